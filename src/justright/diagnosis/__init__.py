@@ -1,0 +1,1 @@
+"""Reference models, the decomposition, the remedies and the verdict."""

@@ -1,0 +1,135 @@
+"""What `diagnose` and `decompose` return."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from justright.evaluation.estimate import Estimate
+from justright.evaluation.result import Result, plain, reporter, unlisted
+from justright.evaluation.results import LearningCurve, Scores, Selection, ValidationCurve
+from justright.output import write_text
+from justright.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Remedy:
+    kind: str  # "more_rows", "fewer_features", "increase_lambda", ...
+    description: str  # an imperative phrase: "Raise alpha from 0.01 to 10"
+    gain: Estimate  # the relative fall in loss; negative when the remedy does harm
+    helps: bool
+    code: str | None  # Python that rebinds `model`, its imports first; None for more_rows
+    estimator: Any = unlisted()  # unfitted, and takes the same X; None for more_rows
+    columns: tuple[str, ...] = ()  # the columns that it drops or adds
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Decomposition(Result):
+    """The loss of a fit on all the rows, in three parts that add up to it."""
+
+    loss: Estimate
+    bias: Estimate  # squared
+    variance: Estimate
+    noise: Estimate  # the floor
+    floor_source: str  # "your baseline", or the reference model that gave the floor
+
+
+@dataclass(frozen=True)
+class NetworkStudy:
+    """Size × λ for a neural network, and its losses epoch by epoch."""
+
+    sizes: list[tuple[int, ...]]  # hidden layers, from the smallest network to the largest
+    lambdas: np.ndarray
+    train_losses: np.ndarray  # (n_sizes, n_lambdas); NaN where not tried
+    cv_losses: np.ndarray
+    size: tuple[int, ...]  # the best on validation rows
+    lam: float
+    small_loss: float  # validation loss of the smallest network at its best λ
+    large_loss: float  # the same for the largest
+    epochs: np.ndarray  # the diagnosed network's; empty when its solver has no epochs
+    epoch_train_losses: np.ndarray
+    epoch_cv_losses: np.ndarray
+    best_epoch: int | None
+    converged: bool
+    summary: str  # a sentence or two on all of the above
+
+
+@dataclass(frozen=True)
+class Improvement:
+    """The outcome of applying the best remedy for as long as one helps."""
+
+    steps: list[Remedy]  # in order, each gain measured against the step before; may be empty
+    description: str
+    cv_loss: Estimate
+    test_loss: Estimate | None
+    model: Any = unlisted()  # fitted on all rows
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A stiffer, the best or a looser setting of a model, to be drawn beside the others."""
+
+    role: str  # "underfit", "just right" or "overfit"
+    description: str
+    estimator: Any  # unfitted, and takes the same X
+    train_loss: float
+    cv_loss: float
+
+
+@dataclass(frozen=True)
+class Showcase:
+    """Rows and predictions to draw the fit itself from. Test rows are not among them."""
+
+    X: Any  # as the model takes it; at most a few thousand rows
+    y: np.ndarray  # numbers, or positions in `classes`
+    classes: np.ndarray | None
+    predictions: np.ndarray  # out of fold: (n,), or (n, n_classes) probabilities
+    has_probabilities: bool  # if not, only the largest entry of a row means anything
+    contrasts: list[Contrast]  # in the order underfit, just right, overfit; empty if unknown
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Diagnosis(Result):
+    verdict: Verdict
+    summary: str  # the verdict in a plain sentence, with the numbers behind it
+    advice: str  # the one thing to do next; about remedies[0] when that helps
+    description: str  # the diagnosed model, in a few words
+    train_loss: Estimate
+    cv_loss: Estimate
+    test_loss: Estimate | None  # None with test_size=0
+    constant_loss: Estimate
+    floor: Estimate  # the lowest loss within reach
+    scores: Scores  # here also for "floor", where they follow from the loss
+    curve: LearningCurve
+    decomposition: Decomposition
+    remedies: list[Remedy]  # best first
+    selection: Selection | None  # None for the user's own model
+    parameter_curves: list[ValidationCurve]  # for the user's own model: each parameter tried
+    network: NetworkStudy | None
+    settings: dict[str, Any]  # what reproduces the run: version, seed, splits, options given
+    model: Any = unlisted()  # fitted: the fit that was tested
+    showcase: Showcase = unlisted()
+    _improve: Callable[[], Improvement] = unlisted()
+
+    @cached_property
+    def improvement(self) -> Improvement:
+        """The steps to `best_model` and its losses, worked out on first use."""
+        return self._improve()
+
+    @property
+    def best_model(self) -> Any:
+        """The model after the advice has been followed, fitted on all rows."""
+        return self.improvement.model
+
+    def to_dict(self) -> dict[str, Any]:
+        listed = {**super().to_dict(), "curve": self.curve.to_dict()}
+        if "improvement" in vars(self):
+            listed["improvement"] = plain(self.improvement)
+        return listed
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the report as one offline page."""
+        write_text(path, reporter().page_html(self))

@@ -1,0 +1,1 @@
+"""Metrics, splits, trials, selection and curves."""

@@ -1,0 +1,1 @@
+"""Polynomial bases, ridge and logistic paths, and the estimators built on them."""

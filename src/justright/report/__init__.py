@@ -1,0 +1,1 @@
+"""Terminal, charts and HTML. Draws results and computes nothing."""

@@ -1,0 +1,12 @@
+"""The six verdicts, in a module light enough for the command line's help to import."""
+
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    high_bias = "high_bias"
+    high_variance = "high_variance"
+    high_bias_and_variance = "high_bias_and_variance"
+    just_right = "just_right"
+    no_signal = "no_signal"
+    inconclusive = "inconclusive"
