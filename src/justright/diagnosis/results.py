@@ -36,6 +36,16 @@ class Decomposition(Result):
     noise: Estimate  # the floor
     floor_source: str  # "your baseline", or the reference model that gave the floor
 
+    @property
+    def parts(self) -> dict[str, Estimate]:
+        return {"bias": self.bias, "variance": self.variance, "noise": self.noise}
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Each part as a fraction of the loss; all zero when the loss is."""
+        loss = self.loss.value
+        return {name: part.value / loss if loss else 0.0 for name, part in self.parts.items()}
+
 
 @dataclass(frozen=True)
 class NetworkStudy:

@@ -50,6 +50,13 @@ class Selection(Result):
         """The selected model refitted on all rows, test rows included: the one to keep."""
         return self._refit()
 
+    def best_by_degree(self) -> list[int]:
+        """Positions in `results`, by degree: the selected candidate, or else the lowest loss."""
+        losses = np.nan_to_num(self.results["cv_loss"], nan=np.inf)
+        losses[self.chosen] = -np.inf
+        order = np.lexsort((losses, self.results["degree"]))
+        return order[np.unique(self.results["degree"][order], return_index=True)[1]].tolist()
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class LearningCurve(Result):

@@ -1,1 +1,41 @@
-"""Terminal, charts and HTML. Draws results and computes nothing."""
+"""Terminal, charts and HTML. Draws results and computes nothing.
+
+Rich, Matplotlib and Jinja2 are slow to import, so each is loaded by the first call that needs it.
+"""
+
+import sys
+from contextlib import AbstractContextManager
+from typing import IO, TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from justright.evaluation.result import Result
+
+
+def one_line(result: "Result") -> str:
+    """The short `repr`."""
+    from justright.report.digest import digest
+    from justright.report.words import printable
+
+    line = f"<{type(result).__name__}: {digest(result).gist}>"
+    return printable(line, getattr(sys.stdout, "encoding", None))
+
+
+def as_text(result: "Result") -> str:
+    """The summary as plain text of 80 columns, in characters that `print` can write."""
+    from justright.report import terminal
+
+    return terminal.as_text(result)
+
+
+def show(result: "Result", file: IO[str] | None = None) -> None:
+    """Print the summary to `file` or standard output, in colour if that is a terminal."""
+    from justright.report import terminal
+
+    terminal.show(result, file)
+
+
+def progress_bar() -> AbstractContextManager[None]:
+    """Show the work inside the block on standard error, if that is a terminal."""
+    from justright.report import progress
+
+    return progress.progress_bar()

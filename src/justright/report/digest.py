@@ -1,0 +1,226 @@
+"""What each result says, as words and tables that the terminal and the page both lay out."""
+
+from dataclasses import dataclass, field
+from functools import singledispatch
+
+import numpy as np
+
+from justright.diagnosis.results import Decomposition, Diagnosis, Improvement, Remedy
+from justright.evaluation.estimate import Estimate
+from justright.evaluation.result import Result
+from justright.evaluation.results import LearningCurve, Scores, Selection, ValidationCurve
+from justright.report import captions
+from justright.report.words import (
+    MISSING,
+    capitalized,
+    gain_interval,
+    interval,
+    metric_name,
+    number,
+    percent,
+    setting,
+)
+from justright.verdicts import Verdict
+
+_VERDICTS = {
+    Verdict.high_bias: ("High bias", "under"),
+    Verdict.high_variance: ("High variance", "over"),
+    Verdict.high_bias_and_variance: ("High bias and high variance", "both"),
+    Verdict.just_right: ("Just right", "good"),
+    Verdict.no_signal: ("No signal", "plain"),
+    Verdict.inconclusive: ("Inconclusive", "plain"),
+}
+_SCORES = {"rmse": "RMSE", "r2": "R²", "accuracy": "accuracy", "auc": "AUC"}
+_LOSSES = {"train": "training", "cv": "validation"}
+INTERVAL = "90% interval"
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]  # the first column names the row; the others hold numbers
+    rows: list[list[str]]
+    marked: int | None = None  # the row to look at first
+
+    def without(self, name: str) -> "Table":
+        column = self.header.index(name)
+        header, *rows = (row[:column] + row[column + 1 :] for row in [self.header, *self.rows])
+        return Table(header, rows, self.marked)
+
+
+@dataclass(frozen=True)
+class Digest:
+    title: str
+    summary: str
+    gist: str  # a few words, for `repr`
+    context: list[str]  # what was measured, on what
+    tables: list[Table]
+    tone: str = "plain"  # or "under", "over", "both", "good": the colour of the title
+    advice: str | None = None
+    remedies: list["RemedyLine"] = field(default_factory=list)
+    improvement: str | None = None
+
+
+@dataclass(frozen=True)
+class RemedyLine:
+    description: str
+    gain: str
+    interval: str
+    effect: str  # "helps", "harms" or "unclear"
+
+    @classmethod
+    def of(cls, remedy: Remedy) -> "RemedyLine":
+        gain = remedy.gain
+        effect = "helps" if remedy.helps else "harms" if gain.high < 0 else "unclear"
+        return cls(remedy.description, percent(gain, signed=True), gain_interval(gain), effect)
+
+
+@singledispatch
+def digest(result: Result) -> Digest:
+    raise TypeError(f"There is no report for a {type(result).__name__}.")
+
+
+@digest.register
+def _diagnosis(result: Diagnosis) -> Digest:
+    title, tone = _VERDICTS[result.verdict]
+    losses = {**_measured_losses(result), "floor": result.floor}
+    # Asking for the improvement would work it out, which takes longer than the diagnosis.
+    improvement = vars(result).get("improvement")
+    return Digest(
+        title=title,
+        tone=tone,
+        summary=result.summary,
+        advice=result.advice,
+        gist=f"{result.verdict}, {_validation_loss(result)}",
+        context=[result.description, *_context(result)],
+        tables=[_loss_table(losses, result.scores, result.metric)],
+        remedies=[RemedyLine.of(remedy) for remedy in result.remedies],
+        improvement=_improved(improvement, result.metric) if improvement else None,
+    )
+
+
+@digest.register
+def _selection(result: Selection) -> Digest:
+    return Digest(
+        title="Selected model",
+        summary=f"{capitalized(result.description)}. {captions.choice(result)}",
+        gist=f"{result.description}, {_validation_loss(result)}",
+        context=_context(result),
+        tables=[
+            _loss_table(_measured_losses(result), result.scores, result.metric),
+            _candidate_table(result),
+        ],
+    )
+
+
+@digest.register
+def _learning_curve(result: LearningCurve) -> Digest:
+    sizes = [setting(size) for size in result.sizes]
+    return Digest(
+        title="Learning curve",
+        summary=captions.learning(result),
+        gist=f"validation {metric_name(result.metric)} {number(result.cv_losses[-1])}"
+        f" at {sizes[-1]} rows",
+        context=_context(result),
+        tables=[_curve_table("rows", sizes, result, marked=None)],
+    )
+
+
+@digest.register
+def _validation_curve(result: ValidationCurve) -> Digest:
+    values = [setting(value) for value in result.values]
+    return Digest(
+        title="Validation curve",
+        summary=captions.parameter(result),
+        gist=f"best {result.param} = {setting(result.best)} of {len(values)} values",
+        context=_context(result),
+        tables=[_curve_table(result.param, values, result, result.values.index(result.best))],
+    )
+
+
+@digest.register
+def _decomposition(result: Decomposition) -> Digest:
+    shares = result.shares
+    rows = [
+        [name, number(part), interval(part), percent(shares[name])]
+        for name, part in result.parts.items()
+    ]
+    rows.append(["loss", number(result.loss), interval(result.loss), ""])
+    return Digest(
+        title="Bias, variance and noise",
+        summary=captions.decomposition(result),
+        gist=", ".join(f"{name} {number(part)}" for name, part in result.parts.items()),
+        context=_context(result),
+        tables=[Table(["", metric_name(result.metric), INTERVAL, "share"], rows, len(rows) - 1)],
+    )
+
+
+def _context(result: Result) -> list[str]:
+    return [f"predicting {result.target}", f"{result.rows:,} rows"]
+
+
+def _validation_loss(result: Diagnosis | Selection) -> str:
+    return f"validation {metric_name(result.metric)} {number(result.cv_loss)}"
+
+
+def _measured_losses(result: Diagnosis | Selection) -> dict[str, Estimate]:
+    losses = {
+        "train": result.train_loss,
+        "cv": result.cv_loss,
+        "test": result.test_loss,
+        "constant": result.constant_loss,
+    }
+    return {name: loss for name, loss in losses.items() if loss is not None}
+
+
+def _loss_table(losses: dict[str, Estimate], scores: Scores, metric: str) -> Table:
+    shown = [score for score in _SCORES if any(score in row for row in scores.values())]
+    rows = [
+        [_LOSSES.get(name, name), number(loss), interval(loss)]
+        + [_score(score, scores.get(name, {}).get(score, np.nan)) for score in shown]
+        for name, loss in losses.items()
+    ]
+    header = ["", metric_name(metric), INTERVAL, *(_SCORES[score] for score in shown)]
+    return Table(header, rows, marked=list(losses).index("cv"))
+
+
+def _score(name: str, value: float) -> str:
+    if not np.isfinite(value):
+        return MISSING
+    if name == "accuracy":
+        return f"{value:.1%}"
+    return number(value) if name == "rmse" or value < -1 else f"{value:z.3f}"
+
+
+def _candidate_table(result: Selection) -> Table:
+    """Every model that was compared, or for each degree the selected or else the best candidate."""
+    results = result.results
+    if result.degree is None:
+        shown = list(range(len(results["cv_loss"])))
+        header, names = ["model"], [[str(name)] for name in results["model"]]
+    else:
+        shown = result.best_by_degree()
+        header = ["degree", "basis", "λ"]
+        names = [[setting(results[key][i]) for key in ("degree", "basis", "lam")] for i in shown]
+    rows = [
+        [*name, number(results["train_loss"][i]), number(results["cv_loss"][i])]
+        for name, i in zip(names, shown, strict=True)
+    ]
+    return Table([*header, *_LOSSES.values()], rows, shown.index(result.chosen))
+
+
+def _curve_table(
+    name: str, labels: list[str], curve: LearningCurve | ValidationCurve, marked: int | None
+) -> Table:
+    points = zip(labels, curve.train_losses, curve.cv_losses, *curve.cv_band, strict=True)
+    rows = [
+        [label, number(train), number(cv), interval(Estimate(cv, low, high))]
+        for label, train, cv, low, high in points
+    ]
+    return Table([name, *_LOSSES.values(), INTERVAL], rows, marked)
+
+
+def _improved(improvement: Improvement, metric: str) -> str:
+    losses = f"validation {metric_name(metric)} {number(improvement.cv_loss)}"
+    if improvement.test_loss is not None:
+        losses += f", test {number(improvement.test_loss)}"
+    return f"{improvement.description}: {losses}."

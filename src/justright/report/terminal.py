@@ -1,0 +1,140 @@
+"""The summary for a terminal, a pipe or `print`: the answer first, on one screen."""
+
+import io
+import sys
+from collections.abc import Iterator
+from typing import IO
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Column
+from rich.table import Table as Grid
+from rich.text import Text
+
+from justright.diagnosis.results import Diagnosis
+from justright.evaluation.result import Result
+from justright.evaluation.results import LearningCurve
+from justright.report.digest import INTERVAL, Digest, RemedyLine, Table, digest
+from justright.report.sketch import sketch
+from justright.report.words import percent, printable
+
+WIDTH = 80
+_GAP = 2
+_NARROWEST_SKETCH = 24
+# The terminal's own palette, which its owner has made readable on their background.
+_TONES = {"under": "blue", "over": "yellow", "both": "magenta", "good": "green", "plain": ""}
+_EFFECTS = {"helps": ("✓", "bold green"), "harms": ("✗", "red"), "unclear": (" ", "")}
+
+
+def show(result: Result, file: IO[str] | None) -> None:
+    console = Console(file=file, force_jupyter=False)
+    width = min(console.width, WIDTH) if console.is_terminal else WIDTH
+    for line in _Screen(width, console.encoding).lines(result):
+        console.print(line, soft_wrap=True)
+
+
+def as_text(result: Result) -> str:
+    screen = _Screen(WIDTH, getattr(sys.stdout, "encoding", None))
+    return "\n".join(line.plain for line in screen.lines(result))
+
+
+class _Screen:
+    """Lays a result out. Rich is given only `Text`, so that nothing is read as markup."""
+
+    def __init__(self, width: int, encoding: str | None) -> None:
+        self.width = width
+        self.encoding = encoding
+        self.console = Console(file=io.StringIO(), width=width, height=25, legacy_windows=False)
+
+    def lines(self, result: Result) -> Iterator[Text]:
+        for position, block in enumerate(self.blocks(result)):
+            if position:
+                yield Text()
+            for segments in self.console.render_lines(block, pad=False):
+                line = Text.assemble(*((part.text, part.style or "") for part in segments))
+                line.rstrip()
+                yield line
+
+    def blocks(self, result: Result) -> Iterator[RenderableType]:
+        content = digest(result)
+        yield self.heading(content)
+        losses, *others = content.tables
+        if isinstance(result, Diagnosis):
+            shares = result.decomposition.shares
+            parts = " · ".join(f"{name} {percent(share)}" for name, share in shares.items())
+            yield from self.beside_curve(losses, parts, result.curve, result.floor.value)
+        elif isinstance(result, LearningCurve):
+            yield from self.beside_curve(losses, "", result, None)
+        else:
+            yield self.table(losses)
+        yield from map(self.table, others)
+        if content.remedies:
+            yield self.remedies(content.remedies)
+        if content.improvement:
+            yield self.hanging([("Best model", content.improvement)], "bold")
+        if result.notes:
+            yield self.hanging([("•", note) for note in result.notes], "dim")
+
+    def text(self, words: str, style: str = "") -> Text:
+        return Text(printable(words, self.encoding), style, overflow="fold")
+
+    def heading(self, content: Digest) -> Group:
+        title = self.text(content.title.upper(), f"bold {_TONES[content.tone]}")
+        context = self.text("  " + " · ".join(content.context), "dim")
+        lines: list[RenderableType] = [Text.assemble(title, context), self.text(content.summary)]
+        if content.advice:
+            lines.append(self.hanging([("Next:", content.advice)], "bold"))
+        return Group(*lines)
+
+    def hanging(self, items: list[tuple[str, str]], style: str) -> Grid:
+        grid = Grid.grid(Column(no_wrap=True), Column(), padding=(0, 1))
+        for label, words in items:
+            grid.add_row(self.text(label, style), self.text(words))
+        return grid
+
+    def table(self, table: Table) -> Grid:
+        numbers = [Column(justify="right") for _ in table.header[1:]]
+        grid = Grid.grid(Column(), *numbers, padding=(0, _GAP))
+        grid.add_row(*(self.text(name, "dim") for name in table.header))
+        for position, row in enumerate(table.rows):
+            cells = (
+                self.text(cell, "not bold dim" if name == INTERVAL else "")
+                for name, cell in zip(table.header, row, strict=True)
+            )
+            grid.add_row(*cells, style="bold" if position == table.marked else "")
+        return grid
+
+    def beside_curve(
+        self, table: Table, footer: str, curve: LearningCurve, floor: float | None
+    ) -> Iterator[RenderableType]:
+        """The table with the learning curve on its right, or below it on a narrow screen."""
+        below = [Text(), self.text(footer)] if footer else []
+        # Long numbers give up their intervals before the curve is pushed down the screen.
+        for shown in (table, table.without(INTERVAL)):
+            left = Group(self.table(shown), *below)
+            taken = self.console.measure(left).maximum + _GAP
+            if self.width - taken >= _NARROWEST_SKETCH:
+                grid = Grid.grid(Column(width=taken), Column())
+                grid.add_row(left, self.sketch(curve, floor, self.width - taken))
+                yield grid
+                return
+        yield left
+        yield self.sketch(curve, floor, max(self.width, _NARROWEST_SKETCH))
+
+    def sketch(self, curve: LearningCurve, floor: float | None, width: int) -> Group:
+        lines = sketch(curve, floor, width, height=6)
+        return Group(*(Text.assemble(*(self.text(*cell) for cell in line)) for line in lines))
+
+    def remedies(self, remedies: list[RemedyLine]) -> Grid:
+        numbers = [Column(justify="right", no_wrap=True) for _ in range(2)]
+        grid = Grid.grid(Column(width=1), Column(ratio=1), *numbers, padding=(0, 1), expand=True)
+        header = ("", "remedy, best first", "fall in loss", " " + INTERVAL)
+        grid.add_row(*(self.text(name, "dim") for name in header))
+        for remedy in remedies:
+            mark, style = _EFFECTS[remedy.effect]
+            grid.add_row(
+                self.text(mark, style),
+                self.text(remedy.description),
+                self.text(remedy.gain, style),
+                self.text(" " + remedy.interval, "dim"),
+            )
+        return grid
