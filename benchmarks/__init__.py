@@ -1,0 +1,1 @@
+"""Benchmarks that users can rerun, each as `python -m benchmarks.NAME`."""

@@ -1,0 +1,140 @@
+"""Tell whether dated rows are a series, which shuffled folds would flatter.
+
+Two things must hold: the rows are a record through time, and the target moves along it. A date
+that merely predicts the target, such as a date of birth in an unsorted table, is not enough.
+"""
+
+import numpy as np
+from scipy.special import fdtrc, ndtr
+
+CHANCE = 2e-5  # of each test passing on independent rows; a table meets a dozen or so
+LEAST_DRIFT = 0.03  # the share of the target's variance that time must explain
+LEAST_ROWS = 20
+CLASSES_EXAMINED = 6
+STRETCHES, STRETCH_ROWS = 20, 500  # what is read of a long table
+
+
+def drifts(times: np.ndarray, y: np.ndarray, n_classes: int) -> bool:
+    """Whether the target drifts along these times. `n_classes` is 0 for regression.
+
+    Rows in time order, or in runs of it as in a panel, count with any drift: a trend, a season,
+    a change of regime or a random walk. Rows in another order count only if the target wanders.
+    """
+    dated = np.isfinite(times)
+    if not dated.all():
+        times, y = times[dated], y[dated]
+    if len(times) < LEAST_ROWS or times.min() == times.max():
+        return False
+
+    read = _stretches(len(times))
+    if _in_order(times[read]):
+        return _differs_between_periods(times[read], _signals(y[read], n_classes))
+    runs = _runs(times[read])
+    if runs is not None:
+        signals = _signals(y[read], n_classes)
+        within_runs = signals - _means(signals, runs)[:, runs]
+        if _wanders(signals, runs) or _differs_between_periods(times[read], within_runs):
+            return True
+
+    early = np.flatnonzero(times <= _end_of_sample(times))
+    dates = np.unique(times[early], return_inverse=True)[1]
+    by_date = _means(_signals(y[early], n_classes), dates)
+    return _wanders(by_date, np.zeros(by_date.shape[1], dtype=int))
+
+
+def _stretches(n: int) -> np.ndarray:
+    """All rows, or unbroken stretches spread over a long table, so that neighbours stay so."""
+    if n <= STRETCHES * STRETCH_ROWS:
+        return np.arange(n)
+    starts = np.linspace(0, n - STRETCH_ROWS, STRETCHES).astype(int)
+    return (starts[:, None] + np.arange(STRETCH_ROWS)).ravel()
+
+
+def _end_of_sample(times: np.ndarray) -> float:
+    last = min(len(times), STRETCHES * STRETCH_ROWS) - 1
+    return np.partition(times, last)[last]
+
+
+def _signals(y: np.ndarray, n_classes: int) -> np.ndarray:
+    """(n_signals, n): the target's ranks, or an indicator for each of the commonest classes."""
+    _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    if n_classes == 0:
+        return (counts.cumsum() - counts / 2)[None, codes]
+    commonest = np.argsort(-counts)[: min(len(counts) - 1, CLASSES_EXAMINED)]
+    return (codes == commonest[:, None]).astype(float)
+
+
+def _means(signals: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    counts = np.bincount(codes)
+    sums = [np.bincount(codes, signal) for signal in signals]
+    return np.reshape(sums, (len(signals), len(counts))) / counts
+
+
+def _in_order(times: np.ndarray) -> bool:
+    """Nearly sorted, in either direction."""
+    ranks = _signals(times, 0)[0]
+    if ranks.min() == ranks.max():
+        return False
+    # Ties lower the correlation even of sorted times, so measure against those.
+    position = np.arange(len(times)) - (len(times) - 1) / 2
+    return bool(abs(ranks @ position) >= 0.9 * (np.sort(ranks) @ position))
+
+
+def _runs(times: np.ndarray) -> np.ndarray | None:
+    """Number the runs of a table whose times go one way and then start again, as a panel's do."""
+    steps = np.diff(times)
+    back, on = sorted((steps < 0, steps > 0), key=np.count_nonzero)
+    n_back, n_on = np.count_nonzero(back), np.count_nonzero(on)
+    # In a shuffled column, up and down steps differ in number with a variance of about n / 3.
+    if n_on < 1.9 * n_back or n_on - n_back <= 5 * np.sqrt((n_on + n_back) / 3):
+        return None
+    return np.concatenate([[0], back.cumsum()])
+
+
+def _differs_between_periods(times: np.ndarray, signals: np.ndarray) -> bool:
+    """An analysis of variance between 2, 4, 8 … periods.
+
+    Rows of one time share a period, so how they were sorted among themselves has no effect.
+    """
+    n = len(times)
+    order = np.argsort(times)
+    date_starts = np.searchsorted(times[order], times[order])
+    for signal in signals[:, order]:
+        centred = signal - signal.mean()
+        total = centred @ centred
+        if total == 0:
+            continue
+        # The F distribution holds only if a period can expect a few cases of a rare value.
+        kurtosis = n * np.square(centred * centred).sum() / total**2
+        sums = np.concatenate([[0], centred.cumsum()])
+        for halvings in range(1, int(np.log2(n / max(2, kurtosis))) + 1):
+            starts = date_starts[np.arange(2**halvings) * n // 2**halvings]
+            edges = np.append(starts[np.diff(starts, prepend=-1) > 0], n)
+            periods = len(edges) - 1
+            if periods < 2:
+                continue
+            between = np.sum(np.diff(sums[edges]) ** 2 / np.diff(edges))
+            noise = max(total - between, 1e-12 * total) / (n - periods)
+            explained = 1 - noise * (n - 1) / total
+            chance = fdtrc(periods - 1, n - periods, between / (periods - 1) / noise)
+            if explained >= LEAST_DRIFT and chance < CHANCE:
+                return True
+    return False
+
+
+def _wanders(signals: np.ndarray, runs: np.ndarray) -> bool:
+    """Whether values one step apart are much closer than values a few steps apart in their run.
+
+    So it is in a random walk, and not in independent noise around a slow function of time.
+    """
+    lag = int(np.clip(len(runs) // (runs[-1] + 1) // 2, 2, 6))
+    same_run = runs[lag:] == runs[:-lag]
+    for signal in signals:
+        start = signal[:-lag]
+        near = np.abs(signal[1 : len(start) + 1] - start)[same_run]
+        far = np.abs(signal[lag:] - start)[same_run]
+        if near.sum() < 0.8 * far.sum():
+            excess = far - near
+            if ndtr(-excess.sum() / np.linalg.norm(excess)) < CHANCE:
+                return True
+    return False
