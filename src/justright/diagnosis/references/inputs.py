@@ -1,0 +1,93 @@
+"""A matrix, labels and weights, brought to the standard form that every reference learns from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from justright.errors import InputError
+
+# Wider input is cut down to the columns most correlated with the target.
+_MAX_DENSE_COLUMNS = 1200
+_MAX_SPARSE_COLUMNS = 300
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Picks columns of a matrix and standardizes them."""
+
+    kept: np.ndarray  # positions in the matrix
+    centers: np.ndarray
+    spreads: np.ndarray
+    low: np.ndarray  # in standard units: half the training range beyond either end of it
+    high: np.ndarray
+
+    @classmethod
+    def learn(cls, matrix: Any, targets: np.ndarray, weights: np.ndarray) -> "Scaling":
+        limit = _MAX_SPARSE_COLUMNS if sparse.issparse(matrix) else _MAX_DENSE_COLUMNS
+        kept = np.arange(matrix.shape[1])
+        if len(kept) > limit:
+            kept = np.sort(np.argsort(-correlations(matrix, targets, weights))[:limit])
+        columns = _dense_columns(matrix, kept)
+        varies = np.ptp(columns, axis=1) > 0
+        columns = columns[varies]
+        centers, spreads = mean_and_spread(columns, weights)
+        low = (columns.min(axis=1, keepdims=True) - centers) / spreads
+        high = (columns.max(axis=1, keepdims=True) - centers) / spreads
+        margin = (high - low) / 2
+        return cls(kept[varies], centers, spreads, low - margin, high + margin)
+
+    def __call__(self, matrix: Any) -> np.ndarray:
+        """The kept columns, as (n_kept, n_rows)."""
+        columns = (_dense_columns(matrix, self.kept) - self.centers) / self.spreads
+        return np.clip(columns, self.low, self.high, out=columns)
+
+
+def mean_and_spread(columns: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weighted means and standard deviations, as (n_columns, 1); a constant's spread is 1."""
+    shares = weights[:, None] / weights.sum()
+    centers = columns @ shares
+    ranges = np.ptp(columns, axis=1, keepdims=True)
+    # Dividing by the range first keeps the squares from overflowing or vanishing.
+    relative = (columns - centers) / np.where(ranges > 0, ranges, 1)
+    return centers, np.where(ranges > 0, ranges * np.sqrt(relative**2 @ shares), 1)
+
+
+def standardized(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    centers, spreads = mean_and_spread(columns, weights)
+    return (columns - centers) / spreads
+
+
+def one_hot(positions: np.ndarray, n_classes: int) -> np.ndarray:
+    return (np.arange(n_classes)[:, None] == positions).astype(float)
+
+
+def effective_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Weights scaled to add up to the effective number of rows, so that evidence is not inflated."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}; give one weight for each row.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise InputError("Sample weights must be finite, not negative and not all zero.")
+    weights = weights / weights.max()
+    return weights * weights.sum() / (weights @ weights)
+
+
+def correlations(matrix: Any, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each column's squared covariance with the targets, over its variance."""
+    shares = weights / weights.sum()
+    centered = (targets - (targets @ shares)[:, None]) * shares
+    if not sparse.issparse(matrix):
+        return ((centered @ standardized(matrix.T, weights).T) ** 2).sum(axis=0)
+    variances = matrix.power(2).T @ shares - (matrix.T @ shares) ** 2
+    explained = sum((matrix.T @ target) ** 2 for target in centered)
+    return np.divide(explained, variances, out=np.zeros_like(variances), where=variances > 0)
+
+
+def _dense_columns(matrix: Any, kept: np.ndarray) -> np.ndarray:
+    if sparse.issparse(matrix):
+        return matrix[:, kept].T.toarray(order="C")
+    return np.ascontiguousarray(matrix.T[kept])
