@@ -1,0 +1,191 @@
+"""One column from any library, reduced to numbers, dates or coded labels."""
+
+import datetime as dt
+import sys
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from justright.errors import InputError
+
+# "None" is not here: it is a category in many tables.
+GAP_WORDS = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>", "\\N"}
+    | {"null", "Null", "NULL", "#N/A", "#NV", "#NUM!", "#DIV/0!", "#VALUE!", "#REF!", "#NULL!"}
+)
+DAY = 86_400.0
+LARGEST_EXACT_INTEGER = 2**53
+_EPOCH = np.datetime64(0, "s")
+
+
+def is_a(value: object, module: str, *classes: str) -> bool:
+    """isinstance, without importing a library that the user has not imported."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and any(isinstance(value, getattr(loaded, c, ())) for c in classes)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`values` holds numbers or seconds since 1970 (NaN for a gap), or codes in `levels` (-1)."""
+
+    kind: Literal["number", "date", "label"]
+    values: np.ndarray
+    levels: list[Any] = field(default_factory=list)
+    declared: bool = False  # its type says that it holds categories
+
+    def floats(self) -> np.ndarray:
+        return self.values.astype(np.float64, copy=False)
+
+    def counts(self) -> np.ndarray:
+        """How often each level occurs. Counted in blocks, as bincount widens its input."""
+        counts = np.zeros(len(self.levels) + 1, np.int64)
+        for start in range(0, len(self.values), 1_000_000):
+            block = self.values[start : start + 1_000_000].astype(np.intp) + 1
+            counts += np.bincount(block, minlength=len(counts))
+        return counts[1:]
+
+    def spread(self, per_level: Any, gap: Any, dtype: Any) -> np.ndarray:
+        """Give each row the entry of its level."""
+        table = np.empty(len(self.levels) + 1, dtype)
+        table[:-1], table[-1] = per_level, gap
+        return table[self.values]
+
+    def as_labels(self) -> "Column":
+        if self.kind == "label":
+            return self
+        distinct, codes = np.unique(self.values, return_inverse=True)
+        finite = np.isfinite(distinct)
+        levels = distinct[finite]
+        if self.kind == "date":
+            levels = np.datetime_as_string(to_datetimes(levels), unit="auto")
+        renumbered = np.where(finite, np.cumsum(finite) - 1, -1)
+        return Column("label", renumbered[codes], levels.tolist())
+
+    def to_array(self) -> np.ndarray:
+        if self.kind == "label":
+            return self.spread(self.levels, None, object)
+        return to_datetimes(self.values) if self.kind == "date" else self.values
+
+
+def to_datetimes(seconds: np.ndarray) -> np.ndarray:
+    return np.round(seconds * 1e6).astype("datetime64[us]")
+
+
+def label_text(label: Any) -> str:
+    """One spelling for 1 and 1.0."""
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def to_column(cells: Any) -> Column:
+    """Reduce a 1-D array, list or series. Text is trimmed but not yet read as numbers or dates."""
+    if is_a(cells, "dask.dataframe", "Series"):
+        cells = cells.compute()
+    if is_a(cells, "polars", "Series"):
+        cells = cells.to_numpy() if cells.dtype.is_float() else cells.to_arrow()
+    if is_a(cells, "pyarrow", "Array", "ChunkedArray"):
+        cells = cells.to_pandas(date_as_object=False, integer_object_nulls=True)
+    if is_a(cells, "pandas", "Series", "Index") or is_a(
+        cells, "pandas.api.extensions", "ExtensionArray"
+    ):
+        return _from_pandas(cells)
+    array = np.asarray(cells)
+    if array.dtype.kind == "U" and not isinstance(cells, np.ndarray):
+        array = np.array(cells, object)
+    return _from_array(array)
+
+
+def _from_pandas(cells: Any) -> Column:
+    import pandas as pd
+
+    dtype = cells.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_array(cells.to_numpy())
+    array = getattr(cells, "array", cells)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return replace(_labels(array.codes, array.categories.tolist()), declared=True)
+    if isinstance(dtype, pd.PeriodDtype):
+        return _from_array(array.to_timestamp().to_numpy())
+    if dtype.kind == "M":
+        return _from_array(pd.to_datetime(array, utc=True).tz_localize(None).to_numpy())
+    if dtype.kind == "f":
+        return Column("number", np.asarray(array.astype("float64")))
+    if dtype.kind in "iu" and not array.isna().any():
+        return Column("number", np.asarray(array, f"{dtype.kind}8"))
+    return _from_objects(array)
+
+
+def _from_array(array: np.ndarray) -> Column:
+    kind = array.dtype.kind
+    if kind in "iuf":
+        return Column("number", array)
+    if kind == "b":
+        return Column("label", array.astype(np.int8), [False, True])
+    if kind == "M":
+        return Column("date", (array.astype("datetime64[us]") - _EPOCH) / np.timedelta64(1, "s"))
+    if kind == "m":
+        return Column("number", array / np.timedelta64(1, "s"))
+    if kind == "c":
+        raise InputError("Complex data not supported. Give the real and imaginary parts apart.")
+    return _from_objects(array)
+
+
+def _from_objects(cells: Any) -> Column:
+    try:
+        codes, levels = _factorize(cells)
+    except (TypeError, NotImplementedError):  # lists and other cells that cannot be hashed
+        codes, levels = _factorize(np.array([str(cell) for cell in cells], object))
+    column = _labels(codes, levels)
+    types = set(map(type, column.levels))
+    if types and all(issubclass(one, dt.date | np.datetime64) for one in types):
+        return Column("date", column.spread(list(map(_seconds, column.levels)), np.nan, float))
+    if types and all(issubclass(one, dt.timedelta) for one in types):
+        seconds = [span.total_seconds() for span in column.levels]
+        return Column("number", column.spread(seconds, np.nan, float))
+    if bool in types or not all(issubclass(one, Real | Decimal) for one in types):
+        return column
+    if types == {int}:
+        if max(map(abs, column.levels)) > LARGEST_EXACT_INTEGER:
+            return column
+        if column.values.min() >= 0:
+            return Column("number", column.spread(column.levels, 0, np.int64))
+    return Column("number", column.spread(column.levels, np.nan, float))
+
+
+def _factorize(cells: Any) -> tuple[np.ndarray, list[Any]]:
+    if isinstance(cells, np.ndarray) and (cells.dtype != object or "pandas" not in sys.modules):
+        seen: dict[Any, int] = {}
+        codes = np.empty(len(cells), np.int32)
+        for start in range(0, len(cells), 100_000):
+            block = cells[start : start + 100_000].tolist()
+            codes[start : start + 100_000] = [seen.setdefault(cell, len(seen)) for cell in block]
+        return codes, list(seen)
+    import pandas as pd
+
+    codes, levels = pd.factorize(cells)
+    return codes, levels.tolist()
+
+
+def _labels(codes: np.ndarray, levels: list[Any]) -> Column:
+    """Merge levels that differ only in padding, and turn the words for a gap into gaps."""
+    merged: dict[Any, int] = {}
+    renumbered = []
+    for level in levels:
+        if isinstance(level, np.generic) and not isinstance(level, np.datetime64):
+            level = level.item()
+        if isinstance(level, bytes):
+            level = level.decode(errors="backslashreplace")
+        if isinstance(level, str):
+            level = level.strip()
+        is_gap = level is None or level != level or level in GAP_WORDS
+        renumbered.append(-1 if is_gap else merged.setdefault(level, len(merged)))
+    table = np.array([*renumbered, -1], np.min_scalar_type(-len(merged) - 1))
+    return Column("label", table[codes], list(merged))
+
+
+def _seconds(moment: dt.date | np.datetime64) -> float:
+    if isinstance(moment, dt.datetime):
+        return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
+    return float((np.datetime64(moment) - _EPOCH) / np.timedelta64(1, "s"))

@@ -1,0 +1,56 @@
+"""Columns that name a row rather than describe it.
+
+Values alone cannot tell a row number from a year or a price, so numbers are judged by their name.
+"""
+
+import re
+
+import numpy as np
+
+from justright.table.column import Column
+
+_ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|id .*|(user|cust|customer|row|p|u)id")
+_COUNTER_NAME = re.compile(
+    r"|#|unnamed \d+|index|idx|level 0|index level 0|row ?names?|rows?|obs|no|nr|serial"
+    r"|(row|serial|s|sl|sr|case|record|customer|client|account|invoice|order|patient|phone"
+    r"|policy|sample code|ticket|transaction) ?(no|nr|num|number|index|key)"
+)
+_MOSTLY_DISTINCT = 0.75
+_SENTENCE_WORDS = 5
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
+
+
+def numbers_are_codes(name: str, numbers: np.ndarray, n_columns: int) -> bool:
+    """Whether these finite numbers are names of things, so that their size means nothing."""
+    words = _words(name)
+    # A file without a header often starts with a row number.
+    leads_file = name == "col0" and n_columns > 4 and 0 <= numbers.min() <= 5
+    if not (_ID_NAME.fullmatch(words) or _COUNTER_NAME.fullmatch(words) or leads_file):
+        return False
+    distinct = np.unique(numbers)
+    steps = np.diff(distinct)
+    if not steps.size:
+        return False
+    multiples = steps / steps.min()
+    counts_up = np.allclose(multiples, np.round(multiples), rtol=0, atol=1e-4)
+    all_distinct = len(distinct) == len(numbers)
+    if leads_file:
+        return bool(all_distinct and steps.min() == 1 and counts_up and multiples.mean() < 2)
+    discrete = counts_up or not (distinct % 1).any()
+    return bool(discrete and (all_distinct or _ID_NAME.fullmatch(words)))
+
+
+def why_not_categories(column: Column, counts: np.ndarray) -> str | None:
+    """ "free text" or "identifiers" for labels that seldom repeat, else None."""
+    distinct = np.count_nonzero(counts)
+    share = distinct / counts.sum()
+    if distinct <= 4 or share <= 0.5:
+        return None
+    words = np.mean([len(str(level).split()) for level in column.levels[:200]])
+    if words >= _SENTENCE_WORDS:
+        return "free text"
+    return "identifiers" if share > _MOSTLY_DISTINCT else None

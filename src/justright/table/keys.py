@@ -1,0 +1,89 @@
+"""One value per row, given beside a table: targets, times and groups."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from justright.errors import InputError
+from justright.table.calendar import from_yyyymmdd, is_yyyymmdd
+from justright.table.column import Column, is_a, to_column
+from justright.table.formats import type_columns
+from justright.table.names import counted, listing
+from justright.table.notes import ColumnNotes
+from justright.table.rows import as_table, column_at, column_names, is_frame, is_sparse, take_rows
+from justright.table.stream import Stream
+
+
+def single_column(values: Any, what: str) -> tuple[Column, str | None]:
+    """The values, which may come as a table of one column, and their name if they have one."""
+    if is_a(values, "dask.dataframe", "DataFrame") or is_sparse(values):
+        values = as_table(values)
+    named = is_frame(values) or isinstance(values, Stream)
+    try:
+        shape = values.shape if hasattr(values, "shape") else np.shape(values)
+    except ValueError as error:
+        raise InputError(f"Give one {what} per row, not lists of them.") from error
+    if len(shape) == 1:
+        name = getattr(values, "name", None)
+        return to_column(values), None if name in (None, "") else str(name)
+    if not shape:
+        raise InputError(f"Give one {what} per row, not {values!r}.")
+    if shape[1:] != (1,):
+        raise InputError(f"Give one {what} per row, not several: their shape is {tuple(shape)}.")
+    return column_at(as_table(values), 0), column_names(values)[0] if named else None
+
+
+def read_times(values: Any) -> np.ndarray:
+    """float64 that puts the rows in order: numbers as they are, dates in seconds."""
+    column, name = single_column(values, "time")
+    name = name or "time"
+    column, spelling = type_columns({name: replace(column, declared=False)}, ColumnNotes())[name]
+    spelling.settled()
+    if column.kind == "label":
+        raise InputError(f"Times must be numbers or dates, not {listing(column.levels, 3)}.")
+    times = column.floats()
+    if gaps := np.count_nonzero(~np.isfinite(times)):
+        raise InputError(
+            f"The time is missing or unreadable in {counted(gaps, 'row')}, first in row "
+            f"{np.isfinite(times).argmin() + 1:,}. Fill it in or leave those rows out."
+        )
+    return from_yyyymmdd(times) if column.kind == "number" and is_yyyymmdd(times) else times
+
+
+def read_groups(values: Any) -> np.ndarray:
+    """Codes from 0. Rows without a group may belong together, so they share one."""
+    column = single_column(values, "group")[0].as_labels()
+    used = column.counts() > 0
+    return column.spread(np.cumsum(used) - 1, used.sum(), np.int32)
+
+
+def date_columns(X: Any) -> dict[str, np.ndarray]:
+    """Seconds since 1970, with NaN for gaps, for every column that holds dates."""
+    X = as_table(X)
+    if is_sparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
+        return {}
+    names = column_names(X)
+    # A few rows rule out most columns, which then need not be read whole.
+    head = take_rows(X, np.arange(min(X.shape[0], 200)))
+    candidates = {
+        name: replace(column_at(X, position), declared=False)
+        for position, name in enumerate(names)
+        if _may_hold_dates(column_at(head, position))
+    }
+    dates = {}
+    for name, (column, _) in type_columns(candidates, ColumnNotes()).items():
+        if column.kind == "date":
+            dates[name] = column.values
+        elif column.kind == "number" and is_yyyymmdd(column.values):
+            dates[name] = from_yyyymmdd(column.values)
+    return dates
+
+
+def _may_hold_dates(head: Column) -> bool:
+    if head.kind == "label":
+        # Every spelling of a date has six characters or more, two of them digits.
+        texts = [str(level) for level in head.levels[:20]]
+        return not texts or any(len(t) >= 6 and sum(map(str.isdigit, t)) >= 2 for t in texts)
+    known = head.values[np.isfinite(head.values)]
+    return head.kind == "date" or not np.isnan(from_yyyymmdd(known[:20].astype(float))).any()

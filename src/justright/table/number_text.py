@@ -1,0 +1,72 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5 or (US$ 3.00) or 12%."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_UNIT = (
+    r"(?:[A-Z]{0,3}\p{Sc}|%|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|RUB"
+    r"|kr\.?|zł|Kč|Rs\.?|元|円|원)"
+)
+_SPACE = r"[\s\p{Zs}]*"
+_GROUP = r"['’\p{Zs}]"
+_DASHES = pa.array(["-", "--", "---", "–", "—", "."])
+
+
+def matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    found = pc.match_substring_regex(texts, f"^(?:{pattern})$")
+    return found.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def is_dash(texts: pa.Array) -> np.ndarray:
+    """Cells that stand for a gap among numbers or dates, though not among labels."""
+    return pc.is_in(texts, _DASHES).to_numpy(zero_copy_only=False)
+
+
+def cast_or_none(texts: pa.Array, to: pa.DataType) -> pa.Array | None:
+    try:
+        # A cast that fails on every cell is slow, so try a few first.
+        texts[:64].cast(to)
+        return texts.cast(to)
+    except pa.ArrowInvalid:
+        return None
+
+
+def has_units(texts: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, _UNIT)).as_py())
+
+
+def bare_numbers(texts: pa.Array) -> pa.Array:
+    """Drop currency and percent signs and grouping spaces, and put a minus sign in front."""
+    if not pc.any(pc.match_substring_regex(texts, r"[^-+\d.,eE]|\d-$")).as_py():
+        return texts
+    for pattern, replacement in (
+        (r"[−–]", "-"),
+        # Accountants write a dash for zero and brackets for a loss.
+        (rf"^(?:{_UNIT}{_SPACE}-|-{_SPACE}{_UNIT})$", "0"),
+        (rf"^([-+(]?){_SPACE}{_UNIT}{_SPACE}|{_SPACE}{_UNIT}(\)?)$", r"\1\2"),
+        (rf"^\({_SPACE}([\d.,].*?){_SPACE}\)$|^([\d.,]+)-$", r"-\1\2"),
+    ):
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    grouped = matches(texts, rf"[-+]?\d{{1,3}}(?:{_GROUP}\d{{3}})+(?:[.,]\d*)?")
+    return pc.if_else(grouped, pc.replace_substring_regex(texts, _GROUP, ""), texts)
+
+
+def readable(bare: pa.Array, decimal: str) -> np.ndarray:
+    """Which cells are numbers if `decimal` is the decimal mark and the other mark groups digits."""
+    point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
+    # The second form of grouping is India's: 12,34,567.
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    digits = rf"(?:(?:{whole})(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+    return matches(bare, rf"[-+]?(?:{digits}|(?i:inf|infinity))")
+
+
+def parse_numbers(texts: pa.Array, decimal: str) -> np.ndarray:
+    """float64, with NaN for gaps and for cells that are not numbers."""
+    numbers = cast_or_none(texts, pa.float64()) if decimal == "." else None
+    if numbers is None:
+        bare = bare_numbers(texts)
+        bare = pc.if_else(readable(bare, decimal), bare, pa.scalar(None, bare.type))
+        bare = pc.replace_substring(bare, "," if decimal == "." else ".", "")
+        numbers = pc.replace_substring(bare, ",", ".").cast(pa.float64())
+    return numbers.to_numpy(zero_copy_only=False)

@@ -1,0 +1,209 @@
+"""From a table as the user has it to a matrix of finite numbers, without looking at the target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from justright.errors import InputError
+from justright.table.encoders import Encoder, NumberEncoder
+from justright.table.formats import Format, file_formats
+from justright.table.keys import date_columns
+from justright.table.learning import learn_encoders
+from justright.table.names import (
+    counted,
+    find_columns,
+    is_numbered,
+    listing,
+    match_columns,
+    numbered_names,
+)
+from justright.table.notes import ColumnNotes
+from justright.table.rows import as_table, column_at, column_names, is_frame, is_sparse
+from justright.table.storing import decode_preparation, encode_preparation
+from justright.table.stream import Stream
+
+__all__ = ["Preparation", "date_columns"]
+
+Columns = Iterable[str | int]
+_SAMPLE_ROWS = 200_000
+_MEDIAN_ROWS = 20_000
+
+
+@dataclass(frozen=True, repr=False)
+class Preparation:
+    n_columns: int  # of the training table
+    header: list[str] | None  # its column names; None for an array
+    encoders: list[Encoder] | None  # None for a sparse matrix
+    sparse_kept: list[int] | None = None  # the columns kept of a sparse matrix; None for all
+    is_identity: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def learn(
+        cls,
+        X: Any,
+        *,
+        features: Columns | None = None,
+        ignore: Columns = (),
+        categorical: Columns = (),
+    ) -> Preparation:
+        X = as_table(X)
+        if isinstance(X, Stream):
+            X = X.take(np.arange(0, X.n_rows, 1 + X.n_rows // _SAMPLE_ROWS))
+        if is_sparse(X):
+            return cls._learn_sparse(X, features, ignore, categorical)
+        names = column_names(X)
+        used = _choose(names, features, ignore)
+        categories = set(find_columns(names, categorical))
+        if _is_numeric(X) and len(used) == len(names) and not categories and _all_finite(X):
+            # Only gaps in later rows need these medians, so a sample will do.
+            sample = X[:: 1 + len(X) // _MEDIAN_ROWS].astype(np.float64, copy=False)
+            medians = zip(names, np.median(sample, axis=0).tolist(), strict=True)
+            plain: list[Encoder] = [NumberEncoder(n, m, False, ".", []) for n, m in medians]
+            return cls(len(names), None, plain, is_identity=True)
+
+        notes = ColumnNotes()
+        encoders = learn_encoders(
+            {names[position]: column_at(X, position) for position in used},
+            notes,
+            categorical=categories,
+            chosen=features is not None,
+            named=is_frame(X),
+            conventions=file_formats(X),
+        )
+        if not encoders:
+            raise InputError(" ".join(["No column is left to predict from.", *notes.lines()]))
+        return cls(len(names), names if is_frame(X) else None, encoders, notes=notes.lines())
+
+    @classmethod
+    def _learn_sparse(
+        cls, X: Any, features: Columns | None, ignore: Columns, categorical: Columns
+    ) -> Preparation:
+        if list(categorical):
+            raise InputError("A sparse matrix cannot have categorical columns. Encode them first.")
+        kept = None
+        if features is not None or list(ignore):
+            kept = _choose(column_names(X), features, ignore)
+        clean = _all_finite(X.data)
+        notes = [] if clean else ["Filled the gaps of the sparse matrix with 0."]
+        return cls(X.shape[1], None, None, kept, clean and kept is None, notes)
+
+    def __repr__(self) -> str:
+        return f"Preparation({self.n_columns:,} columns)"
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """All the columns of the training table, used or not."""
+        return self.header or numbered_names("x", self.n_columns)
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        if self.encoders is not None:
+            return [encoder.column for encoder in self.encoders]
+        kept = self.sparse_kept
+        return self.columns if kept is None else [f"x{position}" for position in kept]
+
+    @cached_property
+    def names(self) -> list[str]:
+        if self.encoders is None:
+            return self.inputs
+        return [name for encoder in self.encoders for name in encoder.names]
+
+    @cached_property
+    def sources(self) -> list[str]:
+        if self.encoders is None:
+            return self.inputs
+        return [encoder.column for encoder in self.encoders for _ in encoder.names]
+
+    @property
+    def formats(self) -> dict[str, Format]:
+        """How to read a file for prediction: pass it to `read_table` as `like`."""
+        if self.encoders is None:
+            return dict.fromkeys(self.columns, Format("number"))
+        used = {encoder.column: encoder.format for encoder in self.encoders}
+        return dict.fromkeys(self.columns, Format()) | used
+
+    def transform(self, X: Any) -> Any:
+        """A finite float64 (n, p) array, or CSR matrix. One that is so already is not copied."""
+        X = as_table(X)
+        if isinstance(X, Stream):
+            return np.concatenate([self.transform(part.read()) for part in X.parts])
+        if self.encoders is None or (is_sparse(X) and self.is_identity):
+            return self._transform_sparse(X)
+        if self.is_identity and _is_numeric(X):
+            self._check_width(X)
+            if _all_finite(X):
+                return X.astype(np.float64, copy=False)
+        positions = self._locate(X)
+        out = np.zeros((X.shape[0], len(self.names)), order="F")
+        start = 0
+        for encoder in self.encoders:
+            stop = start + len(encoder.names)
+            encoder.write(column_at(X, positions[encoder.column]), out[:, start:stop])
+            start = stop
+        return out
+
+    def _transform_sparse(self, X: Any) -> Any:
+        from scipy import sparse
+
+        self._check_width(X)
+        if not is_sparse(X):
+            X = sparse.csr_matrix(np.asarray(X, np.float64))
+        X = X if self.sparse_kept is None else X[:, self.sparse_kept]
+        if _all_finite(X.data):
+            return X.astype(np.float64, copy=False)
+        X = X.astype(np.float64, copy=True)
+        X.data[~np.isfinite(X.data)] = 0
+        return X
+
+    def _check_width(self, X: Any) -> None:
+        if X.shape[1] != self.n_columns:
+            raise InputError(
+                f"X has {X.shape[1]} features, but the model is expecting {self.n_columns} "
+                "features as input."
+            )
+
+    def _locate(self, X: Any) -> dict[str, int]:
+        if not is_frame(X):
+            self._check_width(X)
+        given = column_names(X)
+        positions = match_columns(given, self.columns)
+        if missing := [name for name in self.inputs if name not in positions]:
+            found = "it has no header" if is_numbered(given) else f"it has {listing(given, 12)}"
+            raise InputError(
+                f"The table lacks {counted(len(missing), 'column')} that the model needs: "
+                f"{listing(missing, 12)} ({found})."
+            )
+        return positions
+
+    def to_dict(self) -> dict[str, Any]:
+        return encode_preparation(self)
+
+    @classmethod
+    def from_dict(cls, stored: Any) -> Preparation:
+        return cls(**decode_preparation(stored))
+
+
+def _choose(names: list[str], features: Columns | None, ignore: Columns) -> list[int]:
+    wanted = set(names if features is None else find_columns(names, features))
+    wanted -= set(find_columns(names, ignore))
+    if not wanted:
+        raise InputError("No column is left to predict from. Check --features and --ignore.")
+    return [position for position, name in enumerate(names) if name in wanted]
+
+
+def _is_numeric(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
+
+
+def _all_finite(array: np.ndarray) -> bool:
+    """One pass without a temporary array: any NaN or infinity spoils the sum."""
+    if array.dtype.kind != "f":
+        return True
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.isfinite(array.sum()) or np.isfinite(array).all())

@@ -1,0 +1,153 @@
+"""Rows and columns of any kind of table, without converting it or importing its library."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from justright.errors import InputError
+from justright.limits import MAX_COLUMNS, MAX_ROWS, MAX_SPARSE_COLUMNS, refuse_above
+from justright.table.column import Column, is_a, to_column
+from justright.table.names import distinct_names, find_column, find_columns, numbered_names
+from justright.table.stream import Stream, stream_dask
+
+__all__ = [
+    "as_table",
+    "column_at",
+    "column_names",
+    "column_values",
+    "find_column",
+    "is_frame",
+    "is_sparse",
+    "n_rows",
+    "take_columns",
+    "take_rows",
+]
+
+
+def is_sparse(X: Any) -> bool:
+    return is_a(X, "scipy.sparse", "spmatrix", "sparray")
+
+
+def _is_pandas(X: Any) -> bool:
+    return is_a(X, "pandas", "DataFrame")
+
+
+def _is_arrow(X: Any) -> bool:
+    return is_a(X, "pyarrow", "Table", "RecordBatch")
+
+
+def is_frame(X: Any) -> bool:
+    """Whether X is a pandas, Polars or Arrow table in memory."""
+    return _is_pandas(X) or is_a(X, "polars", "DataFrame") or _is_arrow(X)
+
+
+def as_table(X: Any) -> Any:
+    """X as a 2-D array, a CSR matrix, a Stream or, untouched, the frame that it is."""
+    table = _two_dimensional(X)
+    rows, columns = table.shape
+    if not rows or not columns:
+        raise InputError(f"The table is empty: it has {rows:,} rows and {columns:,} columns.")
+    refuse_above(MAX_ROWS, rows, "rows", "Use a sample of them.")
+    limit = MAX_SPARSE_COLUMNS if is_sparse(table) else MAX_COLUMNS
+    refuse_above(limit, columns, "columns", "Choose some of them.")
+    return table
+
+
+def _two_dimensional(X: Any) -> Any:
+    if isinstance(X, Stream) or is_frame(X):
+        return X
+    if isinstance(X, str | bytes | os.PathLike):
+        raise InputError("X must be a table, not a path. Read the file, or use the command line.")
+    if is_sparse(X):
+        return (X.reshape(-1, 1) if X.ndim == 1 else X).tocsr()
+    if is_a(X, "pandas", "Series") or is_a(X, "polars", "Series"):
+        return X.to_frame()
+    if is_a(X, "polars", "LazyFrame"):
+        return X.collect()
+    if is_a(X, "dask.dataframe", "DataFrame", "Series"):
+        frame = X.to_frame() if X.ndim == 1 else X
+        return stream_dask(frame, distinct_names(frame.columns))
+    array = _as_array(X)
+    if array.dtype.names:
+        import pandas as pd
+
+        return pd.DataFrame(array)
+    if array.ndim not in (1, 2):
+        found = f"has {array.ndim} dimensions" if array.ndim else f"is a {type(X).__name__}"
+        raise InputError(f"X must be an array or a data frame of rows and columns, but {found}.")
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Give the real and imaginary parts apart.")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _as_array(X: Any) -> np.ndarray:
+    if is_a(X, "numpy.ma", "MaskedArray") and X.dtype.kind in "biuf":
+        return X.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise InputError("The rows of X differ in length. Fill the gaps with NaN.") from error
+    # NumPy would spell the numbers of a mixed list as text.
+    return np.array(X, object) if array.dtype.kind == "U" and isinstance(X, list | tuple) else array
+
+
+def n_rows(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def column_names(X: Any) -> list[str]:
+    if _is_arrow(X):
+        return distinct_names(X.schema.names)
+    if isinstance(X, Stream) or is_frame(X):
+        return distinct_names(list(X.columns))
+    return numbered_names("x", X.shape[1])
+
+
+def take_rows(X: Any, indices: Any) -> Any:
+    """The rows at `indices` (positions, a mask or a slice), in the same kind of table."""
+    if isinstance(indices, slice):
+        if isinstance(X, np.ndarray):
+            return X[indices]
+        indices = np.arange(*indices.indices(n_rows(X)))
+    rows = np.asarray(indices)
+    rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
+    if isinstance(X, Stream) or _is_pandas(X) or _is_arrow(X):
+        return X.take(rows)
+    return X[rows]
+
+
+def take_columns(X: Any, names: Sequence[str]) -> Any:
+    known = column_names(X)
+    chosen = find_columns(known, names)
+    if isinstance(X, Stream):
+        return X.select(chosen)
+    position_of = {name: position for position, name in enumerate(known)}
+    positions = [position_of[name] for name in chosen]
+    if _is_pandas(X):
+        return X.iloc[:, positions]
+    return X.select(positions) if _is_arrow(X) else X[:, positions]
+
+
+def _cells(X: Any, position: int) -> Any:
+    if isinstance(X, Stream):
+        return X.column(X.columns[position])
+    if _is_pandas(X):
+        return X.iloc[:, position]
+    if _is_arrow(X):
+        return X.column(position)
+    return X[:, [position]].toarray().ravel() if is_sparse(X) else X[:, position]
+
+
+def column_at(X: Any, position: int) -> Column:
+    return to_column(_cells(X, position))
+
+
+def column_values(X: Any, name: str) -> np.ndarray:
+    """One column as an array. Labels of a Stream come as a pandas Categorical, to save memory."""
+    names = column_names(X)
+    cells = _cells(X, names.index(find_columns(names, [name])[0]))
+    if isinstance(cells, np.ndarray) or isinstance(X, Stream):
+        return cells
+    return to_column(cells).to_array()

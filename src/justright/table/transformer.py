@@ -1,0 +1,97 @@
+"""Column preparation and column choice as steps of a scikit-learn pipeline."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from justright.errors import InputError
+from justright.table.names import find_columns, listing, match_columns
+from justright.table.preparation import Preparation
+from justright.table.rows import as_table, column_names, is_frame, take_columns
+
+Columns = Sequence[str | int]
+
+
+class _TakesAnyTable(TransformerMixin, BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+
+class PrepareColumns(_TakesAnyTable):
+    """Turn any table into finite numbers: fill gaps, encode categories and dates, drop the rest."""
+
+    def __init__(
+        self, features: Columns | None = None, ignore: Columns = (), categorical: Columns = ()
+    ) -> None:
+        self.features = features
+        self.ignore = ignore
+        self.categorical = categorical
+
+    @classmethod
+    def fitted(cls, preparation: Preparation, **params: Any) -> Self:
+        return cls(**params)._adopt(preparation)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self._adopt(
+            Preparation.learn(
+                X, features=self.features, ignore=self.ignore, categorical=self.categorical
+            )
+        )
+
+    def _adopt(self, preparation: Preparation) -> Self:
+        self.preparation_ = preparation
+        self.n_features_in_ = preparation.n_columns
+        vars(self).pop("feature_names_in_", None)
+        if preparation.header is not None:
+            self.feature_names_in_ = np.array(preparation.header, object)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self.preparation_.transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(self.preparation_.names, object)
+
+
+class KeepColumns(_TakesAnyTable):
+    """Keep `columns`, or all but `drop`, by name or index, and pass the same kind of table on."""
+
+    def __init__(self, columns: Columns | None = None, drop: Columns | None = None) -> None:
+        self.columns = columns
+        self.drop = drop
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        names = column_names(as_table(X))
+        kept = names if self.columns is None else find_columns(names, self.columns)
+        dropped = set() if self.drop is None else set(find_columns(names, self.drop))
+        self.kept_ = [name for name in kept if name not in dropped]
+        self.columns_in_ = names
+        self.n_features_in_ = len(names)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = as_table(X)
+        given = column_names(X)
+        if not is_frame(X) and len(given) != self.n_features_in_:
+            raise InputError(
+                f"X has {len(given)} features, but KeepColumns is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        positions = match_columns(given, self.columns_in_)
+        if missing := [name for name in self.kept_ if name not in positions]:
+            raise InputError(f"The table lacks columns that the model needs: {listing(missing)}.")
+        return take_columns(X, [given[positions[name]] for name in self.kept_])
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(self.kept_, object)
