@@ -25,6 +25,11 @@ class Remedy:
     estimator: Any = unlisted()  # unfitted, and takes the same X; None for more_rows
     columns: tuple[str, ...] = ()  # the columns that it drops or adds
 
+    @property
+    def effect(self) -> str:
+        """One of "helps", "harms" (its whole interval is below zero) and "unclear"."""
+        return "helps" if self.helps else "harms" if self.gain.high < 0 else "unclear"
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Decomposition(Result):

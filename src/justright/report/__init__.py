@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager
 from typing import IO, TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from justright.evaluation.result import Result
 
 
@@ -39,3 +41,24 @@ def progress_bar() -> AbstractContextManager[None]:
     from justright.report import progress
 
     return progress.progress_bar()
+
+
+def plot(result: "Result", ax: "Axes | None" = None) -> "Axes":
+    """Draw the result's main chart on `ax`, or on a new pyplot figure, and return the axes."""
+    from justright.report import plotting
+
+    return plotting.plot(result, ax)
+
+
+def notebook_html(result: "Result") -> str:
+    """The report as a fragment that takes the notebook's colours and restyles nothing else."""
+    from justright.report import html
+
+    return html.fragment(result)
+
+
+def page_html(result: "Result") -> str:
+    """The report as one page that needs no network and no script."""
+    from justright.report import html
+
+    return html.page(result)

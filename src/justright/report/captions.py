@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from justright.diagnosis.results import Decomposition
-from justright.evaluation.results import LearningCurve, Selection, ValidationCurve
+from justright.diagnosis.pictures import Agreement, Calibration, Fits, Recall
+from justright.diagnosis.results import Decomposition, NetworkStudy, Remedy
+from justright.evaluation.results import CoefficientPath, LearningCurve, Selection
+from justright.report.sweeps import LossMap, Sweep, in_order
 from justright.report.words import metric_name, number, percent, setting
 
 _MEANINGS = {
@@ -49,13 +51,105 @@ def choice(selection: Selection) -> str:
     return f"Of {count:,} candidates, it was chosen by the rule “{selection.rule}”."
 
 
-def parameter(curve: ValidationCurve) -> str:
-    worst = int(np.nanargmax(curve.cv_losses))
-    lowest = number(np.nanmin(curve.cv_losses))
-    start = f"Validation {metric_name(curve.metric)} is"
-    if number(curve.cv_losses[worst]) == lowest:
-        return f"{start} {lowest} at every value of {curve.param} that was fitted."
+def sweep(tried: Sweep) -> str:
+    """Where validation loss is best, and how much worse it gets on either side."""
+    best = tried.cv[tried.chosen]
+    at = setting(tried.values[tried.chosen])
+    at = at if tried.name == "model" else f"{tried.name} = {at}"
+    order = in_order(tried.values)
+    split = order.index(tried.chosen)
+    sides = (order[:split], order[split + 1 :]) if tried.sides else (order,)
+
+    rises = []
+    for positions, fault in zip(sides, tried.sides or [None], strict=True):
+        worse = [i for i in positions if tried.cv[i] > best + 0.01 * abs(best)]
+        if worse:
+            worst = max(worse, key=lambda i: tried.cv[i])
+            rise = f"{number(tried.cv[worst])} with {setting(tried.values[worst])}"
+            rises.append(f"{rise} ({fault})" if fault else rise)
+    start = f"Validation {metric_name(tried.metric)} is {number(best)} with {at}"
+    if rises:
+        return f"{start}, and rises to {' and to '.join(rises)}."
     return (
-        f"{start} lowest, {lowest}, with {curve.param} = {setting(curve.best)},"
-        f" and rises to {number(curve.cv_losses[worst])} with {setting(curve.values[worst])}."
+        f"{start}, and {'no other is over 1% worse' if len(order) > 1 else 'no other was tried'}."
+    )
+
+
+def remedies(tried: list[Remedy]) -> str:
+    effects = [remedy.effect for remedy in tried]
+    helpful, harmful = effects.count("helps"), effects.count("harms")
+    harm = f", and {harmful} {'does' if harmful == 1 else 'do'} harm" if harmful else ""
+    count = "the one remedy" if len(tried) == 1 else f"{len(tried)} remedies"
+    if not helpful:
+        return f"Of {count} tried, none clearly lowers the loss{harm}."
+    best = tried[effects.index("helps")]
+    return (
+        f"Of {count} tried, {helpful} {'helps' if helpful == 1 else 'help'}{harm};"
+        f" the best lowers the loss by {percent(best.gain)}."
+    )
+
+
+def loss_map(grid: LossMap) -> str:
+    losses = np.concatenate([row.losses for row in grid.rows])
+    close = int(np.sum(losses <= grid.lowest + 0.02 * abs(grid.lowest)))
+    return (
+        f"Of the {np.sum(~np.isnan(losses)):,} settings shown, {close:,}"
+        f" {'is' if close == 1 else 'are'} within 2% of the lowest validation loss; the ring marks"
+        f" the choice, {grid.name} {grid.rows[grid.chosen].label} with λ = {setting(grid.lam)}."
+    )
+
+
+def coefficients(path: CoefficientPath, lam: float) -> str:
+    selected = np.nan_to_num(path.coef[np.abs(path.lambdas - lam).argmin()])
+    largest = int(np.abs(selected).argmax())
+    return (
+        f"A larger λ shrinks the coefficients towards zero; at λ = {setting(lam)} the largest is"
+        f" {number(selected[largest])}, for {path.names[largest]}."
+    )
+
+
+def epochs(study: NetworkStudy, metric: str) -> str:
+    losses, last = study.epoch_cv_losses, study.epochs[-1]
+    start = f"Validation {metric_name(metric)}"
+    if study.best_epoch in (None, last):
+        return f"{start} ends at {number(losses[-1])} after {last:,} epochs, without turning up."
+    return (
+        f"{start} is lowest, {number(np.nanmin(losses))}, at epoch {study.best_epoch:,},"
+        f" and ends at {number(losses[-1])} after {last:,}."
+    )
+
+
+def fits(shown: Fits, metric: str) -> str:
+    losses = [f"{number(fit.cv_loss)} ({fit.role})" for fit in shown.contrasts]
+    return (
+        f"Validation {metric_name(metric)} is {', '.join(losses)};"
+        f" each is drawn as fitted to the same {shown.rows:,} rows."
+    )
+
+
+def agreement(pairs: Agreement) -> str:
+    return (
+        f"On {len(pairs.actual):,} rows that the fit had not seen, half of the predictions miss by"
+        f" less than {number(pairs.median_miss)}, and nine in ten by less than"
+        f" {number(pairs.large_miss)}."
+    )
+
+
+def calibration(bins: Calibration) -> str:
+    if bins.event is None:
+        return (
+            f"On rows it had not seen, the model gives its predicted class"
+            f" {percent(bins.mean_predicted)} on average and is right {percent(bins.mean_observed)}"
+            " of the time."
+        )
+    return (
+        f"On rows the model had not seen, its probability of {bins.event} differs from the"
+        f" observed share by {100 * bins.error:.1f} points on average."
+    )
+
+
+def recall(found: Recall) -> str:
+    return (
+        f"The hardest class is {found.classes[0]}: on rows it had not seen, the model finds"
+        f" {percent(found.shares[0])} of it."
     )

@@ -10,6 +10,7 @@ from justright.evaluation.estimate import Estimate
 from justright.evaluation.result import Result
 from justright.evaluation.results import LearningCurve, Scores, Selection, ValidationCurve
 from justright.report import captions
+from justright.report.sweeps import along_parameter
 from justright.report.words import (
     MISSING,
     capitalized,
@@ -66,12 +67,12 @@ class RemedyLine:
     gain: str
     interval: str
     effect: str  # "helps", "harms" or "unclear"
+    code: str | None
 
     @classmethod
     def of(cls, remedy: Remedy) -> "RemedyLine":
-        gain = remedy.gain
-        effect = "helps" if remedy.helps else "harms" if gain.high < 0 else "unclear"
-        return cls(remedy.description, percent(gain, signed=True), gain_interval(gain), effect)
+        gain = percent(remedy.gain, signed=True)
+        return cls(remedy.description, gain, gain_interval(remedy.gain), remedy.effect, remedy.code)
 
 
 @singledispatch
@@ -130,7 +131,7 @@ def _validation_curve(result: ValidationCurve) -> Digest:
     values = [setting(value) for value in result.values]
     return Digest(
         title="Validation curve",
-        summary=captions.parameter(result),
+        summary=captions.sweep(along_parameter(result)),
         gist=f"best {result.param} = {setting(result.best)} of {len(values)} values",
         context=_context(result),
         tables=[_curve_table(result.param, values, result, result.values.index(result.best))],

@@ -1,0 +1,129 @@
+"""Training and validation loss against rows, epochs or a setting; coefficients against λ."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from justright.diagnosis.results import NetworkStudy
+from justright.evaluation.estimate import Estimate
+from justright.evaluation.results import CoefficientPath, LearningCurve
+from justright.report.charts.lettering import measure, name_axes, width_of, write
+from justright.report.charts.palette import BLUE, GREY, ORANGE, SERIES
+from justright.report.charts.scales import frame_losses, log_x, number_ticks, padded, spread_x
+from justright.report.sweeps import Sweep
+from justright.report.words import metric_name, setting
+
+_FORECAST_REACH = 4  # times the rows given
+_MOST_MARKERS = 16
+_TRAINING: dict[str, Any] = {
+    "color": BLUE,
+    "marker": "s",
+    "ms": 3.5,
+    "zorder": 1.9,
+    "label": "training",
+}
+
+
+def learning(ax: Axes, curve: LearningCurve, floor: Estimate | None = None) -> None:
+    ahead = np.geomspace(curve.sizes[-1], _FORECAST_REACH * curve.rows, 12)
+    forecast = [curve.loss_at(rows) for rows in ahead]
+    expected, *band = np.array([(loss.value, loss.low, loss.high) for loss in forecast]).T
+
+    log_x(ax, curve.sizes[0], ahead[-1])
+    shown = [curve.train_band, curve.cv_band, band, [floor.value] if floor else []]
+    frame_losses(ax, curve.train_losses, curve.cv_losses, *shown)
+    _trace(ax, curve.sizes, curve.cv_losses, curve.cv_band, color=ORANGE, label="validation")
+    _trace(ax, curve.sizes, curve.train_losses, curve.train_band, **_TRAINING)
+    _trace(ax, ahead, expected, np.array(band), color=ORANGE, ls="--", marker="", label="forecast")
+    if floor:
+        ax.axhline(floor.value, color=GREY, lw=1.4, ls=":", label="floor")
+    _mark(ax, curve.rows, f"your {curve.rows:,} rows")
+    name_axes(ax, "training rows", metric_name(curve.metric))
+
+
+def sweep(ax: Axes, tried: Sweep) -> None:
+    places = spread_x(ax, tried.values)
+    order = np.argsort(places)
+    bands = [band for band in (tried.train_band, tried.cv_band) if band is not None]
+    frame_losses(ax, tried.train, tried.cv, *bands, tried.unpenalized)
+
+    def trace(losses: np.ndarray, band: np.ndarray | None, **style: Any) -> None:
+        _trace(ax, places[order], losses[order], None if band is None else band[:, order], **style)
+
+    trace(tried.cv, tried.cv_band, color=ORANGE, label="validation")
+    trace(tried.train, tried.train_band, **_TRAINING)
+    if tried.unpenalized.size:
+        faint = {"color": ORANGE, "ls": ":", "lw": 1.4, "marker": ""}
+        trace(tried.unpenalized, None, label="validation at the least λ", **faint)
+
+    chosen = places[tried.chosen]
+    ax.plot(chosen, tried.cv[tried.chosen], "o", ms=11, mfc="none", mec=ORANGE, mew=1.5)
+    _mark(ax, chosen)
+    if tried.sides:
+        if chosen > places.min():
+            write(ax, 0, 1.03, f"← {tried.sides[0]}", va="bottom", transform=ax.transAxes)
+        if chosen < places.max():
+            right = {"ha": "right", "va": "bottom", "transform": ax.transAxes}
+            write(ax, 1, 1.03, f"{tried.sides[1]} →", **right)
+    name_axes(ax, tried.name, metric_name(tried.metric))
+
+
+def epochs(ax: Axes, study: NetworkStudy, metric: str) -> None:
+    ax.set_xlim(padded(study.epochs[0], study.epochs[-1], 0.03))
+    number_ticks(ax.xaxis, integer=True)
+    frame_losses(ax, study.epoch_train_losses, study.epoch_cv_losses)
+    _trace(ax, study.epochs, study.epoch_cv_losses, None, color=ORANGE, label="validation")
+    _trace(ax, study.epochs, study.epoch_train_losses, None, **_TRAINING)
+    if study.best_epoch is not None:
+        _mark(ax, study.best_epoch, f"best: epoch {study.best_epoch:,}")
+    name_axes(ax, "epoch", metric_name(metric))
+
+
+def coefficients(ax: Axes, path: CoefficientPath, lam: float) -> None:
+    """The largest coefficients at the selected λ are named; the others are drawn in grey."""
+    places = spread_x(ax, path.lambdas.tolist())
+    sizes = np.nan_to_num(np.abs(path.coef))
+    selected = sizes[np.abs(path.lambdas - lam).argmin()]
+    # Near λ = 0 they can be huge, which would flatten the part that was selected from.
+    reach = 3 * max(selected.max(), np.median(sizes.max(axis=1)))
+    within = np.clip(np.nan_to_num(path.coef), -reach, reach)
+    ax.set_ylim(padded(min(within.min(), 0), max(within.max(), 0)))
+    number_ticks(ax.yaxis)
+
+    ranked = np.argsort(-selected, kind="stable")
+    ax.plot(places, path.coef[:, ranked[len(SERIES) :]], color=GREY, lw=0.8, alpha=0.4)
+    for column, color, dashes in zip(ranked, SERIES, 3 * ["-"] + 3 * ["--"], strict=False):
+        # The space keeps a name that starts with an underscore in the legend.
+        label = f" {path.names[column]}"
+        ax.plot(places, path.coef[:, column], color=color, ls=dashes, lw=1.7, label=label)
+    _mark(ax, lam, f"λ = {setting(lam)}")
+    name_axes(ax, "λ", "standardized coefficient")
+
+
+def _trace(
+    ax: Axes, x: np.ndarray, losses: np.ndarray, band: np.ndarray | None, **style: Any
+) -> None:
+    """One curve with its band, and an arrowhead for each point above the frame."""
+    style = {"lw": 1.8, "ls": "-", "marker": "o", "ms": 4.5, "mew": 0, **style}
+    if len(x) > _MOST_MARKERS:
+        style["marker"] = ""
+    low, high = ax.get_ylim()
+    # Far points are brought to just above the frame, so that the line heads for its arrowhead.
+    outside = (ax.transAxes + ax.transData.inverted()).transform((0, 1.04))[1]
+    ax.plot(x, np.minimum(losses, outside), **style)
+    if band is not None:
+        ax.fill_between(x, *np.clip(band, low, outside), color=style["color"], alpha=0.14, lw=0)
+    if style["marker"] and (above := x[losses > high]).size:
+        arrowheads = {"color": style["color"], "ms": 5, "mew": 0, "clip_on": False}
+        ax.plot(above, np.full(len(above), high), "^", **arrowheads)
+
+
+def _mark(ax: Axes, x: float, label: str = "") -> None:
+    """A vertical line, labelled above the frame where no curve can cross the words."""
+    ax.axvline(x, color=GREY, lw=0.8, alpha=0.6, zorder=1)
+    if label:
+        across = (ax.transData + ax.transAxes.inverted()).transform((x, ax.get_ylim()[1]))[0]
+        half = 0.6 * measure(label) / width_of(ax)
+        across = min(max(across, half), 1 - half)
+        write(ax, across, 1.03, label, ha="center", va="bottom", transform=ax.transAxes)

@@ -1,0 +1,79 @@
+"""The report as one offline page, or as a fragment for a notebook."""
+
+import uuid
+from functools import cache
+from itertools import count
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from justright.diagnosis.results import Diagnosis
+from justright.evaluation.result import Result
+from justright.report.digest import INTERVAL, digest
+from justright.report.outline import Chart, outline
+from justright.report.svg import Drawing, drawing
+from justright.report.words import printable
+
+# Width and height in points. Each is shown near its own size, so text is legible on any screen.
+_SIZES = {"narrow": (320, 180), "wide": (680, 230), "panel": (220, 150)}
+
+
+def page(result: Result) -> str:
+    return _render("page.html", result, prefix="jr")
+
+
+def fragment(result: Result) -> str:
+    # A notebook may show several results, or one twice, and their ids must all differ.
+    return _render("report.html", result, prefix=f"jr{uuid.uuid4().hex[:8]}")
+
+
+def _render(template: str, result: Result, prefix: str) -> str:
+    serial = count()
+
+    def draw(chart: Chart, size: str) -> Drawing:
+        return drawing(chart.draw, *_SIZES[size], prefix=f"{prefix}-{next(serial)}")
+
+    diagnosis = result if isinstance(result, Diagnosis) else None
+    return (
+        _templates()
+        .get_template(template)
+        .render(
+            digest=digest(result),
+            sections=outline(result),
+            draw=draw,
+            notes=result.notes,
+            settings=diagnosis and diagnosis.settings,
+            recipe=diagnosis and _recipe(diagnosis),
+            INTERVAL=INTERVAL,
+        )
+    )
+
+
+def _recipe(diagnosis: Diagnosis) -> str:
+    """The command, or the Python, that runs this diagnosis again."""
+    settings = diagnosis.settings
+    if "command" in settings:
+        return settings["command"]
+    options = {**settings["options"], "random_state": settings["random_state"]}
+    arguments = ["X", "y", *([] if diagnosis.selection else ["model=model"])]
+    arguments += [f"{name}={value!r}" for name, value in options.items()]
+    return f"import justright as jr\n\njr.diagnose({', '.join(arguments)})"
+
+
+@cache
+def _templates() -> Environment:
+    return Environment(
+        loader=PackageLoader("justright.report"),
+        autoescape=True,
+        finalize=_inert,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def _inert(value: Any) -> Any:
+    """Spell out the control characters in plain strings; code keeps its lines."""
+    if not isinstance(value, str) or hasattr(value, "__html__"):
+        return value
+    return "\n".join(printable(line) for line in value.split("\n"))

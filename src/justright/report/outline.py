@@ -1,0 +1,143 @@
+"""Which charts each result gets, in what order, and under which questions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from matplotlib.axes import Axes
+
+from justright.diagnosis import pictures
+from justright.diagnosis.results import Decomposition, Diagnosis, NetworkStudy
+from justright.evaluation.estimate import Estimate
+from justright.evaluation.result import Result
+from justright.evaluation.results import LearningCurve, Selection, ValidationCurve
+from justright.report import captions, sweeps
+from justright.report.charts import curves, fits, maps, rows
+from justright.report.words import capitalized, setting
+
+_LONGEST_TICK = 8  # characters
+
+
+@dataclass(frozen=True)
+class Chart:
+    draw: Callable[[Axes], None]
+    caption: str
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    question: str
+    charts: list[Chart]
+    lead: str = ""  # read before the charts
+    shared_caption: str = ""  # makes the charts small panels of one figure
+    lists_remedies: bool = False
+
+
+def outline(result: Result) -> list[Section]:
+    if not isinstance(result, Diagnosis):
+        charts = _selection(result) if isinstance(result, Selection) else [main_chart(result)]
+        return [Section("", charts)]
+
+    settings = _selection(result.selection) if result.selection else []
+    settings += [_sweep(sweeps.along_parameter(curve)) for curve in result.parameter_curves]
+    source = f"Noise is the floor, taken from {result.decomposition.floor_source}."
+    sections = [
+        Section("What would help?", _remedies(result), lists_remedies=True),
+        Section("Would more rows help?", [main_chart(result)]),
+        Section("Where does the loss come from?", [main_chart(result.decomposition)], source),
+        Section("How flexible should the model be?", settings),
+        _fit(result),
+        *([_network(result.network, result.metric)] if result.network else []),
+    ]
+    return [section for section in sections if section.charts]
+
+
+def main_chart(result: Result) -> Chart:
+    """The one that `plot` draws."""
+    match result:
+        case Diagnosis():
+            return _learning(result.curve, result.floor)
+        case LearningCurve():
+            return _learning(result, None)
+        case Selection():
+            return _selection(result)[0]
+        case ValidationCurve():
+            return _sweep(sweeps.along_parameter(result))
+        case Decomposition():
+            return Chart(partial(rows.decomposition, whole=result), captions.decomposition(result))
+    raise TypeError(f"There is no chart for a {type(result).__name__}.")
+
+
+def _remedies(result: Diagnosis) -> list[Chart]:
+    tried = result.remedies
+    return [Chart(partial(rows.remedies, tried=tried), captions.remedies(tried))] if tried else []
+
+
+def _learning(curve: LearningCurve, floor: Estimate | None) -> Chart:
+    return Chart(partial(curves.learning, curve=curve, floor=floor), captions.learning(curve))
+
+
+def _sweep(tried: sweeps.Sweep, title: str = "") -> Chart:
+    wordy = not sweeps.are_numbers(tried.values) and any(
+        len(setting(value)) > _LONGEST_TICK for value in tried.values
+    )
+    draw = partial(rows.candidates if wordy else curves.sweep, tried=tried)
+    return Chart(draw, captions.sweep(tried), title or f"Loss against {tried.name}")
+
+
+def _selection(selection: Selection) -> list[Chart]:
+    if selection.lam is None:
+        return [_sweep(sweeps.along_models(selection), "The models compared")]
+    degrees, lambdas = sweeps.along_degree(selection), sweeps.along_lambda(selection)
+    several_degrees, several_lambdas = len(degrees.values) > 1, len(lambdas.values) > 1
+    charts = []
+    if several_degrees or not several_lambdas:
+        detail = ", each at its best λ" if several_lambdas else ""
+        charts.append(_sweep(degrees, f"Loss against degree{detail}"))
+    if several_lambdas:
+        charts.append(_sweep(lambdas, f"Loss against λ, at degree {selection.degree}"))
+    if several_degrees and several_lambdas:
+        charts.append(_map(sweeps.degree_map(selection), "Degree and λ together"))
+    path = selection.coefficient_path
+    if path and path.names and len(path.lambdas) > 1:
+        draw = partial(curves.coefficients, path=path, lam=selection.lam)
+        charts.append(Chart(draw, captions.coefficients(path, selection.lam), "What λ shrinks"))
+    return charts
+
+
+def _map(grid: sweeps.LossMap, title: str) -> Chart:
+    return Chart(partial(maps.loss_map, grid=grid), captions.loss_map(grid), title)
+
+
+def _fit(result: Diagnosis) -> Section:
+    question = "What does the fit look like?"
+    match shown := pictures.picture(result.showcase):
+        case pictures.Fits():
+            panels = [
+                Chart(
+                    partial(fits.fit, fits=shown, which=which, target=result.target),
+                    contrast.description,
+                    capitalized(contrast.role),
+                )
+                for which, contrast in enumerate(shown.contrasts)
+            ]
+            return Section(question, panels, shared_caption=captions.fits(shown, result.metric))
+        case pictures.Agreement():
+            draw = partial(fits.agreement, pairs=shown, target=result.target)
+            chart = Chart(draw, captions.agreement(shown), "Predicted against actual")
+        case pictures.Calibration():
+            draw = partial(fits.calibration, bins=shown)
+            chart = Chart(draw, captions.calibration(shown), "Calibration")
+        case pictures.Recall():
+            draw = partial(rows.recall, found=shown)
+            chart = Chart(draw, captions.recall(shown), "The hardest classes")
+    return Section(question, [chart])
+
+
+def _network(study: NetworkStudy, metric: str) -> Section:
+    charts = [_map(sweeps.network_map(study), "Size and λ together")]
+    if len(study.epochs):
+        draw = partial(curves.epochs, study=study, metric=metric)
+        charts.append(Chart(draw, captions.epochs(study, metric), "Epoch by epoch"))
+    return Section("How large a network, trained for how long?", charts, lead=study.summary)

@@ -1,0 +1,141 @@
+"""The candidates of a search, sliced along one setting or two for a chart and its caption."""
+
+import math
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from justright.diagnosis.results import NetworkStudy
+from justright.evaluation.results import Selection, ValidationCurve
+
+UNDER, OVER = "underfitting", "overfitting"
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Both losses at each value of one setting."""
+
+    name: str
+    metric: str
+    values: list[Any]
+    train: np.ndarray
+    cv: np.ndarray
+    chosen: int
+    sides: tuple[str, str] | None = None  # what goes wrong to the left and to the right
+    train_band: np.ndarray | None = None
+    cv_band: np.ndarray | None = None
+    # For degrees that each had a choice of λ: the validation loss at the least one tried.
+    unpenalized: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(frozen=True)
+class MapRow:
+    label: str
+    lambdas: np.ndarray  # ascending
+    losses: np.ndarray
+
+
+@dataclass(frozen=True)
+class LossMap:
+    """Validation loss by capacity and λ. Rows need not have tried the same λ."""
+
+    name: str
+    rows: list[MapRow]
+    chosen: int  # the row
+    lam: float
+
+    @property
+    def lowest(self) -> float:
+        return float(np.nanmin(np.concatenate([row.losses for row in self.rows])))
+
+
+def along_parameter(curve: ValidationCurve) -> Sweep:
+    return Sweep(
+        name=curve.param,
+        metric=curve.metric,
+        values=curve.values,
+        train=curve.train_losses,
+        cv=curve.cv_losses,
+        chosen=curve.values.index(curve.best),
+        sides=_sides(curve),
+        train_band=curve.train_band,
+        cv_band=curve.cv_band,
+    )
+
+
+def along_models(selection: Selection) -> Sweep:
+    return _slice(selection, "model", "model", list(range(len(selection.results["model"]))), None)
+
+
+def along_degree(selection: Selection) -> Sweep:
+    """Each degree with its best λ and basis."""
+    best = selection.best_by_degree()
+    sweep = _slice(selection, "degree", "degree", best, (UNDER, OVER))
+    least = [_siblings(selection, position)[0] for position in best]
+    if least == best:
+        return sweep
+    return replace(sweep, unpenalized=selection.results["cv_loss"][least])
+
+
+def along_lambda(selection: Selection) -> Sweep:
+    """Each λ with the selected degree and basis."""
+    return _slice(selection, "λ", "lam", _siblings(selection, selection.chosen), (OVER, UNDER))
+
+
+def degree_map(selection: Selection) -> LossMap:
+    results, best = selection.results, selection.best_by_degree()
+    rows = [
+        MapRow(str(results["degree"][row[0]]), results["lam"][row], results["cv_loss"][row])
+        for row in (_siblings(selection, position) for position in best)
+    ]
+    return LossMap("degree", rows, best.index(selection.chosen), results["lam"][selection.chosen])
+
+
+def network_map(study: NetworkStudy) -> LossMap:
+    order = np.argsort(study.lambdas)
+    rows = [
+        MapRow(" × ".join(map(str, size)), study.lambdas[order], losses[order])
+        for size, losses in zip(study.sizes, study.cv_losses, strict=True)
+    ]
+    return LossMap("hidden layers", rows, study.sizes.index(study.size), study.lam)
+
+
+def in_order(values: list[Any]) -> list[int]:
+    """Positions from left to right on a chart: by value for numbers, or else as given."""
+    return np.argsort(values).tolist() if are_numbers(values) else list(range(len(values)))
+
+
+def are_numbers(values: list[Any]) -> bool:
+    return all(
+        isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+        for value in values
+    )
+
+
+def _siblings(selection: Selection, position: int) -> list[int]:
+    """The candidates that differ from this one only in λ, by ascending λ."""
+    degree, basis, lam = (selection.results[key] for key in ("degree", "basis", "lam"))
+    found = np.flatnonzero((degree == degree[position]) & (basis == basis[position]))
+    return found[np.argsort(lam[found])].tolist()
+
+
+def _slice(
+    selection: Selection, name: str, key: str, positions: list[int], sides: tuple[str, str] | None
+) -> Sweep:
+    values, train, cv = (selection.results[k][positions] for k in (key, "train_loss", "cv_loss"))
+    chosen = positions.index(selection.chosen)
+    return Sweep(name, selection.metric, values.tolist(), train, cv, chosen, sides)
+
+
+def _sides(curve: ValidationCurve) -> tuple[str, str] | None:
+    """A parameter sets capacity if training loss runs one way along it; overfitting lies below."""
+    train = curve.train_losses[in_order(curve.values)]
+    train = train[np.isfinite(train)]
+    if len(train) < 2 or any(isinstance(value, str) for value in curve.values):
+        return None
+    fall, travel = train[0] - train[-1], np.abs(np.diff(train)).sum()
+    if abs(fall) <= max(0.8 * travel, 0.01 * np.abs(train).max()):
+        return None
+    return (UNDER, OVER) if fall > 0 else (OVER, UNDER)
