@@ -28,6 +28,10 @@ __all__ = [
 
 # Stepwise terms and boosting cost as much again for each class; kernels and forests do not.
 _MANY_CLASSES = 10
+# Between these numbers of rows a diagnosis should still feel instant, so the ensembles are lean.
+_SMALL_TABLE = 1500
+_LARGE_TABLE = 6000
+_WIDE_TABLE = 40
 
 
 @dataclass(frozen=True)
@@ -42,18 +46,32 @@ def reference_models(
 ) -> list[Reference]:
     """The references for a table of this shape, set so that their cost stays bounded."""
     numeric = task == "regression"
-    stepwise = StepwiseRegressor if numeric else StepwiseClassifier
-    kernel = KernelRegressor if numeric else KernelClassifier
-    forest = ShrunkForestRegressor if numeric else ShrunkForestClassifier
-    boosting = BoostedTreesRegressor if numeric else BoostedTreesClassifier
+    kernel = (KernelRegressor if numeric else KernelClassifier)(random_state=seed)
+    forest = (ShrunkForestRegressor if numeric else ShrunkForestClassifier)(random_state=seed)
+    boosting = (BoostedTreesRegressor if numeric else BoostedTreesClassifier)(random_state=seed)
+    stepwise = StepwiseRegressor() if numeric else StepwiseClassifier()
+    n_classes = 0 if numeric else n_classes or 2
+    n_scores = n_classes if n_classes > 2 else 1
+
+    if n_rows > _LARGE_TABLE:
+        kernel.set_params(n_centers=800)
+        boosting.set_params(n_boosters=1, depth=6, max_rounds=400 // n_scores + 50)
+        if sparse or n_columns > _WIDE_TABLE:
+            forest.set_params(n_trees=16)
+    elif n_rows > _SMALL_TABLE:
+        forest.set_params(n_trees=20)
+        boosting.set_params(
+            n_boosters=2, depth=5, learning_rate=0.2, max_rounds=100 // n_scores + 40
+        )
+
     references = [
-        Reference("a Gaussian process", kernel(random_state=seed), memorizes=True),
-        Reference("extra trees", forest(random_state=seed), memorizes=True),
+        Reference("a Gaussian process", kernel, memorizes=True),
+        Reference("extra trees", forest, memorizes=True),
     ]
-    if (n_classes or 0) > _MANY_CLASSES:
+    if n_classes > _MANY_CLASSES:
         return references
     return [
-        Reference("stepwise regression", stepwise(), memorizes=False),
+        Reference("stepwise regression", stepwise, memorizes=False),
         *references,
-        Reference("gradient boosting", boosting(random_state=seed), memorizes=True),
+        Reference("gradient boosting", boosting, memorizes=True),
     ]

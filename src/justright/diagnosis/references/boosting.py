@@ -16,7 +16,7 @@ from justright.diagnosis.references.base import (
 )
 from justright.diagnosis.references.losses import Loss, loss_for
 
-_QUESTIONS = 48
+_QUESTIONS = 64
 _THRESHOLDS = 255
 _PATIENCE = 15
 _LEAF_PENALTY = 5.0  # in rows of typical curvature
@@ -49,9 +49,9 @@ class BoostedTrees:
 class _BoostedTrees(SelfTuningModel):
     def __init__(
         self,
-        max_rounds: int = 120,
+        max_rounds: int = 170,
         depth: int = 4,
-        learning_rate: float = 0.2,
+        learning_rate: float = 0.15,
         n_boosters: int = 4,
         random_state: int | None = 0,
     ) -> None:

@@ -1,15 +1,18 @@
 """A Gaussian-process covariance with a relevance for each column, and how it is learned."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
 
-_BATCH = 160
-_STEPS = 30
-_RATE = 0.3
+_STEPS = 24
+_RATE = 0.42
+_PRIOR_PRECISION = 0.1  # of every log parameter about its start
 _MIN_NOISE = 1e-4
-_PRIOR = 0.1
+_NEIGHBOUR_COLUMNS = 16
+_SMALL_BLOCK = 80
+_RETRIES = 8
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,26 @@ class Covariance:
 
 def inverse_factor(matrix: np.ndarray, ridge: np.ndarray | float) -> np.ndarray:
     """L⁻¹, where L Lᵀ = matrix + diag(ridge). The ridge is raised if rounding calls for it."""
-    while True:
-        shifted = np.array(matrix.T, order="F")
+    shifted = matrix.copy()
+    for _ in range(_RETRIES):
         shifted[np.diag_indices(len(matrix))] += ridge
-        factor, failed = lapack.dpotrf(shifted, lower=True, overwrite_a=True)
-        if not failed:
-            return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        with suppress(np.linalg.LinAlgError):
+            return _inverse_factor(shifted)
         ridge = 10 * ridge
+    return _inverse_factor(shifted)
+
+
+def _inverse_factor(matrix: np.ndarray) -> np.ndarray:
+    # By halves, as SciPy's LAPACK holds the GIL and NumPy's products do not.
+    if len(matrix) <= _SMALL_BLOCK:
+        return lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)[0]
+    half = len(matrix) // 2
+    factor = np.zeros_like(matrix)
+    top = factor[:half, :half] = _inverse_factor(matrix[:half, :half])
+    side = matrix[half:, :half] @ top.T
+    bottom = factor[half:, half:] = _inverse_factor(matrix[half:, half:] - side @ side.T)
+    factor[half:, :half] = -bottom @ (side @ top)
+    return factor
 
 
 def learn_covariance(
@@ -65,24 +81,44 @@ def learn_covariance(
     targets: np.ndarray,
     weights: np.ndarray,
     relevances: np.ndarray,
+    stiffness: float,
+    batch_size: int,
     rng: np.random.Generator,
 ) -> Covariance:
-    """Climb the marginal likelihood of random batches of rows by Adam, from these relevances."""
+    """Climb the marginal likelihood of batches of rows by Adam, from these relevances.
+
+    `stiffness` is the precision of a prior that keeps the log relevances in their first ratios.
+    """
     start = np.log(np.r_[relevances, 0.7, 0.15, 0.3, 0.2])
     logs = start.copy()
     momentum, energy = np.zeros_like(logs), np.zeros_like(logs)
-    batch = min(_BATCH, len(weights))
     for step in range(1, _STEPS + 1):
-        rows = rng.permutation(len(weights))[:batch]
-        slope = _slope(
-            Covariance.from_logs(logs), columns[:, rows], targets[:, rows], weights[rows]
-        )
-        slope -= _PRIOR * batch / len(weights) * (logs - start)
+        covariance = Covariance.from_logs(logs)
+        rows = _batch(columns, covariance.relevances, batch_size, rng)
+        moved = logs - start
+        prior = _PRIOR_PRECISION * moved
+        prior[:-4] += stiffness * (moved[:-4] - moved[:-4].mean())
+        slope = _slope(covariance, columns[:, rows], targets[:, rows], weights[rows])
+        slope -= prior * len(rows) / len(weights)
         momentum += 0.4 * (slope - momentum)
         energy += max(0.15, 1 / step) * (slope**2 - energy)
         rate = _RATE * min(1, 2.5 * (1 - step / (_STEPS + 1)))
         logs += rate * momentum / (np.sqrt(energy) + 0.1)
     return Covariance.from_logs(logs)
+
+
+def _batch(
+    columns: np.ndarray, relevances: np.ndarray, size: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Some random rows, and one row's neighbours: a thin sample alone would hide fine detail."""
+    if columns.shape[1] <= size:
+        return np.arange(columns.shape[1])
+    strongest = np.argsort(-relevances)[:_NEIGHBOUR_COLUMNS]
+    rows = rng.permutation(columns.shape[1])
+    offsets = columns[strongest] - columns[strongest, rows[0], None]
+    distances = relevances[strongest] ** 2 @ offsets**2
+    distances[rows[: size // 4]] = -1
+    return rows[np.argpartition(distances[rows], size)[:size]]
 
 
 def _slope(

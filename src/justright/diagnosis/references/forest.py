@@ -17,9 +17,7 @@ from justright.diagnosis.references.losses import is_numeric
 
 _BAG_SHARE = 0.75
 _MAX_BAG = 10_000
-_SHRINKAGES = (1.0, 4.0, 16.0, 64.0, 256.0)
-_FEATURES = 0.5
-_LEAF = 2
+_SHRINKAGES = (0.5, 3.0, 12.0, 50.0, 200.0)
 
 
 @dataclass(frozen=True)
@@ -86,12 +84,12 @@ def _error(held_out: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> fl
 def _grow(
     matrix: np.ndarray, targets: np.ndarray, bags: np.ndarray, rng: np.random.Generator
 ) -> list[Any]:
-    n_rows, n_columns = matrix.shape
+    n_columns = matrix.shape[1]
     numeric = is_numeric(targets)
     kind = ExtraTreeRegressor if numeric else ExtraTreeClassifier
     settings = {
-        "max_features": int(np.ceil(min(_FEATURES * n_columns, 2 * np.sqrt(n_columns)))),
-        "min_samples_split": 2 * _LEAF,
+        "max_features": min(n_columns, round(np.sqrt(n_columns) * (3 if numeric else 1.5))),
+        "min_samples_split": 3,
         "random_state": np.random.RandomState(rng.integers(2**32)),
     }
     y = targets[0] if numeric else targets.argmax(axis=0)

@@ -64,7 +64,7 @@ def one_hot(positions: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def effective_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    """Weights scaled to add up to the effective number of rows, so that evidence is not inflated."""
+    """Weights that add up to the effective number of rows, so that evidence is not inflated."""
     if sample_weight is None:
         return np.ones(n_rows)
     weights = np.asarray(sample_weight, dtype=float)

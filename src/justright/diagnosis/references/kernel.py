@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas
 
 from justright.diagnosis.references.base import (
     SelfTuningClassifier,
@@ -14,7 +13,9 @@ from justright.diagnosis.references.calibration import Calibration, calibrate
 from justright.diagnosis.references.columns import survey
 from justright.diagnosis.references.covariance import Covariance, inverse_factor, learn_covariance
 from justright.diagnosis.references.inputs import mean_and_spread
+from justright.diagnosis.references.losses import is_numeric
 
+_MAX_CHECKED_ROWS = 2000
 _HEAVY_KURTOSIS = 6.0
 _ROWS_PER_BLOCK = 1024
 
@@ -69,21 +70,27 @@ class _Kernel(SelfTuningModel):
 
     def _learn(self, columns: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> KernelFit:
         rng = np.random.default_rng(self.random_state)
-        relevances = _first_relevances(columns, targets, weights)
+        order = rng.permutation(len(weights))  # the first rows are then a random sample
+        columns, targets, weights = columns[:, order], targets[:, order], weights[order]
+        relevances, stiffness = _prior(columns, targets, weights)
         warp = Warp.learn(columns, weights)
         columns = warp(columns)
         mean = (targets @ weights / weights.sum())[:, None]
         centered = targets - mean
         spread = np.sqrt(np.average((centered**2).mean(axis=0), weights=weights))
-        covariance = learn_covariance(columns, centered / spread, weights, relevances, rng)
+        covariance = learn_covariance(
+            columns, centered / spread, weights, relevances, stiffness, 2 * self.n_centers // 5, rng
+        )
         points = centers = covariance.points(columns)
         # Up to twice as many rows as centers, the exact solution is also the cheaper one.
         if len(weights) <= 2 * self.n_centers:
             coef, errors = _solve_exactly(covariance, points, centered, weights)
         else:
-            centers = points[:, rng.permutation(len(weights))[: self.n_centers]]
+            centers = points[:, : self.n_centers].copy()
             coef, errors = _solve_on_centers(covariance, points, centers, centered, weights)
-        calibration = calibrate(targets - errors, targets, weights)
+        checked = slice(errors.shape[1])
+        held_out = targets[:, checked] - errors
+        calibration = calibrate(held_out, targets[:, checked], weights[checked])
         return KernelFit(warp, covariance, centers, coef, mean, calibration)
 
 
@@ -105,12 +112,20 @@ def _is_binary(columns: np.ndarray) -> np.ndarray:
     return at_an_end.all(axis=1, keepdims=True)
 
 
-def _first_relevances(columns: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Where the search starts: it would not find a lone interaction among many idle columns."""
+def _prior(
+    columns: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The first relevances, and how firmly to keep their ratios.
+
+    From equal ones, the search would not find a lone interaction among many idle columns.
+    """
     found = survey(columns, targets, weights, len(columns))
-    squares = np.full(len(columns), 0.3 / len(columns))
-    squares[found.ranking[: found.n_useful]] += 0.5 / max(found.n_useful, 1)
-    return np.sqrt(squares)
+    squares = np.full(len(columns), 0.45 / len(columns))
+    if not found.n_useful:
+        return np.sqrt(squares), 30.0
+    squares[found.ranking[: found.n_useful]] += 0.45 / found.n_useful
+    # Classes are not Gaussian: their likelihood follows a few rows near the boundary too keenly.
+    return np.sqrt(squares), 1.2 if is_numeric(targets) else 10.0
 
 
 def _solve_exactly(
@@ -129,7 +144,7 @@ def _solve_on_centers(
     targets: np.ndarray,
     weights: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The same for a function that is a sum of kernels at the centers only."""
+    """The same for a sum of kernels at the centers only, with errors for the first rows."""
     roots = np.sqrt(weights)
     design = np.empty((len(weights), centers.shape[1]))
     for first in range(0, len(weights), _ROWS_PER_BLOCK):
@@ -138,6 +153,7 @@ def _solve_on_centers(
     gram = design.T @ design + covariance.noise * covariance(centers, centers)
     factor = inverse_factor(gram, 1e-10 * gram.diagonal().mean())
     coef = (targets * roots) @ design @ factor.T @ factor
-    errors = targets - coef @ design.T / roots
-    whitened = blas.dtrmm(1.0, factor, design.T, lower=True, overwrite_b=True)
-    return coef, errors / np.maximum(1 - np.einsum("ij,ij->j", whitened, whitened), 0.01)
+    checked = slice(_MAX_CHECKED_ROWS)
+    errors = targets[:, checked] - coef @ design[checked].T / roots[checked]
+    leverages = ((design[checked] @ factor.T) ** 2).sum(axis=1)
+    return coef, errors / np.maximum(1 - leverages, 0.01)

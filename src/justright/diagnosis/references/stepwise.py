@@ -12,14 +12,14 @@ from justright.diagnosis.references.base import (
 from justright.diagnosis.references.columns import survey
 from justright.diagnosis.references.losses import Loss, fit_linear, is_numeric, loss_for
 from justright.diagnosis.references.term_search import Prices, TermSearch
-from justright.diagnosis.references.terms import Factor, Term, columns_of, curves, evaluate
+from justright.diagnosis.references.terms import Dictionary, Factor, Term, columns_of, evaluate
 
 _MAX_LINES = 100
 _MAX_CURVED_COLUMNS = 10
-_MAX_PARENTS = 16
+_MAX_PARENTS = 20
 _MAX_ROUNDS = 7
 _MAX_COEFFICIENTS = 160
-_LOGIT_PENALTY = 0.02  # on a standardized term: keeps separable classes finite
+_LOGIT_PENALTY = 0.1  # on a standardized term: keeps separable classes finite
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,10 @@ class _Selection:
         self.columns, self.targets, self.weights = columns, targets, weights
         self.loss = loss_for(targets)
         free_scores = max(len(targets) - 1, 1)
-        self.prices = Prices(per_term=1 + 2 * free_scores, per_column=np.log(n_searched))
+        self.prices = Prices(per_term=2 * (free_scores - 1), per_column=np.log(n_searched))
         found = survey(columns, targets, weights, n_searched)
         self.leading = list(dict.fromkeys([*found.nonlinear, *found.ranking.tolist()]))
-        self.factors = [Factor(column) for column in self.leading[:_MAX_LINES]]
-        for column in self.leading[:_MAX_CURVED_COLUMNS]:
-            self.factors += curves(column, columns[column])
-        self.values = evaluate([(factor,) for factor in self.factors], columns.astype(np.float32))
+        self.dictionary = Dictionary(columns, self.leading[:_MAX_LINES], _MAX_CURVED_COLUMNS)
 
     def run(self, max_terms: int) -> SumOfTerms:
         constant = self.loss.constant(self.targets, self.weights)[:, None]
@@ -93,8 +90,8 @@ class _Selection:
             # The quadratic approximation of log loss is good only near the fit that it came from.
             pace = max(8 if is_numeric(self.targets) else 4, len(model.terms))
             count = min(pace, max_terms + 1 - len(model.terms))
-            search.grow(self._parents(model.terms), self.factors, self.values, count)
-            search.adjust()
+            search.grow(self._parents(model.terms), self.dictionary, count)
+            search.adjust(self.dictionary)
             search.prune()
             candidate, value = self._fit(search.terms, search.coef / units)
             gain = criterion - value

@@ -9,11 +9,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from justright.diagnosis.references.terms import SHAPES, Factor, Term, columns_of, evaluate
+from justright.diagnosis.references.terms import (
+    Dictionary,
+    Factor,
+    Term,
+    columns_of,
+    evaluate,
+    neighbours,
+)
 
 _SHORTLIST = 6
-_NUDGES = np.outer([-1, 1], [0.006, 0.015, 0.03, 0.06, 0.12, 0.2, 0.35]).ravel()
-_MAX_SHARE_OF_ONE_ROW = 0.2
+_REACHES = (0.4, 0.05)
+_MAX_SHARE_OF_ONE_ROW = 0.4
+_CONFIRMED_SHARE = 0.4  # of its price, which a term must also earn on rows left out
 
 
 @dataclass(frozen=True)
@@ -21,14 +29,14 @@ class Prices:
     """An extended BIC: the evidence, in units of χ², that terms must bring.
 
     A column costs 2 log(n_columns) the first time, which the luckiest idle one would reach,
-    and half of that each time after.
+    and half of that each time after. Each factor adds the price of its shape.
     """
 
     per_term: float
     per_column: float
 
     def of_factors(self, term: Term) -> float:
-        return sum(self.per_column + SHAPES[factor.shape].price for factor in term)
+        return sum(self.per_column + factor.price for factor in term)
 
     def of_term(self, term: Term, used: set[int]) -> float:
         new = columns_of([term]) - used
@@ -73,26 +81,26 @@ class TermSearch:
         free = len(self.roots) - len(self.terms) - 1
         return -free * np.log(np.maximum(1 - explained / (unexplained + 1e-7), 1e-9))
 
-    def grow(
-        self, parents: Sequence[Term], factors: Sequence[Factor], values: np.ndarray, count: int
-    ) -> None:
-        """Add up to `count` products of a parent and a factor; `values` are the factors'.
+    def grow(self, parents: Sequence[Term], dictionary: Dictionary, count: int) -> None:
+        """Add up to `count` products of a parent and a factor from the dictionary.
 
         The products are never formed: their inner products with a vector v are
         (parents × v) @ valuesᵀ, one matrix product in single precision.
         """
+        factors, values = dictionary.factors, dictionary.values
         weighted = self._weighted(parents).astype(np.float32)
 
         def inner(vectors: np.ndarray) -> np.ndarray:
             return np.array([(weighted * vector) @ values.T for vector in vectors.astype("f4")])
 
         basis = np.linalg.cholesky(self.inverse + self.inverse.T).T @ self.design / np.sqrt(2)
-        norms = weighted**2 @ (values**2).T
+        norms = weighted**2 @ dictionary.squares.T
         remaining = norms - (inner(basis) ** 2).sum(axis=0)
         pulls = inner(self.residuals)
         leverages = (basis**2).sum(axis=0)
         factor_prices = np.array([self.prices.of_factors((factor,)) for factor in factors])
         factor_columns = np.array([factor.column for factor in factors])
+        repeats = np.array([np.isin(factor_columns, [*columns_of([term])]) for term in parents])
         for _ in range(count):
             used = columns_of(self.terms)
             is_new = np.ones(len(self.columns), dtype=bool)
@@ -100,29 +108,32 @@ class TermSearch:
             prices = np.add.outer(
                 [self.prices.of_term(parent, used) for parent in parents],
                 factor_prices + self.prices.per_column * is_new[factor_columns],
-            ).ravel()
+            )
+            prices = np.where(repeats, np.inf, prices).ravel()
             explained = (pulls**2).sum(axis=0) / (np.abs(remaining) + 1e-4 * norms + 1e-9)
             margins = self._evidence(explained, (self.residuals**2).sum()).ravel() - prices
             best = np.argsort(-margins)[:_SHORTLIST]
             shortlist = [
                 (*parents[at // len(factors)], factors[at % len(factors)]) for at in best.tolist()
             ]
-            found = self._best_addition(shortlist, prices[best], leverages)
-            if found is None:
+            term = self._best_addition(shortlist, prices[best], leverages)
+            if term is None:
                 return
-            term, direction = found
-            overlaps = inner(direction[None])[0]
-            remaining -= overlaps**2
-            pulls -= (self.residuals @ direction)[:, None, None] * overlaps
-            leverages += direction**2
+            residuals = self.residuals
             self.terms.append(term)
             self.design = np.vstack([self.design, self._weighted([term])])
             self._solve()
+            self._adjust_term(-1, dictionary)
+            direction = self.inverse[-1] @ self.design / np.sqrt(self.inverse[-1, -1])
+            overlaps = inner(direction[None])[0]
+            remaining -= overlaps**2
+            pulls -= (residuals @ direction)[:, None, None] * overlaps
+            leverages += direction**2
 
     def _best_addition(
         self, shortlist: list[Term], prices: np.ndarray, leverages: np.ndarray
-    ) -> tuple[Term, np.ndarray] | None:
-        """The term most worth its price, if any is, and the unit direction that it adds."""
+    ) -> Term | None:
+        """The term most worth its price, if any is."""
         directions = self._weighted(shortlist)
         sizes = np.linalg.norm(directions, axis=1, keepdims=True)
         directions -= directions @ self.design.T @ self.inverse @ self.design
@@ -137,39 +148,55 @@ class TermSearch:
         left_out_before = (squares / np.maximum(1 - leverages, 0.01) ** 2).sum()
         left_out = (after / np.maximum(1 - leverages - directions**2, 0.01) ** 2).sum(axis=1)
         confirmed = self._evidence(left_out_before - left_out, left_out_before)
-        margins = np.minimum(fitted, confirmed + 4 * len(self.response)) - prices
+        margins = np.where(confirmed > _CONFIRMED_SHARE * prices, fitted - prices, 0)
         best = margins.argmax()
-        return (shortlist[best], directions[best]) if margins[best] > 0 else None
+        return shortlist[best] if margins[best] > 0 else None
 
-    def adjust(self) -> None:
-        """Move each knot and frequency to the best of some nearby values."""
+    def adjust(self, dictionary: Dictionary) -> None:
         for position in range(len(self.terms)):
-            for place, factor in enumerate(self.terms[position]):
-                if factor.setting is not None:
-                    self._nudge(position, place, factor.setting + _NUDGES)
+            self._adjust_term(position, dictionary)
 
-    def _nudge(self, position: int, place: int, settings: np.ndarray) -> None:
+    def _adjust_term(self, position: int, dictionary: Dictionary) -> None:
+        """Exchange each factor for a better one of its column, then move its knot or frequency."""
+        for place, factor in enumerate(self.terms[position]):
+            term = self.terms[position]
+            rest = self._weighted([term[:place] + term[place + 1 :]])[0]
+            without = self.residuals + np.outer(self.coef[:, position], self.design[position])
+            factors, values = dictionary.of_column(factor.column, without * rest, rest**2)
+            self._exchange(position, place, factors, values * rest)
+            for reach in _REACHES:
+                if (current := self.terms[position][place]).setting is None:
+                    break
+                factors, values = neighbours(current, self.columns, reach)
+                if not self._exchange(position, place, factors, values * rest):
+                    break
+
+    def _exchange(
+        self, position: int, place: int, factors: Sequence[Factor], trials: np.ndarray
+    ) -> bool:
+        """Put the best of `factors` in one place of a term, if that is a gain.
+
+        `trials` are the rows of the design that they would give.
+        """
         term = self.terms[position]
-        factor, before, after = term[place], term[:place], term[place + 1 :]
-        column = self.columns[factor.column].astype(np.float32)
-        trials = SHAPES[factor.shape].function(column, settings.astype(np.float32)[:, None])
-        trials = trials * self._weighted([before + after])
-
         # What each trial would explain with this term taken out, by the partitioned inverse.
         crossed = trials @ self.design.T
         regressed = crossed @ self.inverse
         own, pivot = regressed[:, position], self.inverse[position, position]
-        squares = trials**2
-        norms = squares.sum(axis=1)
+        norms = np.einsum("ij,ij->i", trials, trials)
         remaining = norms - (regressed * crossed).sum(axis=1) + own**2 / pivot
         pulls = self.residuals @ trials.T + np.outer(self.coef[:, position], own) / pivot
         explained = (pulls**2).sum(axis=0) / (np.abs(remaining) + 1e-7 * norms + 1e-12)
-        explained[squares.max(axis=1) >= _MAX_SHARE_OF_ONE_ROW * norms] = 0
-        best = explained.argmax()
-        if explained[best] > (self.coef[:, position] ** 2).sum() / pivot:
-            self.terms[position] = (*before, factor._replace(setting=float(settings[best])), *after)
-            self.design[position] = trials[best]
-            self._solve()
+        gains = explained - (self.coef[:, position] ** 2).sum() / pivot
+        margins = self._evidence(gains, (self.residuals**2).sum()) + term[place].price
+        margins -= [factor.price for factor in factors]
+        best = margins.argmax()
+        if margins[best] < 0.1 or (trials[best] ** 2).max() > _MAX_SHARE_OF_ONE_ROW * norms[best]:
+            return False
+        self.terms[position] = (*term[:place], factors[best], *term[place + 1 :])
+        self.design[position] = trials[best]
+        self._solve()
+        return True
 
     def prune(self) -> None:
         """Drop terms, the least useful first, until each is worth its price."""

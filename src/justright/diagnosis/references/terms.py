@@ -8,29 +8,35 @@ import numpy as np
 
 class Shape(NamedTuple):
     function: Callable[[np.ndarray, Any], np.ndarray]  # of a column and a setting
-    price: float  # the evidence, in units of χ², that it needs beyond a line's
-    quantiles: tuple[float, ...] = ()  # where its knot starts, or
-    frequencies: tuple[float, ...] = ()
+    price: float  # the evidence, in units of χ², that it must bring
+    quantiles: tuple[float, ...] = ()  # where its knot is first tried
+    frequencies: tuple[float, ...] = ()  # in radians per standard deviation
 
 
 SHAPES = {
-    "line": Shape(lambda z, _: z, 0),
-    "square": Shape(lambda z, _: z * z, 2),
-    "cube": Shape(lambda z, _: z * z * z, 3),
-    "ramp_above": Shape(lambda z, knot: np.maximum(z - knot, 0), 6, (0.2, 0.5, 0.85)),
-    "ramp_below": Shape(lambda z, knot: np.maximum(knot - z, 0), 6, (0.1, 0.35, 0.7)),
-    "step_above": Shape(lambda z, knot: (z > knot).astype(z.dtype), 7, (0.3, 0.6, 0.85)),
-    "step_below": Shape(lambda z, knot: (z <= knot).astype(z.dtype), 7, (0.15, 0.45, 0.7)),
-    "sign": Shape(lambda z, knot: 2 * (z > knot).astype(z.dtype) - 1, 7.5, (0.5,)),
-    "sine": Shape(lambda z, rate: np.sin(rate * z), 6, frequencies=(1, 2, 3.2, 4.5, 6)),
-    "cosine": Shape(lambda z, rate: np.cos(rate * z), 6, frequencies=(1, 2, 3.2, 4.5, 6)),
+    "line": Shape(lambda z, _: z, 3),
+    "square": Shape(lambda z, _: z * z, 5),
+    "cube": Shape(lambda z, _: z * z * z, 6),
+    "ramp_above": Shape(lambda z, knot: np.maximum(z - knot, 0), 9, (0.2, 0.5, 0.85)),
+    "ramp_below": Shape(lambda z, knot: np.maximum(knot - z, 0), 9, (0.1, 0.35, 0.7)),
+    "step_above": Shape(lambda z, knot: (z > knot).astype(z.dtype), 10, (0.3, 0.6, 0.85)),
+    "step_below": Shape(lambda z, knot: (z <= knot).astype(z.dtype), 10, (0.15, 0.45, 0.7)),
+    "sign": Shape(lambda z, knot: 2 * (z > knot).astype(z.dtype) - 1, 10.5, (0.5,)),
+    "sine": Shape(lambda z, rate: np.sin(rate * z), 9, frequencies=(1, 2, 3.2, 4.5, 6)),
+    "cosine": Shape(lambda z, rate: np.cos(rate * z), 9, frequencies=(1, 2, 3.2, 4.5, 6)),
 }
+
+_NUDGES = np.outer([-1, 1], [0.02, 0.07, 0.15, 0.3, 0.6, 1]).ravel()
 
 
 class Factor(NamedTuple):
     column: int
     shape: str = "line"
     setting: float | None = None  # a knot or a frequency
+
+    @property
+    def price(self) -> float:
+        return SHAPES[self.shape].price
 
     def values(self, columns: np.ndarray) -> np.ndarray:
         return SHAPES[self.shape].function(columns[self.column], self.setting)
@@ -52,7 +58,56 @@ def columns_of(terms: Sequence[Term]) -> set[int]:
     return {factor.column for term in terms for factor in term}
 
 
-def curves(column: int, values: np.ndarray) -> list[Factor]:
+def neighbours(
+    factor: Factor, columns: np.ndarray, reach: float
+) -> tuple[list[Factor], np.ndarray]:
+    """The factor with its setting moved by up to `reach` either way, and their values."""
+    settings = (factor.setting + reach * _NUDGES).astype(np.float32)
+    column = columns[factor.column].astype(np.float32)
+    moved = [Factor(factor.column, factor.shape, setting) for setting in settings.tolist()]
+    return moved, SHAPES[factor.shape].function(column, settings[:, None])
+
+
+class Dictionary:
+    """The factors that terms are built from, and their values in single precision."""
+
+    def __init__(self, columns: np.ndarray, lines: Sequence[int], n_curved: int) -> None:
+        """Each of `lines` gives a line, and the first `n_curved` give the other shapes too."""
+        self.factors: list[Factor] = []
+        self.spans = {}
+        self.columns = columns
+        self.orders = {column: np.argsort(columns[column]) for column in lines}
+        for rank, column in enumerate(lines):
+            first = len(self.factors)
+            self.factors.append(Factor(column))
+            if rank < n_curved:
+                self.factors += _curves(column, columns[column])
+            self.spans[column] = slice(first, len(self.factors))
+        self.values = evaluate(list(zip(self.factors)), columns.astype(np.float32))
+        self.squares = self.values**2
+
+    def of_column(
+        self, column: int, pulls: np.ndarray, masses: np.ndarray
+    ) -> tuple[list[Factor], np.ndarray]:
+        """A column's factors and their values, with steps where a tree would split it.
+
+        A step is worth little unless its knot is exact. `pulls` are weighted residuals, as
+        (n_scores, n_rows), and `masses` their weights.
+        """
+        order = self.orders[column]
+        ordered = self.columns[column, order]
+        pulled, mass = pulls[:, order].cumsum(axis=1), masses[order].cumsum()
+        shares = mass[:-1] / (mass[-1] + 1e-12)
+        contrasts = ((pulled[:, :-1] - shares * pulled[:, -1:]) ** 2).sum(axis=0)
+        at = np.where(np.diff(ordered) > 0, contrasts / (shares * (1 - shares) + 0.01), -1).argmax()
+        knot = float(ordered[at] + ordered[at + 1]) / 2
+        steps = [Factor(column, shape, knot) for shape in ("step_above", "step_below", "sign")]
+        span = self.spans[column]
+        values = np.vstack([self.values[span], *(step.values(self.columns) for step in steps)])
+        return self.factors[span] + steps, values
+
+
+def _curves(column: int, values: np.ndarray) -> list[Factor]:
     """The factors other than a line that are worth trying on a column."""
     ordered = np.sort(values)
     levels = ordered[np.r_[True, np.diff(ordered) > 0]]
