@@ -51,7 +51,11 @@ class Calibration:
     band: np.ndarray  # (2, n_bins): the ends of the 90% intervals of `observed`
     mean_predicted: float
     mean_observed: float
-    error: float  # the mean distance between the two, over rows
+
+    @property
+    def agreeing(self) -> int:
+        """How many bins have their predicted probability inside the interval."""
+        return int(np.sum((self.band[0] <= self.predicted) & (self.predicted <= self.band[1])))
 
 
 @dataclass(frozen=True)
@@ -62,15 +66,20 @@ class Recall:
     shares: np.ndarray
 
 
-def picture(showcase: Showcase) -> Fits | Agreement | Calibration | Recall:
-    """The most telling picture that this model and table allow."""
+Picture = Fits | Agreement | Calibration | Recall
+
+
+def pictures(showcase: Showcase) -> list[Picture]:
+    """The most telling pictures that this model and table allow. `Fits` comes alone."""
     if fits := _fits(showcase):
-        return fits
-    if showcase.classes is None:
-        return _agreement(showcase)
-    if showcase.has_probabilities:
-        return _calibration(showcase, showcase.classes)
-    return _recall(showcase, showcase.classes)
+        return [fits]
+    classes = showcase.classes
+    if classes is None:
+        return [_agreement(showcase)]
+    if not showcase.has_probabilities:
+        return [_recall(showcase, classes)]
+    calibration = _calibration(showcase, classes)
+    return [calibration] if len(classes) == 2 else [calibration, _recall(showcase, classes)]
 
 
 def _fits(showcase: Showcase) -> Fits | None:
@@ -174,10 +183,9 @@ def _calibration(showcase: Showcase, classes: np.ndarray) -> Calibration:
         event=event,
         predicted=predicted,
         observed=observed,
-        band=np.array([centre - reach, centre + reach]),
+        band=np.array([centre - reach, centre + reach]).round(12),
         mean_predicted=float(claimed.mean()),
         mean_observed=float(happened.mean()),
-        error=float(np.average(np.abs(predicted - observed), weights=n)),
     )
 
 

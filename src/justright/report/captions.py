@@ -143,8 +143,8 @@ def calibration(bins: Calibration) -> str:
             " of the time."
         )
     return (
-        f"On rows the model had not seen, its probability of {bins.event} differs from the"
-        f" observed share by {100 * bins.error:.1f} points on average."
+        f"On rows the model had not seen, its probability of {bins.event} matches the observed"
+        f" share, within the interval, in {bins.agreeing} of {len(bins.predicted)} groups of rows."
     )
 
 

@@ -54,7 +54,8 @@ class Digest:
     summary: str
     gist: str  # a few words, for `repr`
     context: list[str]  # what was measured, on what
-    tables: list[Table]
+    losses: Table | None = None  # of one model, shown with the summary
+    details: Table | None = None  # the numbers behind the chart
     tone: str = "plain"  # or "under", "over", "both", "good": the colour of the title
     advice: str | None = None
     remedies: list["RemedyLine"] = field(default_factory=list)
@@ -93,7 +94,7 @@ def _diagnosis(result: Diagnosis) -> Digest:
         advice=result.advice,
         gist=f"{result.verdict}, {_validation_loss(result)}",
         context=[result.description, *_context(result)],
-        tables=[_loss_table(losses, result.scores, result.metric)],
+        losses=_loss_table(losses, result.scores, result.metric),
         remedies=[RemedyLine.of(remedy) for remedy in result.remedies],
         improvement=_improved(improvement, result.metric) if improvement else None,
     )
@@ -106,10 +107,8 @@ def _selection(result: Selection) -> Digest:
         summary=f"{capitalized(result.description)}. {captions.choice(result)}",
         gist=f"{result.description}, {_validation_loss(result)}",
         context=_context(result),
-        tables=[
-            _loss_table(_measured_losses(result), result.scores, result.metric),
-            _candidate_table(result),
-        ],
+        losses=_loss_table(_measured_losses(result), result.scores, result.metric),
+        details=_candidate_table(result),
     )
 
 
@@ -122,7 +121,7 @@ def _learning_curve(result: LearningCurve) -> Digest:
         gist=f"validation {metric_name(result.metric)} {number(result.cv_losses[-1])}"
         f" at {sizes[-1]} rows",
         context=_context(result),
-        tables=[_curve_table("rows", sizes, result, marked=None)],
+        details=_curve_table("rows", sizes, result, marked=None),
     )
 
 
@@ -134,7 +133,7 @@ def _validation_curve(result: ValidationCurve) -> Digest:
         summary=captions.sweep(along_parameter(result)),
         gist=f"best {result.param} = {setting(result.best)} of {len(values)} values",
         context=_context(result),
-        tables=[_curve_table(result.param, values, result, result.values.index(result.best))],
+        details=_curve_table(result.param, values, result, result.values.index(result.best)),
     )
 
 
@@ -151,7 +150,7 @@ def _decomposition(result: Decomposition) -> Digest:
         summary=captions.decomposition(result),
         gist=", ".join(f"{name} {number(part)}" for name, part in result.parts.items()),
         context=_context(result),
-        tables=[Table(["", metric_name(result.metric), INTERVAL, "share"], rows, len(rows) - 1)],
+        details=Table(["", metric_name(result.metric), INTERVAL, "share"], rows, len(rows) - 1),
     )
 
 

@@ -3,19 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 
 from matplotlib.axes import Axes
 
-from justright.diagnosis import pictures
+from justright.diagnosis.pictures import Agreement, Calibration, Fits, Recall, pictures
 from justright.diagnosis.results import Decomposition, Diagnosis, NetworkStudy
 from justright.evaluation.estimate import Estimate
 from justright.evaluation.result import Result
 from justright.evaluation.results import LearningCurve, Selection, ValidationCurve
 from justright.report import captions, sweeps
 from justright.report.charts import curves, fits, maps, rows
-from justright.report.words import capitalized, setting
-
-_LONGEST_TICK = 8  # characters
+from justright.report.words import capitalized
 
 
 @dataclass(frozen=True)
@@ -79,10 +78,11 @@ def _learning(curve: LearningCurve, floor: Estimate | None) -> Chart:
 
 
 def _sweep(tried: sweeps.Sweep, title: str = "") -> Chart:
-    wordy = not sweeps.are_numbers(tried.values) and any(
-        len(setting(value)) > _LONGEST_TICK for value in tried.values
+    # Numbers and None lie along an axis. Words have no order, and tuples need a line each.
+    ordered = all(
+        isinstance(value, Real | None) and not isinstance(value, bool) for value in tried.values
     )
-    draw = partial(rows.candidates if wordy else curves.sweep, tried=tried)
+    draw = partial(curves.sweep if ordered else rows.candidates, tried=tried)
     return Chart(draw, captions.sweep(tried), title or f"Loss against {tried.name}")
 
 
@@ -111,28 +111,24 @@ def _map(grid: sweeps.LossMap, title: str) -> Chart:
 
 
 def _fit(result: Diagnosis) -> Section:
-    question = "What does the fit look like?"
-    match shown := pictures.picture(result.showcase):
-        case pictures.Fits():
-            panels = [
-                Chart(
-                    partial(fits.fit, fits=shown, which=which, target=result.target),
-                    contrast.description,
-                    capitalized(contrast.role),
-                )
-                for which, contrast in enumerate(shown.contrasts)
-            ]
-            return Section(question, panels, shared_caption=captions.fits(shown, result.metric))
-        case pictures.Agreement():
-            draw = partial(fits.agreement, pairs=shown, target=result.target)
-            chart = Chart(draw, captions.agreement(shown), "Predicted against actual")
-        case pictures.Calibration():
-            draw = partial(fits.calibration, bins=shown)
-            chart = Chart(draw, captions.calibration(shown), "Calibration")
-        case pictures.Recall():
-            draw = partial(rows.recall, found=shown)
-            chart = Chart(draw, captions.recall(shown), "The hardest classes")
-    return Section(question, [chart])
+    charts, shared_caption = [], ""
+    for shown in pictures(result.showcase):
+        match shown:
+            case Fits():
+                shared_caption = captions.fits(shown, result.metric)
+                for which, contrast in enumerate(shown.contrasts):
+                    draw = partial(fits.fit, fits=shown, which=which, target=result.target)
+                    charts.append(Chart(draw, contrast.description, capitalized(contrast.role)))
+            case Agreement():
+                draw = partial(fits.agreement, pairs=shown, target=result.target)
+                charts.append(Chart(draw, captions.agreement(shown), "Predicted against actual"))
+            case Calibration():
+                draw = partial(fits.calibration, bins=shown)
+                charts.append(Chart(draw, captions.calibration(shown), "Calibration"))
+            case Recall():
+                draw = partial(rows.recall, found=shown)
+                charts.append(Chart(draw, captions.recall(shown), "The hardest classes"))
+    return Section("What does the fit look like?", charts, shared_caption=shared_caption)
 
 
 def _network(study: NetworkStudy, metric: str) -> Section:

@@ -57,16 +57,15 @@ class _Screen:
     def blocks(self, result: Result) -> Iterator[RenderableType]:
         content = digest(result)
         yield self.heading(content)
-        losses, *others = content.tables
-        if isinstance(result, Diagnosis):
-            shares = result.decomposition.shares
-            parts = " · ".join(f"{name} {percent(share)}" for name, share in shares.items())
-            yield from self.beside_curve(losses, parts, result.curve, result.floor.value)
-        elif isinstance(result, LearningCurve):
-            yield from self.beside_curve(losses, "", result, None)
-        else:
-            yield self.table(losses)
-        yield from map(self.table, others)
+        for table in filter(None, (content.losses, content.details)):
+            if isinstance(result, Diagnosis):
+                shares = result.decomposition.shares
+                parts = " · ".join(f"{name} {percent(share)}" for name, share in shares.items())
+                yield from self.beside_curve(table, parts, result.curve, result.floor.value)
+            elif isinstance(result, LearningCurve):
+                yield from self.beside_curve(table, "", result, None)
+            else:
+                yield self.table(table)
         if content.remedies:
             yield self.remedies(content.remedies)
         if content.improvement:

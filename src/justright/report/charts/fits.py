@@ -35,17 +35,20 @@ def fit(ax: Axes, fits: Fits, which: int, target: str) -> None:
         _probabilities(ax, fits, predictions)
         name_axes(ax, fits.features[0], "probability")
     ax.set_xlim(fits.grids[0][0], fits.grids[0][-1])
-    number_ticks(ax.xaxis, 3)
-    number_ticks(ax.yaxis, 4)
+    number_ticks(ax.xaxis, 4)
+    number_ticks(ax.yaxis, 5)
 
 
 def agreement(ax: Axes, pairs: Agreement, target: str) -> None:
     low, high = padded(pairs.actual.min(), pairs.actual.max())
     ax.plot([low, high], [low, high], color=GREY, lw=1, ls="--", label="a perfect prediction")
-    _dots(ax, pairs.actual, np.clip(pairs.predicted, low, high), color=BLUE, alpha=0.45)
-    ax.set(xlim=(low, high), ylim=(low, high))
-    number_ticks(ax.xaxis, 4)
-    number_ticks(ax.yaxis, 4)
+    # The frame grows by at most half for wild predictions, which then sit on its edge.
+    predicted = np.clip(pairs.predicted, *padded(low, high, 0.25))
+    _dots(ax, pairs.actual, predicted, color=BLUE, alpha=0.45)
+    ax.set_xlim(low, high)
+    ax.set_ylim(padded(min(low, np.nanmin(predicted)), max(high, np.nanmax(predicted)), 0.02))
+    number_ticks(ax.xaxis, 5)
+    number_ticks(ax.yaxis)
     name_axes(ax, f"actual {target}", "predicted")
 
 

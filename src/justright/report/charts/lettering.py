@@ -71,12 +71,12 @@ def shortened(text: str, room: float) -> str:
 
 
 def wrapped(text: str, room: float, most: int = 3) -> list[str]:
-    """At most `most` lines, broken at spaces where there are any."""
+    """At most `most` lines, broken at a space or a bracket where there is one."""
     rest, lines = printable(text), list[str]()
     while len(lines) < most - 1 and measure(rest) > room:
         end = _fitting(rest, room)
-        end = space if (space := rest.rfind(" ", 0, end + 1)) > 0 else end
-        lines.append(rest[:end])
+        end = (rest.rfind(" ", 0, end + 1) + 1) or (rest.rfind("(", 0, end) + 1) or end
+        lines.append(rest[:end].rstrip())
         rest = rest[end:].lstrip()
     return [*lines, shortened(rest, room)]
 

@@ -7,7 +7,7 @@ PINK = "#cc79a7"
 AMBER = "#e69f00"
 SKY = "#56b4e9"
 INK = "#1c1f24"
-GREY = "#7a808a"
+GREY = "#70767f"
 RULE = "#e3e5e8"
 
 SERIES = (BLUE, ORANGE, GREEN, PINK, AMBER, SKY)

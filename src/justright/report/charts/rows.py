@@ -96,7 +96,7 @@ def candidates(ax: Axes, tried: Sweep) -> None:
     train, cv = np.clip([tried.train, tried.cv], *limits)
     ax.hlines(places, train, cv, color=GREY, lw=1, alpha=0.6)
     beyond = tried.cv > limits[1]
-    dots: dict[str, Any] = {"mew": 0, "clip_on": False}
+    dots: dict[str, Any] = {"mew": 0, "clip_on": False, "in_layout": False}
     ax.plot(cv[~beyond], places[~beyond], "o", color=ORANGE, ms=7, label="validation", **dots)
     ax.plot(cv[beyond], places[beyond], ">", color=ORANGE, ms=7, **dots)
     ax.plot(train, places, "s", color=BLUE, ms=5.5, label="training", **dots)
@@ -105,11 +105,12 @@ def candidates(ax: Axes, tried: Sweep) -> None:
 
 
 def recall(ax: Axes, found: Recall) -> None:
-    places = _name_rows(ax, found.classes, None)
-    ax.barh(places, found.shares, 8, color=BLUE, lw=0)
-    ax.set_xlim(0, 1.08)
+    places = _name_rows(ax, found.classes, 0.24)
+    ax.barh(places, found.shares, 10, color=BLUE, lw=0)
+    ax.set(xlim=(-0.4, 1.1), xticks=[0, 0.5, 1])
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    name_axes(ax, "rows of the class predicted correctly")
+    name_axes(ax, "share predicted correctly")
+    ax.xaxis.label.set_x(0.6)
 
 
 def _name_rows(ax: Axes, names: list[str], beside: float | None) -> np.ndarray:
@@ -127,4 +128,5 @@ def _name_rows(ax: Axes, names: list[str], beside: float | None) -> np.ndarray:
         top += height
     ax.set_ylim(top, 0)
     ax.set_yticks([])
+    ax.set_frame_on(False)
     return np.array(places)

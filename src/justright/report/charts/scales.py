@@ -1,6 +1,7 @@
 """Axes that stay readable for losses of any size and for settings that include zero."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from justright.report.words import printable, setting
 _LOG_ABOVE = 20  # the ratio of the ends from which a linear axis hides the small values
 
 
-def number_ticks(axis: Axis, most: int = 5, *, integer: bool = False) -> None:
+def number_ticks(axis: Axis, most: int = 6, *, integer: bool = False) -> None:
     """Few round ticks, written out in full: no offset or multiplier in the corner."""
     axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer))
     axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value, axis)))
@@ -61,7 +62,10 @@ def spread_x(ax: Axes, values: list[Any]) -> np.ndarray:
         return slots_x(ax, [setting(value) for value in values])
     places = np.array(values, dtype=float)
     positive = places[places > 0]
-    if places.min() >= 0 and positive.size > 1 and positive.max() > _LOG_ABOVE * positive.min():
+    if len(places) == 1:
+        ax.set(xlim=padded(places[0], places[0]))
+        ax.set_xticks(places, [setting(values[0])])
+    elif places.min() >= 0 and positive.size > 1 and positive.max() > _LOG_ABOVE * positive.min():
         log_x(ax, positive.min(), positive.max(), zero=places.min() == 0)
     else:
         ax.set_xlim(padded(places.min(), places.max()))
@@ -72,7 +76,9 @@ def spread_x(ax: Axes, values: list[Any]) -> np.ndarray:
 def slots_x(ax: Axes, labels: list[str]) -> np.ndarray:
     """One even slot for each label, naming as many as there is room for, and the last."""
     places = np.arange(len(labels))
-    stride = math.ceil(len(labels) * (max(map(measure, labels)) + 6) / (0.85 * width_of(ax)))
+    widths = [measure(label) for label in labels]
+    needed = max(map(sum, pairwise([0, *widths]))) / 2 + 6
+    stride = math.ceil(len(labels) * needed / (0.8 * width_of(ax)))
     named = places[::-stride][::-1]
     ax.set_xticks(named, [printable(labels[place]) for place in named], **literal())
     ax.set_xlim(-0.5, len(labels) - 0.5)
