@@ -30,6 +30,7 @@ def looks_like_date(texts: pa.Array) -> np.ndarray:
 
 def parse_dates(texts: pa.Array, order: str | None) -> np.ndarray:
     """NaN where a cell is no date. `order` is for cells that do not show theirs, like 01/02/14."""
+    texts = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1-\2-\3")
     return date_readings(texts, [order or ""])[order or ""]
 
 

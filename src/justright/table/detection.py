@@ -72,7 +72,9 @@ class _Dates:
 def parse_cells(texts: pa.Array, spelling: Format) -> tuple[np.ndarray, np.ndarray]:
     """The values (NaN for gaps), and a mask of the cells that could not be read."""
     if spelling.kind == "date":
-        values = parse_dates(texts, spelling.date_order)
+        encoded = texts.dictionary_encode()
+        distinct = parse_dates(encoded.dictionary, spelling.date_order)
+        values = np.append(distinct, np.nan)[encoded.indices.fill_null(-1).to_numpy()]
     else:
         values = parse_numbers(texts, spelling.decimal)
     stray = np.isnan(values)

@@ -36,7 +36,7 @@ class Format:
 
 def formats_attribute(formats: Mapping[str, Format]) -> dict[str, str]:
     """A file's conventions, for the `attrs` of its table: a model learned from it keeps them."""
-    unusual = {name: asdict(one) for name, one in formats.items() if one != Format(one.kind)}
+    unusual = {name: asdict(one) for name, one in formats.items() if one != Format("number")}
     # One string, because pandas deep-copies attrs at every step.
     return {_ATTRIBUTE: json.dumps(unusual)} if unusual else {}
 

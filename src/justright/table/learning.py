@@ -34,14 +34,17 @@ def learn_encoders(
     conventions: Mapping[str, Format],
 ) -> list[Encoder]:
     """`chosen` columns were asked for by name, and columns of an array are not `named`."""
-    typed = type_columns({n: c for n, c in columns.items() if n not in categorical}, notes)
+    untyped = columns.keys() - {*categorical, *conventions}
+    typed = type_columns({name: one for name, one in columns.items() if name in untyped}, notes)
     encoders: dict[str, Encoder | None] = {}
     labels: dict[str, Column] = {}
     for name, given in columns.items():
-        column, spelling = typed.get(name) or (given.as_labels(), Format())
-        if name in conventions and given.kind != "label":
-            spelling = conventions[name]
-        spelling.settled()
+        if name in categorical:
+            labels[name] = given.as_labels()
+            continue
+        column, spelling = typed.get(name) or (given, conventions[name])
+        if len(column.levels) > 1:  # a constant is left out however it is read
+            spelling.settled()
         if column.kind == "label":
             labels[name] = column
             continue

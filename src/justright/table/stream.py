@@ -78,8 +78,6 @@ class Stream:
 
     def take(self, indices: np.ndarray) -> pd.DataFrame:
         """The given rows in the given order, reading only the parts that hold them."""
-        import pandas as pd
-
         if indices.size and not 0 <= indices.min() <= indices.max() < self.n_rows:
             raise IndexError(f"Rows run from 0 to {self.n_rows - 1}.")
         order = np.argsort(indices, kind="stable")
@@ -90,12 +88,19 @@ class Stream:
             for part, rows in zip(self.parts, groups, strict=True)
             if rows.size
         ] or [self.parts[0].read().iloc[:0]]
+        return self._join(pieces).take(np.argsort(order)).reset_index(drop=True)
+
+    def read(self) -> pd.DataFrame:
+        return self._join([part.read() for part in self.parts])
+
+    def _join(self, pieces: list[pd.DataFrame]) -> pd.DataFrame:
+        import pandas as pd
+
         frame = pd.concat(pieces, ignore_index=True)
         for name, dtype in pieces[0].dtypes.items():
             # Joining parts that hold different categories loses the type.
             if isinstance(dtype, pd.CategoricalDtype):
                 frame[name] = frame[name].astype("category")
-        frame = frame.take(np.argsort(order)).reset_index(drop=True)
         frame.attrs.update(self.attrs)
         return frame
 

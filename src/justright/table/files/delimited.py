@@ -1,0 +1,153 @@
+"""Text files: rows of cells between separators, or aligned with spaces."""
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import cycle
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from justright.errors import InputError
+from justright.limits import MAX_COLUMNS, refuse_above
+from justright.table.files.body import Findings, Request, tidy
+from justright.table.files.header import Top, find_top, usual_width
+from justright.table.files.splitting import Splitter, find_splitter
+
+Opener = Callable[[], IO[bytes]]
+_HEAD = 200_000
+# Characters per block. The small blocks alone make a sample from all over the file.
+BLOCK_SIZES = (8_000_000, 200_000)
+
+
+@contextmanager
+def _text(opener: Opener, encoding: str | None) -> Iterator[IO[str]]:
+    try:
+        with io.TextIOWrapper(opener(), encoding or "utf-8-sig") as text:
+            yield text
+    except UnicodeError as error:
+        raise _wrong_encoding(encoding) from error
+
+
+def _wrong_encoding(encoding: str | None) -> InputError:
+    return InputError(
+        f"The file is not {encoding or 'UTF-8'} text. Give its encoding with --encoding, "
+        "such as cp1252, utf-16, gbk or cp949."
+    )
+
+
+def _read_lines(text: IO[str], size: int) -> str:
+    """About `size` characters, up to the end of a line that is not inside quotes."""
+    pieces = [text.read(size), text.readline()]
+    quotes = sum(piece.count('"') for piece in pieces if '"' in piece)
+    # An odd quote may only be a sign for inches, so give up on its partner at some point.
+    while quotes % 2 and len(pieces) < 2000 and (line := text.readline()):
+        pieces.append(line)
+        quotes += line.count('"')
+    return "".join(pieces)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    opener: Opener
+    request: Request
+    splitter: Splitter
+    top: Top
+    first_line: int  # of the body, counted from 1
+
+    @classmethod
+    def open(cls, opener: Opener, request: Request) -> "TextFile":
+        options = request.options
+        with _text(opener, options.encoding) as text:
+            head = _read_lines(text, _HEAD).removeprefix("\ufeff")
+            head += "".join(text.readline() for _ in range(12 - head.count("\n")))
+        if "\0" in head:
+            raise _wrong_encoding(options.encoding)
+        if re.match(r'\s*(<[!?a-zA-Z][^,;\t]*>\s*\n|\[\s*\{|\{\s*")', head):
+            raise InputError("The file holds JSON or markup, not a table. Save it as CSV.")
+        separator = options.delimiter
+        if declared := re.match(r'"?sep=(.)"?\n', head):  # as Excel reads it
+            separator, head = separator or declared[1], head[declared.end() - 1 :]
+        splitter = Splitter(separator) if separator else find_splitter(head)
+        numbered = list(splitter.records(head))
+        records = [record for _, record in numbered]
+        if not usual_width(records):
+            raise InputError("The file is empty.")
+        refuse_above(MAX_COLUMNS, usual_width(records), "columns", "Choose some of them.")
+        top = find_top(records, options.header, splitter.separator == " ")
+        if top.start >= len(records):
+            raise InputError("The file has a header but no rows.")
+        return cls(opener, request, splitter, _add_row_names(top, records), numbered[top.start][0])
+
+    def blocks(self, found: Findings, sample: bool = False) -> Iterator[pa.Table]:
+        """The body as tidy tables of text. A sample leaves out the large blocks after the first."""
+        with _text(self.opener, self.request.options.encoding) as text:
+            for _ in range(self.first_line - 1):
+                text.readline()
+            line = self.first_line
+            sizes = cycle(BLOCK_SIZES)
+            piece = _read_lines(text, size := next(sizes)).removeprefix("\ufeff")
+            while piece:
+                wanted = not sample or size == BLOCK_SIZES[1] or line == self.first_line
+                following = _read_lines(text, size := next(sizes))
+                if wanted:
+                    block, lines = self._split(piece, line, found)
+                    yield tidy(block, lines, self.top, self.request, not following, found)
+                line += piece.count("\n")
+                piece = following
+
+    def _split(self, text: str, first_line: int, found: Findings) -> tuple[pa.Table, np.ndarray]:
+        width = self.top.width
+        if width > 1 and (table := self.splitter.split_regular(text, width)) is not None:
+            return table, first_line + np.arange(table.num_rows)
+        rows, lines = [], []
+        for line, record in self.splitter.records(text, first_line):
+            if width > 1 and len(record) <= 1 and not any(record):
+                continue
+            if len(record) != width:
+                record = self._mend(record, line, found)
+            rows.append(record)
+            lines.append(line)
+        columns = zip(*rows, strict=True) if rows else [()] * width
+        arrays = [pa.array(column, pa.string()) for column in columns]
+        return pa.table(arrays, [str(at) for at in range(width)]), np.array(lines, int)
+
+    def _mend(self, record: list[str], line: int, found: Findings) -> list[str]:
+        width = self.top.width
+        spaced = self.splitter.separator == " "
+        joined = " ".join(record)
+        if joined.startswith("#") or (spaced and not re.search(r"(^| )[-+.]?\d", joined)):
+            record = [joined]  # a remark
+        elif any(record[width:]) or (spaced and record):
+            way_out = (
+                "Quote cells that hold spaces, and write NA in empty ones"
+                if spaced
+                else "Quote cells that hold the separator"
+            )
+            raise InputError(
+                f"Line {line:,} has {len(record):,} cells, but the table has {width:,} columns. "
+                f"{way_out}, or give the right --separator."
+            )
+        elif 1 < len(record) < self.top.n_named:
+            found.short.append(line)
+        return (record + [""] * width)[:width]
+
+
+def _add_row_names(top: Top, records: list[list[str]]) -> Top:
+    """R writes row names with no name above them, which leaves the header one cell short."""
+    if top.names is None or len(top.names) != top.width - 1:
+        return top
+    body = [record for record in records[top.start :] if len(record) == top.width]
+    if not any(record[-1] for record in body):
+        return top  # the rows merely end in a separator
+    if len({record[0] for record in body}) < len(body) or any(
+        re.fullmatch(r"[-+]?\d*[.,]\d+", record[0]) for record in body
+    ):
+        raise InputError(
+            f"The header has {len(top.names):,} names, but the rows have {top.width:,} cells. "
+            "Add the missing name, or give the right --separator."
+        )
+    return replace(top, names=["", *top.names])

@@ -1,0 +1,176 @@
+"""Find the header and the first row of data among the top rows of a file."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from justright.table.column import GAP_WORDS
+from justright.table.date_text import looks_like_date
+from justright.table.number_text import bare_numbers, is_dash, readable
+
+_MOST_TITLES = 60
+_MOST_CELLS = 40_000
+
+
+@dataclass(frozen=True)
+class Top:
+    names: list[str] | None  # None if there is no header
+    start: int  # the first record of the body
+    width: int
+    notes: list[str]
+
+    @property
+    def n_named(self) -> int:
+        """The width without any nameless columns at the end."""
+        return max((at + 1 for at, name in enumerate(self.names or ()) if name), default=self.width)
+
+
+def is_value(texts: pa.Array) -> np.ndarray:
+    """Which cells are numbers or dates, in any spelling."""
+    bare = bare_numbers(texts)
+    return readable(bare, ".") | readable(bare, ",") | looks_like_date(texts)
+
+
+def usual_width(records: list[list[str]]) -> int:
+    widths = Counter(len(record) for record in records if any(record))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+class _Rows:
+    """The top rows as a grid, with what kind of thing each cell holds."""
+
+    def __init__(self, records: list[list[str]], spaced: bool) -> None:
+        usual = usual_width(records)
+        records = records[: max(_MOST_TITLES + 10, _MOST_CELLS // usual) if usual < 2000 else 12]
+        self.lengths = np.array([len(record) for record in records])
+        self.cells = np.array([(record + [""] * usual)[:usual] for record in records], object)
+        flat = pa.array(self.cells.ravel(), pa.string())
+        self.filled = self.cells != ""
+        self.value = is_value(flat).reshape(self.cells.shape)
+        gap = np.array([cell in GAP_WORDS for cell in self.cells.flat]) | is_dash(flat)
+        self.word = ~self.value & ~gap.reshape(self.cells.shape)
+
+        self.count = self.filled.sum(axis=1)
+        self.typical = float(np.median(self.count[self.count > 0]))
+        self.full = self.count >= max(min(2, self.typical), self.typical / 2)
+        # Split at spaces, a title has as many cells as it has words.
+        self.full &= (self.lengths == usual) | (not spaced)
+        body = np.flatnonzero(self.full)
+        body = body[max(len(body) // 4, 1) :] if len(body) > 1 else body
+        self.numeric = self.value[body].sum(axis=0) > self.word[body].sum(axis=0)
+        self.usual = usual
+
+    def recurs(self, row: int, columns: np.ndarray) -> np.ndarray:
+        """Whether each of these cells turns up again further down, in a row of data."""
+        below = self.cells[row + 1 :]
+        below = below[(below != self.cells[row]).any(axis=1)]
+        return (below[:, columns] == self.cells[row, columns]).any(axis=0)
+
+    def has_names(self, row: int) -> bool:
+        """Whether words stand here where the rows below have numbers."""
+        words = self.word[row] & self.numeric
+        return bool(words.any() and not self.recurs(row, words).all())
+
+    def counts_up(self, row: int) -> bool:
+        """Whether the numbers here are names, such as years or 0, 1, 2."""
+        cells = self.cells[row, self.numeric & self.filled[row]]
+        if len(cells) < 2 or not all(re.fullmatch(r"\d{1,9}", cell) for cell in cells):
+            return False
+        numbers = np.array(cells, int)
+        years = bool(((numbers > 1800) & (numbers < 2100)).all())
+        return set(np.diff(numbers)) == {1} and (years or (len(numbers) > 2 and numbers[0] <= 1))
+
+    def heads_text(self, row: int) -> bool:
+        """In a table without numbers: whether this row differs from those below it."""
+        return bool(self.recurs(row, self.filled[row]).mean() < 0.5)
+
+
+def find_top(records: list[list[str]], header: bool | None, spaced: bool) -> Top:
+    """`records` are trimmed, and at least one is not blank. `spaced` if they were split at spaces."""
+    rows = _Rows(records, spaced)
+    first = _first_data_row(rows)
+    at = None if header is False else _header_row(rows, records, first)
+    notes = []
+    if at is None and header is not False:
+        if rows.numeric.any():
+            unlike = rows.counts_up(first) and not any(
+                map(rows.counts_up, range(first + 1, min(len(rows.cells), first + 20)))
+            )
+            if unlike and not header:
+                notes.append("Took the first row's numbers as names; --no-header keeps them.")
+        else:
+            unlike = rows.heads_text(first)
+        if header or unlike:
+            at, first = first, first + 1
+
+    if at is None:
+        start = _first_headerless_row(rows, first, forced=header is False)
+        names, width = None, rows.usual
+        if header is None:
+            notes.append(
+                f"The file has no header, so its columns are col0 to col{width - 1}; "
+                "--header takes the first row as names."
+            )
+    else:
+        names = _names(records[at], rows.usual, spaced)
+        # Rows of words between the names and the data give units or descriptions.
+        units = [row for row in range(at + 1, first) if _is_units(rows, row)]
+        start, width = max([at, *units]) + 1, max(len(names), rows.usual)
+        if units:
+            notes.append("Skipped the row of units or descriptions under the header.")
+    if titles := int(np.count_nonzero(rows.count[: start if at is None else at])):
+        notes.insert(0, f"Skipped {titles} title line{'s' * (titles > 1)} above the table.")
+    return Top(names, start, width, notes)
+
+
+def _first_data_row(rows: _Rows) -> int:
+    candidates = np.flatnonzero(rows.full[:_MOST_TITLES]).tolist()
+    for row in candidates:
+        # A preamble such as "Rows:,120" looks like data, but a fuller row of names follows it.
+        later = [one for one in candidates if row < one <= row + 10]
+        if not rows.has_names(row) and not any(
+            rows.count[one] > rows.count[: row + 1].max() and _is_units(rows, one) for one in later
+        ):
+            return row
+    return candidates[-1] + 1 if candidates else int(rows.count.argmax())
+
+
+def _header_row(rows: _Rows, records: list[list[str]], first: int) -> int | None:
+    def fits(row: int) -> bool:
+        names = [name for name in records[row] if name not in ("", "#")]
+        enough = rows.full[row] or len(names) >= max(rows.typical - 1, 1)
+        if len(names) == 1 and rows.usual == 2 and rows.lengths[row] == 1:
+            return False  # a title, far more often than one name over row names
+        return bool(enough and (rows.has_names(row) or len(names) == rows.usual - 1 > 1))
+
+    def merit(row: int) -> tuple[int, int, int]:
+        names = [name for name in records[row] if name not in ("", "#")]
+        plain = {name for name in names if name[0] not in "([" and name not in ("%", "-")}
+        return -max(len(names) - rows.usual - 2, 0), min(len(plain), rows.usual), row
+
+    above = [row for row in range(first) if rows.count[row] and fits(row)]
+    # What stands above a blank line belongs to the title.
+    blanks = [row for row in range(max(above, default=0)) if not rows.count[row]]
+    return max([row for row in above if row > max(blanks, default=-1)], key=merit, default=None)
+
+
+def _is_units(rows: _Rows, row: int) -> bool:
+    return bool(rows.word[row, rows.numeric].sum() >= 2 and not rows.value[row, rows.numeric].any())
+
+
+def _first_headerless_row(rows: _Rows, first: int, forced: bool) -> int:
+    data = (rows.value & rows.numeric).any(axis=1) & (rows.lengths == rows.usual)
+    data |= rows.full & forced
+    return int(data[:first].argmax()) if data[:first].any() else first
+
+
+def _names(record: list[str], usual: int, spaced: bool) -> list[str]:
+    names = [" ".join(name.split()) for name in record]
+    # NumPy writes its header as a comment.
+    if spaced and names[0] == "#" and len(names) > usual:
+        return names[1:]
+    names[0] = re.sub(r"^# (?!of )", "", names[0])
+    return names

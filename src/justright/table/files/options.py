@@ -1,0 +1,41 @@
+"""What the user can tell the reader."""
+
+import io
+from dataclasses import dataclass
+
+from justright.errors import InputError
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
+_SEPARATOR_NAMES |= {"comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None leaves each choice to the file. The encoding is then UTF-8."""
+
+    encoding: str | None = None
+    sheet: str | int | None = None
+    separator: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'--decimal must be "." or ",", not "{self.decimal}".')
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f'--date-order must be dmy, mdy or ymd, not "{self.date_order}".')
+        if (mark := self.delimiter) is not None and (len(mark) != 1 or mark in '"\r\n'):
+            raise InputError(f'--separator must be one character, "tab" or "space", not {mark!r}.')
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+        except LookupError as error:
+            raise InputError(
+                f'--encoding "{self.encoding}" is not a known encoding, such as cp1252 or utf-16.'
+            ) from error
+
+    @property
+    def delimiter(self) -> str | None:
+        if self.separator is None:
+            return None
+        return _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)

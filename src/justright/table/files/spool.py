@@ -1,0 +1,130 @@
+"""Stream a large text file: parse it once into typed temporary files, which later passes read."""
+
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+
+from justright.errors import InputError
+from justright.table.files.body import Findings, Plan, make_plan, to_frame
+from justright.table.files.delimited import TextFile
+from justright.table.formats import formats_attribute
+from justright.table.stream import PART_CELLS, PART_ROWS, Stream
+
+_SAMPLE_CELLS = 2_000_000
+
+
+class _Spool:
+    """A temporary folder with one Arrow file for each part. It goes when this object does."""
+
+    def __init__(self, file: TextFile, plan: Plan) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="justright-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        self.found = Findings()
+        self.sizes: list[int] = []
+        most = min(PART_ROWS, PART_CELLS // len(plan.positions))
+        pending: list[pa.Table] = []
+        for block in file.blocks(self.found):
+            _refuse_late_columns(block, plan, file)
+            for start in range(0, len(block), most):
+                piece = plan.convert(block[start : start + most], self.found)
+                if sum(map(len, pending)) + len(piece) > most or _bytes(pending) > 30_000_000:
+                    self._write(pending)
+                pending.append(piece)
+        if pending:
+            self._write(pending)
+
+    def _write(self, pending: list[pa.Table]) -> None:
+        table = pa.concat_tables(pending).combine_chunks()
+        path = self.folder / str(len(self.sizes))
+        pyarrow.feather.write_feather(table, str(path), "uncompressed", chunksize=len(table))
+        self.sizes.append(len(table))
+        pending.clear()
+
+
+def _bytes(tables: list[pa.Table]) -> int:
+    return sum(table.nbytes for table in tables)
+
+
+def _refuse_late_columns(block: pa.Table, plan: Plan, file: TextFile) -> None:
+    dropped = set(range(1, file.top.width)) - set(plan.positions)
+    for position in dropped:
+        if position > plan.positions[0] and block[position].null_count < len(block):
+            raise InputError(
+                f"Column {position + 1} has no name and is empty at first, but holds "
+                f'"{block[position].drop_null()[0]}" further down. Name it or empty it.'
+            )
+
+
+_own_spools: dict[Path, _Spool] = {}
+_spooling = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _SpooledPart:
+    folder: Path
+    index: int
+    whole: frozenset[str]
+    file: TextFile
+    plan: Plan
+
+    def read(self, columns: Sequence[str]) -> pd.DataFrame:
+        path = self._folder() / str(self.index)
+        table = pyarrow.feather.read_table(str(path), list(columns), use_threads=False)
+        return to_frame(table.select(list(columns)), self.whole)
+
+    def _folder(self) -> Path:
+        if self.folder.is_dir():
+            return self.folder
+        # A worker on another machine shares the file but not the folder, so it makes its own.
+        with _spooling:
+            if self.folder not in _own_spools:
+                _own_spools.clear()
+                _own_spools[self.folder] = _Spool(self.file, self.plan)
+            return _own_spools[self.folder].folder
+
+
+def stream_text(file: TextFile) -> tuple[Stream, Plan, Findings]:
+    sample = _sample(file)
+    separator = file.splitter.separator
+    plan = make_plan(sample, file.top, file.request, separator)
+    spool = _Spool(file, plan)
+    if spool.found.strays:
+        # The sample may have misled: judge again, with the cells that did not fit.
+        weight = sum(spool.sizes) / len(sample)
+        strays = spool.found.strays
+        revised = make_plan(sample, file.top, file.request, separator, weight=weight, strays=strays)
+        if revised != plan:
+            spool = _Spool(file, revised)
+        plan = revised
+    whole = plan.whole_columns(spool.found)
+    sources = [
+        (_SpooledPart(spool.folder, index, whole, file, plan), size)
+        for index, size in enumerate(spool.sizes)
+    ]
+    attrs = formats_attribute(plan.formats)
+    return Stream.of(list(plan.formats), sources, attrs=attrs, scratch=spool), plan, spool.found
+
+
+def _sample(file: TextFile) -> pa.Table:
+    """The first block, and evenly spaced blocks from the rest of the file."""
+    blocks = file.blocks(Findings(), sample=True)
+    first = next(blocks)
+    kept: list[pa.Table] = []
+    step = 1
+    for index, block in enumerate(blocks):
+        if index % step == 0:
+            kept.append(block)
+        if sum(map(len, kept)) * block.num_columns > _SAMPLE_CELLS:
+            kept, step = kept[::2], 2 * step
+    sample = pa.concat_tables([first, *kept])
+    if not len(sample):
+        raise InputError("The file has a header but no rows.")
+    return sample
