@@ -7,10 +7,22 @@ from justright._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from justright.errors import InputError as InputError
+    from justright.evaluation.estimate import Estimate as Estimate
+    from justright.linear.descent import cost as cost
+    from justright.linear.descent import gradient as gradient
+    from justright.linear.estimators import PolynomialClassifier as PolynomialClassifier
+    from justright.linear.estimators import PolynomialRegressor as PolynomialRegressor
+    from justright.verdicts import Verdict as Verdict
 
 # Loaded on first use: importing scikit-learn takes longer than `justright --help` may.
 _HOMES = {
     "InputError": "errors",
+    "Estimate": "evaluation.estimate",
+    "cost": "linear.descent",
+    "gradient": "linear.descent",
+    "PolynomialClassifier": "linear.estimators",
+    "PolynomialRegressor": "linear.estimators",
+    "Verdict": "verdicts",
 }
 __all__ = list(_HOMES)
 

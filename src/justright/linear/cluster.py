@@ -1,0 +1,78 @@
+"""The loop over rows on the workers of a Dask cluster."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from justright.errors import InputError
+from justright.linear.blocks import Labels, Part, Pass
+from justright.linear.loop import PART_ROWS, Piece
+
+CONNECT_SECONDS = 4
+WORKER_SECONDS = 30
+
+
+def active_client() -> Any:
+    """The current `distributed.Client`, or None. Without the import there can be none."""
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].Client.current()
+    except ValueError:
+        return None
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """Make a client of the scheduler at `address` the active one."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError('--scheduler needs Dask, which the "dask" extra installs.') from error
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}.") from error
+    with client:
+        yield
+
+
+def _load(piece: Piece, partition: Any, labels: Labels, n_cells: int) -> Part:
+    if partition is not None and piece.convert is not None:
+        piece = Piece(piece.rows, piece.convert(piece.source.typed(partition)))
+    return piece.load(labels, n_cells)
+
+
+@dataclass(frozen=True)
+class ClusterRunner:
+    """Each part is a task, not scattered data, so Dask loads it again if its worker dies."""
+
+    client: Any
+
+    def __post_init__(self) -> None:
+        try:
+            self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                f"The Dask scheduler has had no workers for {WORKER_SECONDS} seconds."
+            ) from error
+
+    def part_rows(self, n_rows: int) -> int:
+        threads = sum(self.client.nthreads().values())
+        return max(min(-(-n_rows // max(2 * threads, 1)), PART_ROWS), 1024)
+
+    def hold(self, piece: Piece, labels: Labels, n_cells: int, bytes_before: int) -> Any:
+        partition = getattr(piece.source, "delayed", None)
+        if partition is not None:
+            partition = self.client.compute(partition)
+            piece = replace(piece, source=replace(piece.source, delayed=None))
+        return self.client.submit(_load, piece, partition, labels, n_cells, pure=False)
+
+    def run(self, function: Callable[..., Any], job: Pass, parts: list[Any]) -> Iterator[Any]:
+        # A copy of the basis arrives with every task, so kept terms would never be recognized.
+        job = replace(job, keep=False)
+        totals = self.client.map(Part.total, parts, function=function, job=job, pure=False)
+        for start in range(0, len(totals), 16):
+            yield from self.client.gather(totals[start : start + 16])

@@ -1,0 +1,97 @@
+"""More terms than rows: solve in the space that the rows span.
+
+The penalty is the same in every direction of the scaled terms, so the solution has no part
+outside that space. A Cholesky factor of the rows' inner products gives coordinates in it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from justright.linear.arrays import Array, to_host
+from justright.linear.basis import Basis, Columns
+from justright.linear.blocks import Block, Labels
+from justright.linear.loop import LocalRunner, Loop
+from justright.linear.moments import Moments, measure
+from justright.linear.path import Effort, Path, Solver
+
+
+def _whole(block: Block) -> list[tuple[Array, Labels]]:
+    return [(block.terms, block.labels.map(to_host))]
+
+
+class DualSolver:
+    def __init__(
+        self,
+        loop: Loop,
+        basis: Basis,
+        cells: np.ndarray,
+        primal: Callable[[Loop, Basis, np.ndarray], Solver],
+    ) -> None:
+        self.loop, self.basis, self.cells, self.primal = loop, basis, cells, primal
+
+    def paths(
+        self,
+        degree: int,
+        train: np.ndarray,
+        lambdas: np.ndarray,
+        effort: Effort,
+        start: np.ndarray | None = None,
+    ) -> Iterator[Path]:
+        basis = self.basis.at_degree(degree)
+        moments = measure(self.loop, basis, train, self.cells)
+        blocks = self.loop.total(_whole, basis, self.cells)
+        fits = [
+            self._paths(blocks, cells, moments, fit, lambdas, effort)
+            for fit, cells in enumerate(train)
+        ]
+        for wave in zip(*fits, strict=True):
+            count = min(len(path.lambdas) for path in wave)
+            coef, train_loss, converged = (
+                np.concatenate([getattr(path, name)[:, :count] for path in wave])
+                for name in ("coef", "train_loss", "converged")
+            )
+            iterations = max(path.iterations for path in wave)
+            yield Path(wave[0].lambdas[:count], coef, train_loss, converged, moments, iterations)
+
+    def _paths(
+        self,
+        blocks: list[tuple[np.ndarray, Labels]],
+        cells: np.ndarray,
+        moments: Moments,
+        fit: int,
+        lambdas: np.ndarray,
+        effort: Effort,
+    ) -> Iterator[Path]:
+        used = [cells[labels.cell] for _, labels in blocks]
+        terms = np.hstack([t[:, rows] for (t, _), rows in zip(blocks, used, strict=True)])
+        rows = np.concatenate(used)
+        y = np.concatenate([labels.y for _, labels in blocks])[rows]
+        weight = None
+        if self.loop.labels.weight is not None:
+            weight = np.concatenate([labels.weight for _, labels in blocks])[rows]  # type: ignore[misc]
+        inverse = moments.varies[fit] / moments.penalty_scale[fit]
+        terms -= moments.mean[fit, :, None]
+        terms *= inverse[:, None]
+
+        kernel = terms.T @ terms
+        cutoff = 1e-13 * max(kernel.diagonal().max(), 1e-300)
+        factor, pivots, rank, _ = lapack.dpstrf(kernel, tol=cutoff, lower=True)
+        rank, pivots = max(rank, 1), pivots - 1
+        coordinates = np.tril(factor)[:, :rank]
+        corner = coordinates[:rank] if kernel.any() else np.eye(1)
+        cell = np.zeros(len(y), dtype=np.int8)
+        labels = Labels(y, cell, weight).map(lambda values: values[pivots])
+        loop = Loop.over(coordinates, labels, 1, LocalRunner())
+        unscaled = Basis(Columns.as_given(rank), shift=np.zeros(rank + 1), spread=np.ones(rank + 1))
+        everything = np.ones((1, 1), dtype=bool)
+        solver = self.primal(loop, unscaled, everything[0])
+        for path in solver.paths(1, everything, lambdas, effort):
+            flat = path.coef.reshape(-1, rank + 1)
+            mixture = np.zeros((len(flat), len(y)))
+            mixture[:, pivots[:rank]] = solve_triangular(corner.T, flat[:, 1:].T).T
+            coef = (mixture @ terms.T) * inverse
+            coef[:, 0] = flat[:, 0] - coef @ moments.mean[fit]
+            yield replace(path, coef=coef.reshape(*path.coef.shape[:-1], -1))

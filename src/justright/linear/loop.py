@@ -1,0 +1,103 @@
+"""The one loop over rows: apply a function to each block, and add up the results."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial, reduce
+from typing import Any, Protocol
+
+import numpy as np
+
+from justright.linear.arrays import Array, add
+from justright.linear.basis import Basis
+from justright.linear.blocks import Labels, Part, Pass
+from justright.linear.threads import single_threaded_blas, thread_map
+
+PART_ROWS, GPU_PART_ROWS = 2**17, 2**23
+# Expanded terms are kept between passes up to this size, and parts read from a file up to that.
+KEPT_TERM_BYTES, KEPT_PART_BYTES = 24 * 2**20, 300 * 2**20
+# With fewer rows than this, handing work to a thread costs more than it saves.
+ROWS_PER_THREAD = 1500
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows of the prepared table: `convert(source)` is their (m, p) matrix."""
+
+    rows: slice
+    source: Any  # the matrix itself, or a part of a stream
+    convert: Callable[[Any], Array] | None = None
+
+    def load(self, labels: Labels, n_cells: int, xp: Any = np) -> Part:
+        x = self.source if self.convert is None else self.convert(self.source.read())
+        return Part.load(x, labels, n_cells, xp)
+
+
+class Runner(Protocol):
+    """A way to run the loop."""
+
+    def part_rows(self, n_rows: int) -> int:
+        """How many rows of a table in memory to put in a part."""
+
+    def hold(self, piece: Piece, labels: Labels, n_cells: int, bytes_before: int) -> Any:
+        """A handle on the part, through which `run` reaches it."""
+
+    def run(self, function: Callable[..., Any], job: Pass, parts: list[Any]) -> Iterator[Any]:
+        """The total of each part, in order."""
+
+
+@dataclass(frozen=True)
+class LocalRunner:
+    """Threads of this process, on the CPU or on the device of another array library."""
+
+    n_jobs: int = 1
+    xp: Any = np
+
+    def part_rows(self, n_rows: int) -> int:
+        if self.xp is not np:
+            return GPU_PART_ROWS
+        threads = max(min(self.n_jobs, n_rows // ROWS_PER_THREAD), 1)
+        return -(-n_rows // (threads * -(-n_rows // (threads * PART_ROWS))))
+
+    def hold(self, piece: Piece, labels: Labels, n_cells: int, bytes_before: int) -> Any:
+        load = partial(piece.load, labels, n_cells, self.xp)
+        return cache(load) if piece.convert is None or bytes_before < KEPT_PART_BYTES else load
+
+    def run(self, function: Callable[..., Any], job: Pass, parts: list[Any]) -> Iterator[Any]:
+        threads = self.n_jobs if self.xp is np else 1
+        with single_threaded_blas():
+            yield from thread_map(lambda load: load().total(function, job), parts, threads)
+
+
+class Loop:
+    """A table's rows, labelled and cut into parts, ready for any number of passes."""
+
+    def __init__(
+        self, pieces: list[Piece], width: int, labels: Labels, n_cells: int, runner: Runner
+    ) -> None:
+        self.width, self.labels, self.n_cells, self.runner = width, labels, n_cells, runner
+        self.n_rows = pieces[-1].rows.stop
+        self._parts = [
+            runner.hold(
+                piece,
+                labels.map(lambda values, rows=piece.rows: values[rows]),  # type: ignore[misc]
+                n_cells,
+                bytes_before=piece.rows.start * 8 * (width + 3),
+            )
+            for piece in pieces
+        ]
+
+    @classmethod
+    def over(cls, matrix: Array, labels: Labels, n_cells: int, runner: Runner) -> "Loop":
+        n_rows, width = matrix.shape
+        step = runner.part_rows(n_rows)
+        cuts = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+        pieces = [Piece(rows, matrix[rows] if len(cuts) > 1 else matrix) for rows in cuts]
+        return cls(pieces, width, labels, n_cells, runner)
+
+    def total(
+        self, function: Callable[..., Any], basis: Basis, cells: np.ndarray, *arguments: Any
+    ) -> Any:
+        """The sum of `function(block, *arguments)` over the rows of the cells marked true."""
+        keep = basis.columns.stays_sparse or self.n_rows * basis.size * 8 <= KEPT_TERM_BYTES
+        job = Pass(basis, tuple(cells.tolist()), arguments, keep)
+        return reduce(add, self.runner.run(function, job, self._parts), None)

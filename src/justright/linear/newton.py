@@ -1,0 +1,296 @@
+"""Logistic regression for many fits and λ at once, by Newton steps on reused Hessians.
+
+All problems of a wave (some λ × all fits) share each pass over the rows. A Hessian costs many
+gradients, so it is kept for as long as it serves, and L-BFGS updates make up for its age. With a
+diagonal in its place, the same iteration solves either loss on tables too wide for a Hessian.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from justright.linear.basis import Basis
+from justright.linear.curvature import Curvature, factorize, solve
+from justright.linear.loop import Loop
+from justright.linear.losses import Loss, SquaredLoss
+from justright.linear.objective import Objective
+from justright.linear.path import Effort, Path
+
+MEMORY = 12
+WIDEST_HESSIAN = 2500
+# Fits share a Hessian when each has at least this many rows for each term.
+SHARING_ROWS_PER_TERM = 8
+# From this iteration on, a problem gets Hessians of its own, in float64.
+PATIENCE = 14
+# At λ = 0, a standardized step this long that no longer lowers the cost means separable classes.
+RUNAWAY_STEP = 0.05
+
+
+@dataclass
+class Points:
+    """Where each problem stands. All arrays have one entry per problem."""
+
+    coef: np.ndarray  # flat
+    loss: np.ndarray  # without the penalty
+    gradient: np.ndarray
+    moved: np.ndarray  # how far it is from where its Hessian was taken
+    hessians: list[np.ndarray] = field(default_factory=list)
+
+    def take(self, which: np.ndarray) -> "Points":
+        hessians = [self.hessians[i] for i in which] if self.hessians else []
+        return Points(
+            self.coef[which], self.loss[which], self.gradient[which], self.moved[which], hessians
+        )
+
+
+class NewtonSolver:
+    def __init__(self, loop: Loop, basis: Basis, cells: np.ndarray, loss: Loss) -> None:
+        self.loop, self.basis, self.cells, self.loss = loop, basis, cells, loss
+
+    def paths(
+        self,
+        degree: int,
+        train: np.ndarray,
+        lambdas: np.ndarray,
+        effort: Effort,
+        start: np.ndarray | None = None,
+    ) -> Iterator[Path]:
+        basis, fits = self.basis.at_degree(degree), np.arange(len(train))
+        objective = Objective(self.loop, basis, self.cells, self.loss, train)
+        coef = objective.constant() if start is None else np.tile(start, (len(train), 1, 1))
+        loss, gradient = objective.unpenalized(fits, coef)
+        flat = (len(train), -1)
+        points = Points(coef.reshape(flat), loss, gradient.reshape(flat), np.zeros(len(train)))
+        for wave in _waves(lambdas):
+            solver = Wave(objective, wave, points, effort)
+            yield solver.solve()
+            points = solver.points.take(fits + (len(wave) - 1) * len(fits))
+
+
+def _waves(lambdas: np.ndarray) -> Iterator[np.ndarray]:
+    """Runs of λ close enough for the solution before them to be a good start for all."""
+    start = 0
+    while start < len(lambdas):
+        count = min(np.count_nonzero(lambdas[start:] >= lambdas[start] / 9), 4)
+        yield lambdas[start : start + count]
+        start += count
+
+
+class Wave:
+    """One problem for each λ and fit, ordered by λ first."""
+
+    def __init__(
+        self, objective: Objective, lambdas: np.ndarray, start: Points, effort: Effort
+    ) -> None:
+        self.objective, self.lambdas, self.effort = objective, lambdas, effort
+        loss, basis, moments = objective.loss, objective.basis, objective.moments
+        self.shape = (loss.n_outputs, basis.size)
+        self.rung, self.fit = np.divmod(np.arange(len(lambdas) * len(start.loss)), len(start.loss))
+        self.points = start.take(self.fit)
+        self.term_penalty = lambdas[self.rung, None] * objective.penalty[self.fit]
+        self.penalty = np.tile(self.term_penalty, loss.n_outputs)
+        self.free = moments.varies[self.fit]
+        self.free[:, 0] = True
+        self.history: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self.factors: dict[int, list[np.ndarray]] = {}
+        self.curvature = None
+        wide = basis.columns.stays_sparse or basis.size > WIDEST_HESSIAN
+        if not wide and not isinstance(loss, SquaredLoss):
+            self.curvature = Curvature(objective.loop, basis, objective.cells, loss)
+        rows = objective.loop.n_rows * moments.weight.min() / moments.weight.max()
+        self.shares = rows >= SHARING_ROWS_PER_TERM * basis.size
+
+    def solve(self) -> Path:
+        points, count = self.points, len(self.fit)
+        weight = self.objective.moments.weight[self.fit]
+        tolerance = self.effort.tolerance
+        if self.curvature is None:
+            # A diagonal understates the fall that is left, and least squares is held to more.
+            tolerance *= 1e-7 if isinstance(self.objective.loss, SquaredLoss) else 1e-2
+        active, step = np.arange(count), np.zeros_like(points.coef)
+        converged = np.zeros(count, dtype=bool)
+        length, fall, before = np.ones(count), np.zeros(count), np.full(count, np.inf)
+        advanced, exact = active, np.zeros(count, dtype=bool)
+        self._prepare(active)
+        least_cost = 0.0 if isinstance(self.objective.loss, SquaredLoss) else 1e-3
+        budget = self.effort.max_iter * (1 if self.curvature else 10)
+        for iteration in range(1, budget + 1):
+            cost = points.loss + 0.5 * np.vecdot(self.penalty * points.coef, points.coef)
+            goal = tolerance * np.maximum(np.abs(cost), least_cost * weight)
+            if len(advanced):
+                step[advanced], fall[advanced] = self._steps(advanced)
+                stale = self._stale(advanced, fall, before, goal, cost)
+                if iteration >= PATIENCE and self._can_be_exact():
+                    stale = np.union1d(stale, advanced[~exact[advanced]])
+                    exact[stale] = True
+                if len(stale):
+                    self._refresh(stale, exact=bool(exact[stale].any()))
+                    step[stale], fall[stale] = self._steps(stale)
+                before[advanced], length[advanced] = fall[advanced], 1.0
+            converged[active] = fall[active] <= goal[active]
+            active = active[~converged[active] & (length[active] > 1e-12)]
+            if len(active) == 0:
+                break
+            advanced = self._try(active, step, length, fall, cost)
+        # The last step is tiny and safe, so it is taken without a pass to check it.
+        step[~converged] = 0.0
+        coef = points.coef + step
+        train_loss = (points.loss + np.vecdot(points.gradient, step)) / weight
+        if isinstance(self.objective.loss, SquaredLoss):
+            train_loss *= 2
+        else:
+            spread = np.tile(self.objective.moments.spread[self.fit], self.shape[0])
+            runs_away = np.abs(step * spread).max(axis=1) > RUNAWAY_STEP
+            converged &= ~(runs_away & (self.lambdas[self.rung] == 0))
+
+        def by_fit(values: np.ndarray, *shape: int) -> np.ndarray:
+            return values.reshape(len(self.lambdas), -1, *shape).swapaxes(0, 1)
+
+        return Path(
+            self.lambdas,
+            by_fit(coef, *self.shape),
+            by_fit(np.maximum(train_loss, 0)),
+            by_fit(converged),
+            self.objective.moments,
+            iteration,
+        )
+
+    def _try(
+        self,
+        active: np.ndarray,
+        step: np.ndarray,
+        length: np.ndarray,
+        fall: np.ndarray,
+        cost: np.ndarray,
+    ) -> np.ndarray:
+        """Take each step that lowers its cost enough, and shorten the others for the next pass."""
+        points, penalty = self.points, self.penalty[active]
+        move = length[active, None] * step[active]
+        coef = points.coef[active] + move
+        loss, gradient = self.objective.unpenalized(self.fit[active], coef.reshape(-1, *self.shape))
+        gradient = gradient.reshape(coef.shape)
+        rise = loss + 0.5 * np.vecdot(penalty * coef, coef) - cost[active]
+        promised = length[active] * fall[active]
+        rounding = 1e-13 * (np.abs(cost[active]) + self._rounding_scale(active))
+        good = rise <= rounding - 1e-4 * promised
+        if not good.all():
+            # The lowest point of the parabola through what is known, within safe bounds.
+            excess = np.nan_to_num(rise[~good], nan=np.inf) + promised[~good]
+            length[active[~good]] *= np.clip(0.5 * promised[~good] / excess, 0.05, 0.5)
+            points.moved[active[~good]] += np.sqrt(promised[~good])
+            active, move, coef, penalty = active[good], move[good], coef[good], penalty[good]
+            loss, gradient, promised = loss[good], gradient[good], promised[good]
+        change = gradient - points.gradient[active] + penalty * move
+        self._remember(active, move, change)
+        points.coef[active], points.loss[active], points.gradient[active] = coef, loss, gradient
+        points.moved[active] += np.sqrt(promised)
+        return active
+
+    def _rounding_scale(self, which: np.ndarray) -> np.ndarray | float:
+        if isinstance(self.objective.loss, SquaredLoss):
+            return 0.0
+        return self.objective.moments.weight[self.fit[which]]
+
+    def _remember(self, which: np.ndarray, move: np.ndarray, change: np.ndarray) -> None:
+        moves, changes = np.zeros((2, *self.points.coef.shape))
+        inverse = np.zeros(len(moves))
+        bend = np.vecdot(move, change)
+        moves[which], changes[which] = move, change
+        inverse[which] = (bend > 0) / np.where(bend > 0, bend, 1.0)
+        self.history = [*self.history[1 - MEMORY :], (moves, changes, inverse)]
+
+    def _steps(self, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each problem's step, by the L-BFGS two-loop recursion, and the fall that it promises."""
+        pick = slice(None) if len(which) == len(self.fit) else which
+        gradient = self.points.gradient[pick] + self.penalty[pick] * self.points.coef[pick]
+        history = [(s[pick], y[pick], inverse[pick]) for s, y, inverse in self.history]
+        step, shares = gradient.copy(), []
+        for move, change, inverse in reversed(history):
+            shares.append(inverse * np.vecdot(move, step))
+            step -= shares[-1][:, None] * change
+        step = self._precondition(which, step)
+        if history and self.curvature is None:
+            _, change, inverse = history[-1]
+            bend = inverse * np.vecdot(change, self._precondition(which, change))
+            step /= np.where(bend > 0, bend, 1.0)[:, None]
+        for (move, change, inverse), share in zip(history, reversed(shares), strict=True):
+            step += (share - inverse * np.vecdot(change, step))[:, None] * move
+        return -step, np.maximum(np.vecdot(gradient, step), 0.0)
+
+    def _precondition(self, which: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        gradient = self._projected(which, gradient.reshape(-1, *self.shape).copy())
+        if self.curvature is not None:
+            flat = gradient.reshape(len(which), -1)
+            step = np.array([solve(self.factors[i], g) for i, g in zip(which, flat, strict=True)])
+            step = step.reshape(gradient.shape)
+        else:
+            # The diagonal of the Hessian in centred terms, which part from the intercept.
+            moments, fits = self.objective.moments, self.fit[which]
+            mean = moments.mean[fits, None, 1:]
+            bend = self.objective.loss.steepest_curvature * moments.weight[fits, None]
+            gradient[..., 1:] -= gradient[..., :1] * mean
+            step = gradient / (bend * moments.spread[fits] ** 2 + self.term_penalty[which])[:, None]
+            step[..., 0] -= np.vecdot(step[..., 1:] * self.free[which, None, 1:], mean)
+        return self._projected(which, step).reshape(len(which), -1)
+
+    def _projected(self, which: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Without what changes no probability: idle terms, and a shift common to all classes."""
+        if self.shape[0] > 1:
+            values -= values.mean(axis=1, keepdims=True)
+        values *= self.free[which, None]
+        return values
+
+    def _can_be_exact(self) -> bool:
+        return self.curvature is not None and (self.shape[0] == 1 or self.curvature.coupled)
+
+    def _stale(
+        self,
+        which: np.ndarray,
+        fall: np.ndarray,
+        before: np.ndarray,
+        goal: np.ndarray,
+        cost: np.ndarray,
+    ) -> np.ndarray:
+        """The problems for which a new Hessian would cost less than the passes that it saves."""
+        if self.curvature is None:
+            return which[:0]
+        fall, goal = np.maximum(fall[which], 1e-300), goal[which]
+        pace = np.clip(fall / before[which], 1e-300, 0.9)
+        passes_left = np.log(goal / fall) / np.log(pace)
+        price = self.curvature.cost_in_passes(len(self.objective.train) if self.shares else 1)
+        has_moved = self.points.moved[which] ** 2 > 1e-4 * np.abs(cost[which])
+        return which[(passes_left > 3 + price) & has_moved]
+
+    def _prepare(self, everything: np.ndarray) -> None:
+        if self.curvature is None:
+            return
+        if self.points.hessians:
+            self._factorize(everything)
+            return
+        # Every λ of the first wave starts from the same point.
+        first = everything[self.rung == 0]
+        hessians = self._measure(first, exact=False)
+        self.points.hessians = [hessians[fit] for fit in self.fit]
+        self._factorize(everything)
+
+    def _measure(self, which: np.ndarray, exact: bool) -> list[np.ndarray]:
+        assert self.curvature is not None
+        coef = self.points.coef[which].reshape(-1, *self.shape)
+        groups = self.rung[which] if self.shares and not exact else which
+        return self.curvature.measure(coef, self.objective.train[self.fit[which]], groups, exact)
+
+    def _refresh(self, which: np.ndarray, exact: bool) -> None:
+        for problem, hessian in zip(which, self._measure(which, exact), strict=True):
+            self.points.hessians[problem] = hessian
+        self.points.moved[which] = 0.0
+        for _, _, inverse in self.history:
+            inverse[which] = 0.0
+        self.history = [entry for entry in self.history if entry[2].any()]
+        self._factorize(which)
+
+    def _factorize(self, which: np.ndarray) -> None:
+        # A huge penalty takes an idle term out of the others' equations.
+        penalty = np.where(self.free, self.term_penalty, 1e100)
+        for problem in which.tolist():
+            self.factors[problem] = factorize(self.points.hessians[problem], penalty[problem])

@@ -1,0 +1,195 @@
+"""Ridge regression for many fits, degrees and λ from one pass over the rows.
+
+Each solution minimizes Σ weight · (f(x) − y)² + λ Σ (penalty_scale · coefficient)², with no
+penalty on the intercept. The pass leaves a Gram matrix per cell. A fit's is a sum of those, and
+a lower degree's is a leading part.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.linalg import lapack
+
+from justright.linear.arrays import Array, dense, namespace, to_host
+from justright.linear.basis import Basis
+from justright.linear.blocks import Block
+from justright.linear.loop import Loop
+from justright.linear.moments import Moments
+from justright.linear.path import Effort, Path
+
+# Directions weaker than this, in the standardized terms, count as exactly collinear.
+RANK_CUTOFF = 1e-12
+
+
+def _weighted_rows(block: Block, level: float) -> tuple[Array, Array]:
+    terms, y, weight = block.terms, block.labels.y - level, block.labels.weight
+    if weight is None:
+        return terms, y
+    root = namespace(y).sqrt(weight)
+    return (terms @ sparse.diags_array(root) if sparse.issparse(terms) else terms * root), y * root
+
+
+def _products(block: Block, level: float) -> dict[int, tuple[Array, Array, Array]]:
+    terms, y = _weighted_rows(block, level)
+    runs = ((cell, terms[:, rows], y[rows]) for cell, rows in block.runs)
+    return {cell: (dense(t @ t.T), t @ target, target @ target) for cell, t, target in runs}
+
+
+class Triangle:
+    """A matrix with the same Gram matrix as many rows, and without its loss of digits."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows = np.linalg.qr(rows, mode="r")
+
+    def __add__(self, other: "Triangle") -> "Triangle":
+        return Triangle(np.vstack([self.rows, other.rows]))
+
+
+def _triangles(block: Block, level: float) -> dict[int, Triangle]:
+    terms, y = _weighted_rows(block, level)
+    rows = np.vstack([to_host(dense(terms)), to_host(y)]).T
+    return {cell: Triangle(rows[run]) for cell, run in block.runs}
+
+
+def solve_shifted(
+    gram: np.ndarray, right: np.ndarray, lambdas: np.ndarray, worst_condition: float
+) -> np.ndarray:
+    """Rows w with (gram + λI) w = right, for descending λ while that is well conditioned.
+
+    One reduction to tridiagonal form, a third of the cost of `eigh`, serves every λ.
+    """
+    size = len(right)
+    least = np.trace(gram) / worst_condition
+    if size < 3 or len(lambdas) < 3:
+        solutions = []
+        for lam in lambdas:
+            shifted = gram.copy()
+            shifted.flat[:: size + 1] += lam
+            factor, failed = lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)
+            if failed or (lam < least and lapack.dpocon(factor, 1.0)[0] < least):
+                break
+            solutions.append(lapack.dpotrs(factor, right)[0])
+        return np.reshape(solutions, (-1, size))
+
+    packed, diagonal, beside, tau, _ = lapack.dsytrd(gram.T, lower=True, lwork=32 * size)
+    count = len(lambdas)
+    while count and lambdas[count - 1] <= least:
+        if lapack.dpttrf(diagonal + lambdas[count - 1] - least, beside)[2] == 0:
+            break
+        count -= 1
+    if count == 0:
+        return np.zeros((0, size))
+    reflectors = np.asfortranarray(packed[1:, :-1])
+
+    def rotate(rows: np.ndarray, transpose: str) -> np.ndarray:
+        work = 64 * len(rows) + 4160 if len(rows) > 8 else len(rows)
+        rows[:, 1:] = lapack.dormqr("L", transpose, reflectors, tau, rows[:, 1:].T, work)[0].T
+        return rows
+
+    # All λ as one long tridiagonal system, with zeros where one ends and the next begins.
+    systems = np.zeros((3, count, size))
+    systems[0] = diagonal + lambdas[:count, None]
+    systems[1, :, :-1] = beside
+    systems[2] = rotate(right[None].copy(), "T")
+    diagonals, besides, rights = systems.reshape(3, -1)
+    return rotate(lapack.dptsv(diagonals, besides[:-1], rights)[2].reshape(count, size), "N")
+
+
+def _solve_by_qr(
+    rows: np.ndarray, y: np.ndarray, penalty_scale: np.ndarray, lam: float
+) -> np.ndarray:
+    """The same solution from the rows themselves; the shortest one where there are many."""
+    if lam > 0:
+        rows = np.vstack([rows, np.diag(np.sqrt(lam) * penalty_scale)])
+        y = np.concatenate([y, np.zeros(len(penalty_scale))])
+    if len(rows) == 0:
+        return np.zeros(rows.shape[1])
+    length = np.linalg.norm(rows, axis=0)
+    length[length == 0] = 1.0
+    return linalg.lstsq(rows / length, y, cond=RANK_CUTOFF, lapack_driver="gelsy")[0] / length
+
+
+class RidgeSolver:
+    def __init__(self, loop: Loop, basis: Basis, cells: np.ndarray) -> None:
+        self.loop, self.basis, self.cells = loop, basis, cells
+        # Sums about a typical y lose no digits to a large offset.
+        head = slice(0, 4096)
+        typical = loop.labels.y[head][cells[loop.labels.cell[head]]]
+        if len(typical) == 0:
+            typical = loop.labels.y[cells[loop.labels.cell]]
+        self.level = float(typical.mean())
+        self._products = loop.total(_products, basis, cells, self.level)
+
+    @cached_property
+    def _triangles(self) -> dict[int, Triangle]:
+        return self.loop.total(_triangles, self.basis, self.cells, self.level)
+
+    def paths(
+        self,
+        degree: int,
+        train: np.ndarray,
+        lambdas: np.ndarray,
+        effort: Effort,
+        start: np.ndarray | None = None,
+    ) -> Iterator[Path]:
+        size = self.basis.at_degree(degree).size
+        present = sorted(self._products)
+        grams, rights, squares = zip(*(self._products[cell] for cell in present), strict=True)
+        member = train[:, present].astype(float)
+        moments = Moments.of(
+            self.basis,
+            member @ np.array([gram[0, :size] for gram in grams]),
+            member @ np.array([gram.diagonal()[:size] for gram in grams]),
+        )
+        right = member @ np.array(rights)[:, :size]
+        mean_y = right[:, 0] / moments.weight
+        right -= right[:, :1] * moments.mean
+        total_square = member @ np.array(squares) - moments.weight * mean_y**2
+        # A term that does not vary gets a row of zeros, and so a coefficient of zero.
+        inverse = moments.varies / moments.penalty_scale
+        right *= inverse
+
+        coef = np.zeros((len(train), len(lambdas), size))
+        square_error = np.zeros(coef.shape[:2])
+        kept = len(lambdas)
+        for fit, cells in enumerate(member):
+            own = [gram[:size, :size] for gram, used in zip(grams, cells, strict=True) if used]
+            gram = np.multiply.outer(-moments.weight[fit] * moments.mean[fit], moments.mean[fit])
+            for part in own:
+                gram += part
+            gram *= inverse[fit]
+            gram *= inverse[fit, :, None]
+            idle = np.flatnonzero(~moments.varies[fit])
+            gram[idle, idle] = gram.diagonal().max() or 1.0
+            solved = solve_shifted(gram, right[fit], lambdas[:kept], effort.worst_condition)
+            count = len(solved)
+            coef[fit, :count] = solved * inverse[fit]
+            explained = np.vecdot(solved, right[fit] + lambdas[:count, None] * solved)
+            square_error[fit, :count] = total_square[fit] - explained
+            if effort.skips_singular and count:
+                kept = count
+            elif count < kept:
+                rest = slice(count, kept)
+                coef[fit, rest], square_error[fit, rest] = self._by_qr(
+                    train[fit], moments, fit, lambdas[rest]
+                )
+        coef[..., 0] = self.level + mean_y[:, None] - np.vecdot(coef, moments.mean[:, None])
+        train_loss = np.maximum(square_error[:, :kept], 0) / moments.weight[:, None]
+        converged = np.ones(train_loss.shape, dtype=bool)
+        yield Path(lambdas[:kept], coef[:, :kept, None], train_loss, converged, moments)
+
+    def _by_qr(
+        self, cells: np.ndarray, moments: Moments, fit: int, lambdas: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        varies = np.flatnonzero(moments.varies[fit])
+        stacked = np.vstack([t.rows for cell, t in sorted(self._triangles.items()) if cells[cell]])
+        # The constant comes first, so the rows after the first are those of the centred terms.
+        triangle = Triangle(stacked[:, [0, *varies, -1]]).rows
+        rows, y = triangle[1:, 1:-1], triangle[1:, -1]
+        coef = np.zeros((len(lambdas), moments.varies.shape[1]))
+        if len(varies):
+            scale = moments.penalty_scale[fit, varies]
+            coef[:, varies] = [_solve_by_qr(rows, y, scale, lam) for lam in lambdas]
+        return coef, np.sum((coef[:, varies] @ rows.T - y) ** 2, axis=1)
