@@ -7,21 +7,43 @@ from justright._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from justright.errors import InputError as InputError
+    from justright.evaluation.curves import learning_curve as learning_curve
+    from justright.evaluation.curves import validation_curve as validation_curve
     from justright.evaluation.estimate import Estimate as Estimate
+    from justright.evaluation.families import Family as Family
+    from justright.evaluation.families import Knob as Knob
+    from justright.evaluation.families import register_family as register_family
+    from justright.evaluation.results import LearningCurve as LearningCurve
+    from justright.evaluation.results import Selection as Selection
+    from justright.evaluation.results import ValidationCurve as ValidationCurve
+    from justright.evaluation.selection import select as select
     from justright.linear.descent import cost as cost
     from justright.linear.descent import gradient as gradient
     from justright.linear.estimators import PolynomialClassifier as PolynomialClassifier
     from justright.linear.estimators import PolynomialRegressor as PolynomialRegressor
+    from justright.table.transformer import KeepColumns as KeepColumns
+    from justright.table.transformer import PrepareColumns as PrepareColumns
     from justright.verdicts import Verdict as Verdict
 
 # Loaded on first use: importing scikit-learn takes longer than `justright --help` may.
 _HOMES = {
     "InputError": "errors",
+    "learning_curve": "evaluation.curves",
+    "validation_curve": "evaluation.curves",
     "Estimate": "evaluation.estimate",
+    "Family": "evaluation.families",
+    "Knob": "evaluation.families",
+    "register_family": "evaluation.families",
+    "LearningCurve": "evaluation.results",
+    "Selection": "evaluation.results",
+    "ValidationCurve": "evaluation.results",
+    "select": "evaluation.selection",
     "cost": "linear.descent",
     "gradient": "linear.descent",
     "PolynomialClassifier": "linear.estimators",
     "PolynomialRegressor": "linear.estimators",
+    "KeepColumns": "table.transformer",
+    "PrepareColumns": "table.transformer",
     "Verdict": "verdicts",
 }
 __all__ = list(_HOMES)

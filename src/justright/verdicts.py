@@ -1,6 +1,8 @@
-"""The six verdicts, in a module light enough for the command line's help to import."""
+"""The verdicts and model names, in a module light enough for the command line's help."""
 
 from enum import StrEnum
+
+MODEL_NAMES = ("linear", "svm", "neighbours", "tree", "forest", "boosting", "neural")
 
 
 class Verdict(StrEnum):

@@ -1,17 +1,34 @@
 """What all results share: notes, JSON, and the hooks that display them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from justright.errors import InputError
+
 
 def unlisted(**options: Any) -> Any:
     """A dataclass field that `to_dict` and `repr` leave out."""
     return field(repr=False, metadata={"listed": False}, **options)
+
+
+class Deferred:
+    """Work that a result may still do. It holds the rows, so a pickled result leaves it behind."""
+
+    def __init__(self, work: Callable[[], Any] | None = None) -> None:
+        self._work = work
+
+    def __call__(self) -> Any:
+        if self._work is None:
+            raise InputError("A copy of a result has no rows to fit on. Ask the original first.")
+        return self._work()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Deferred, ()
 
 
 def plain(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """The terms of a polynomial: which there are, what they are called, and their values."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -158,11 +158,12 @@ class Basis:
                 last = append(xp.take(last, xp.asarray(starts), axis=0), seeds)
                 starts = list(range(count))
 
-    def names(self, inputs: Sequence[str]) -> list[str]:
-        """The name of each term after the constant."""
+    def names(self, inputs: Sequence[str], only: Iterable[int] | None = None) -> list[str]:
+        """The name of each term after the constant, or of those at the given positions."""
+        factors = list(self._factors(inputs))
         return [
             " × ".join(name if power == 1 else f"{name}^{power}" for name, power in counted.items())
-            for counted in map(Counter, self._factors(inputs))
+            for counted in map(Counter, factors if only is None else (factors[at] for at in only))
         ]
 
     def _factors(self, inputs: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -30,13 +30,14 @@ from justright.linear.threads import thread_count
 SAMPLE_ROWS = 20_000
 
 
-def thinned(rows: np.ndarray, most: int = SAMPLE_ROWS) -> np.ndarray:
-    """At most `most` of the rows, from all along them, and in step with no pattern in them."""
-    if len(rows) <= most:
-        return rows
-    jitter = np.random.default_rng(0).random(most)
-    edges = np.arange(most + 1) * len(rows) // most
-    return rows[edges[:-1] + (jitter * np.diff(edges)).astype(int)]
+def thinned(rows: np.ndarray | int, most: int = SAMPLE_ROWS) -> np.ndarray:
+    """At most `most` of the rows (or of so many), from all along them, in no regular step."""
+    if isinstance(rows, np.ndarray):
+        return rows if len(rows) <= most else rows[thinned(len(rows), most)]
+    if rows <= most:
+        return np.arange(rows)
+    edges = np.arange(most + 1) * rows // most
+    return edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(int)
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray | None:
@@ -130,7 +131,7 @@ class PolynomialModel(BaseEstimator):
         weight = checked_weights(sample_weight, len(y))
         labels = Labels(y, np.zeros(len(y), dtype=np.int8), weight)
         loop = Loop.over(X, labels, 1, LocalRunner(thread_count(self.n_jobs)))
-        rows = thinned(np.arange(len(y)) if weight is None else np.flatnonzero(weight))
+        rows = thinned(len(y) if weight is None else np.flatnonzero(weight))
         sample = X if len(rows) == len(y) else X[rows]
         cells = np.ones(1, dtype=bool)
         columns = learn_columns(loop, cells, sample, None if weight is None else weight[rows])
@@ -149,8 +150,7 @@ class PolynomialModel(BaseEstimator):
             effort = replace(FOR_KEEPING, max_iter=self.max_iter or FOR_KEEPING.max_iter)
             lambdas = np.array([float(self.lam)])
             path = next(solver.paths(self.degree, cells[None], lambdas, effort, start))
-        centre, scale = term_centre(basis, path.moments), path.moments.penalty_scale[0]
-        polynomial = Polynomial(basis, path.coef[0, 0], centre, scale)
+        polynomial = Polynomial.solved(basis, path)
         self.polynomial_ = polynomial.guarded(solver.loop, cells) if self.guard else polynomial
         self.n_features_in_ = solver.loop.width
         self.converged_, self.n_iter_ = bool(path.converged.all()), max(path.iterations, 1)

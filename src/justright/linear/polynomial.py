@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from justright.linear.arrays import Array, namespace
 from justright.linear.basis import Basis
 from justright.linear.blocks import Block
 from justright.linear.loop import Loop
 from justright.linear.moments import Moments, weighted
+from justright.linear.path import Path
 from justright.linear.threads import single_threaded_blas, thread_map
 
 # The guard allows this share of the training rows' range of departures beyond each end.
@@ -51,6 +53,11 @@ class Polynomial:
     scale: np.ndarray
     guard: Guard | None = None
 
+    @classmethod
+    def solved(cls, basis: Basis, path: Path, fit: int = 0, step: int = 0) -> "Polynomial":
+        centre, scale = term_centre(basis, path.moments, fit), path.moments.penalty_scale[fit]
+        return cls(basis, path.coef[fit, step], centre, scale)
+
     @property
     def shown_coef(self) -> np.ndarray:
         return self.coef[:, 1:] * self.scale[1:]
@@ -86,9 +93,17 @@ class Polynomial:
 
     def _scores(self, X: Array) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
-            terms = self.basis.expand(X.T)
-            scores = (self.coef @ terms).T
-            if self.guard is None:
-                return scores
-            line = (self.guard.line @ terms[: self.guard.line.shape[1]]).T
-        return np.clip(np.nan_to_num(scores), line + self.guard.low, line + self.guard.high)
+            return self.of_terms(self.basis.expand(X.T))
+
+    def of_terms(self, terms: Array) -> Array:
+        """The scores (m, n_outputs) of terms (n_terms, m), on their device."""
+        if self.guard is None and sparse.issparse(terms):
+            return (self.coef @ terms).T
+        xp = namespace(terms)
+        scores = (xp.asarray(self.coef) @ terms).T
+        if self.guard is None:
+            return scores
+        line = (xp.asarray(self.guard.line) @ terms[: self.guard.line.shape[1], :]).T
+        scores = xp.where(xp.isnan(scores), line, scores)
+        low, high = xp.asarray(self.guard.low), xp.asarray(self.guard.high)
+        return xp.minimum(xp.maximum(scores, line + low), line + high)

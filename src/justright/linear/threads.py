@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -67,10 +67,14 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
 
 
 def thread_map(
-    function: Callable[[Item], Outcome], items: Sequence[Item], threads: int
+    function: Callable[[Item], Outcome], items: Iterable[Item], threads: int
 ) -> Iterator[Outcome]:
     """Like `map`, in order. Few items are under way at once, so an interrupt ends it promptly."""
-    if min(threads, len(items)) <= 1 or getattr(_worker, "busy", False):
+    if (
+        threads == 1
+        or (isinstance(items, Sized) and len(items) <= 1)
+        or getattr(_worker, "busy", False)
+    ):
         yield from map(function, items)
         return
     pool = _pool(threads, os.getpid())

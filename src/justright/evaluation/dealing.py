@@ -1,0 +1,107 @@
+"""Deal rows out like cards: to the test set, to folds, and to the slices of a learning curve.
+
+What a row gets follows from the seed and from its position within its class, and from nothing
+that comes after it.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+SLICES = 16
+# Every leading part of this order is spread evenly, so a few rows still reach every subset.
+_SLICE_ORDER = np.array([0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15], dtype=np.int8)
+_DECKS = 512
+
+
+def members(codes: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """The positions that hold 0, then those that hold 1, and so on."""
+    if count <= 8:
+        return (np.flatnonzero(codes == code) for code in range(count))
+    order = np.argsort(codes, kind="stable")
+    return iter(np.split(order, np.searchsorted(codes[order], np.arange(1, count + 1)))[:count])
+
+
+def _held_out(count: int, share: float, rng: np.random.Generator) -> np.ndarray:
+    """One position from each stretch of 1 / share."""
+    if share == 0 or count < 3:
+        return np.zeros(0, dtype=np.intp)
+    edges = (np.arange(int(count * share) + 2) / share + 1e-9).astype(np.intp)
+    positions = edges[:-1] + (rng.random(len(edges) - 1) * np.diff(edges)).astype(np.intp)
+    return positions[: np.searchsorted(positions, count)]
+
+
+def _rounds(count: int, folds: int, rng: np.random.Generator, dtype: np.dtype) -> np.ndarray:
+    """Each round of `folds` rows gives one to every fold, in a shuffled order."""
+    decks = rng.random((max(_DECKS * 5 // folds, 2), folds)).argsort(axis=1).astype(dtype)
+    picks = (rng.random(-(-count // folds)) * len(decks)).astype(np.intp)
+    return decks.take(picks, axis=0).ravel()[:count]
+
+
+def deal(count: int, folds: int, test_share: float, seed: list[int]) -> np.ndarray:
+    """A fold for each of `count` rows of one class, or `folds` itself for a test row."""
+    hands = np.full(count, folds, dtype=np.min_scalar_type(-folds - 2))
+    learning = np.ones(count, dtype=bool)
+    held = _held_out(count, test_share, np.random.default_rng([*seed, 0]))
+    learning[held] = False
+    rng = np.random.default_rng([*seed, 1])
+    hands[learning] = _rounds(count - len(held), folds, rng, hands.dtype)
+    return hands
+
+
+def deal_rows(
+    classes: np.ndarray | None, n_rows: int, folds: int, test_share: float, seed: list[int]
+) -> np.ndarray:
+    if classes is None:
+        return deal(n_rows, folds, test_share, seed)
+    hands = np.empty(n_rows, dtype=np.min_scalar_type(-folds - 2))
+    for rows in members(classes, int(classes.max()) + 1):
+        if len(rows):
+            # Seeded by where the class first appears, so that what it is called changes nothing.
+            hands[rows] = deal(len(rows), folds, test_share, [*seed, int(rows[0])])
+    return hands
+
+
+def deal_groups(
+    groups: np.ndarray, classes: np.ndarray | None, folds: int, test_share: float, seed: list[int]
+) -> np.ndarray:
+    """The same for whole groups. Those of like class and size go to different folds."""
+    sizes = np.bincount(groups)
+    order = np.random.default_rng([*seed, 2]).permutation(np.flatnonzero(sizes))
+    order = order[np.argsort(-sizes[order], kind="stable")]
+    if classes is not None:
+        rarity = 1 / np.maximum(np.bincount(classes), 1)
+        rarest = np.zeros(len(sizes))
+        np.maximum.at(rarest, groups, rarity[classes])
+        order = order[np.argsort(rarest[order], kind="stable")]
+    dealt = deal(len(order), folds, test_share, seed)
+    hands = np.zeros(len(sizes), dtype=dealt.dtype)
+    hands[order] = dealt
+    return hands[groups]
+
+
+def deal_slices(
+    cell: np.ndarray,
+    learning: np.ndarray,
+    classes: np.ndarray | None,
+    groups: np.ndarray | None,
+    seed: list[int],
+) -> np.ndarray:
+    """A slice for each row of the `learning` cells. Slice 0 holds every class, in two cells."""
+    rng = np.random.default_rng([*seed, 3])
+    slices = np.zeros(len(cell), dtype=np.int8)
+    if groups is not None:
+        slices = rng.permutation(np.resize(_SLICE_ORDER, groups.max() + 1))[groups]
+    dealt, seen = np.zeros((2, 1 if classes is None else int(classes.max()) + 1), dtype=int)
+    for rows, wanted in zip(members(cell, len(learning)), learning, strict=True):
+        parts = [slice(None)] if classes is None else members(classes[rows], len(dealt))
+        for label, part in enumerate(parts if wanted else []):
+            own = rows[part]
+            if groups is None:
+                hand = np.resize(np.roll(_SLICE_ORDER, -dealt[label]), len(own))
+                slices[own] = rng.permutation(hand)
+                dealt[label] += len(own)
+            if len(own) and seen[label] < 2:
+                slices[own[slices[own].argmin()]] = 0
+                seen[label] += 1
+    return slices

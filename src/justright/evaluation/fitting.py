@@ -1,0 +1,103 @@
+"""Fit any scikit-learn-compatible estimator on some rows, and predict others."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from justright.linear.objective import UNSEEN_CLASS_ROWS
+
+
+def fresh(estimator: Any, seed: int, one_thread: bool = False) -> Any:
+    """An unfitted copy that gives the same fit each time and, if asked, starts no threads."""
+    copy = clone(estimator)
+    changes: dict[str, Any] = {}
+    for name, value in copy.get_params().items():
+        last = name.rpartition("__")[2]
+        if last == "random_state" and value is None:
+            changes[name] = seed
+        elif last == "n_jobs" and one_thread and (value is not None or _boosts(copy, name)):
+            changes[name] = 1
+    return copy.set_params(**changes) if changes else copy
+
+
+def _boosts(estimator: Any, parameter: str) -> bool:
+    """LightGBM and XGBoost take n_jobs=None to mean all cores; scikit-learn takes it for one."""
+    path = parameter.rpartition("__")[0]
+    owner = estimator.get_params()[path] if path else estimator
+    return not type(owner).__module__.startswith("sklearn.")
+
+
+def weight_argument(estimator: Any) -> str | None:
+    """The keyword by which `fit` takes sample weights, or None if it takes none."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = weight_argument(last)
+        return inner and f"{name}__{inner}"
+    parameters = inspect.signature(estimator.fit).parameters
+    if "sample_weight" in parameters:
+        return "sample_weight"
+    inner = getattr(estimator, "estimator", None) or getattr(estimator, "regressor", None)
+    passes_on = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return weight_argument(inner) if passes_on and inner is not None else None
+
+
+def fit(
+    estimator: Any, X: Any, y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
+) -> Any:
+    arguments = {}
+    if weight is not None and (keyword := weight_argument(estimator)):
+        arguments[keyword] = weight
+    if groups is not None and "Group" in type(getattr(estimator, "cv", None)).__name__:
+        arguments["groups"] = groups
+    estimator.fit(X, y, **arguments)
+    return estimator
+
+
+def predict(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -> np.ndarray:
+    """Numbers (m,), or a probability for each of `classes`, also those that the fit never saw."""
+    if classes is None:
+        return np.asarray(estimator.predict(X), dtype=float).reshape(-1)
+    if hasattr(estimator, "predict_proba"):
+        found = np.asarray(estimator.predict_proba(X), dtype=float)
+        seen = np.searchsorted(classes, getattr(estimator, "classes_", classes))
+        if len(seen) == len(classes):
+            return found[:, np.argsort(seen)]
+        shares = np.full((len(found), len(classes)), UNSEEN_CLASS_ROWS / n_fitted)
+        shares[:, seen] = found[:, : len(seen)]
+        return shares / shares.sum(axis=1, keepdims=True)
+    # Without probabilities only the largest entry is scored. The others let fits be averaged.
+    guesses = np.searchsorted(classes, np.asarray(estimator.predict(X)).reshape(-1))
+    shares = np.eye(len(classes))[guesses]
+    if hasattr(estimator, "decision_function"):
+        scores = np.asarray(estimator.decision_function(X), dtype=float)
+        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        if scores.shape == shares.shape:
+            agrees = scores.argmax(axis=1) == guesses
+            shares[agrees] = softmax(scores[agrees], axis=1)
+    return shares
+
+
+def ran_out_of_steps(estimator: Any) -> bool:
+    """Whether an iterative fit stopped at `max_iter` rather than at its tolerance."""
+    last = innermost(estimator)
+    if hasattr(last, "converged_"):
+        return not last.converged_
+    most, taken = getattr(last, "max_iter", None), getattr(last, "n_iter_", None)
+    # For boosting, max_iter is the number of trees.
+    if not isinstance(most, int) or most < 1 or taken is None or hasattr(last, "max_bins"):
+        return False
+    return bool(np.max(taken) >= most)
+
+
+def innermost(fitted: Any) -> Any:
+    """The fitted model inside pipelines, searches and target transformers."""
+    if isinstance(fitted, Pipeline):
+        return innermost(fitted[-1])
+    for name in ("best_estimator_", "regressor_"):
+        if hasattr(fitted, name):
+            return innermost(getattr(fitted, name))
+    return fitted

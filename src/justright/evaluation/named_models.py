@@ -1,0 +1,42 @@
+"""Sensible models by name, for `--model forest` and the like."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from justright.errors import InputError
+from justright.evaluation.problem import Problem
+from justright.verdicts import MODEL_NAMES
+
+
+def named_model(name: str, problem: Problem) -> Any:
+    """An estimator of the prepared matrix."""
+    from sklearn import compose, ensemble, linear_model, neighbors, neural_network, svm, tree
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.preprocessing import StandardScaler
+
+    if name not in MODEL_NAMES:
+        raise InputError(f"There is no model named {name!r}. Choose from {', '.join(MODEL_NAMES)}.")
+    classifies = problem.classes is not None
+    network = {"hidden_layer_sizes": (32,), "alpha": 0.1, "learning_rate_init": 0.01}
+    regressor, classifier = {
+        "linear": (linear_model.Ridge(), linear_model.LogisticRegression(max_iter=1000)),
+        "svm": (svm.SVR(), CalibratedClassifierCV(svm.SVC(), cv=3, ensemble=False)),
+        "neighbours": (neighbors.KNeighborsRegressor(10), neighbors.KNeighborsClassifier(10)),
+        "tree": (
+            tree.DecisionTreeRegressor(min_samples_leaf=10),
+            tree.DecisionTreeClassifier(min_samples_leaf=10),
+        ),
+        "forest": (ensemble.RandomForestRegressor(), ensemble.RandomForestClassifier()),
+        "boosting": (
+            ensemble.HistGradientBoostingRegressor(),
+            ensemble.HistGradientBoostingClassifier(),
+        ),
+        "neural": (neural_network.MLPRegressor(**network), neural_network.MLPClassifier(**network)),
+    }[name]
+    model = classifier if classifies else regressor
+    if name in ("tree", "forest", "boosting"):
+        return model
+    if name in ("svm", "neural") and not classifies:
+        model = compose.TransformedTargetRegressor(model, transformer=StandardScaler())
+    return Pipeline([("scale", StandardScaler(with_mean=not problem.is_sparse)), (name, model)])

@@ -1,0 +1,257 @@
+"""A model under study, whichever way its trials are made: by the path solvers or by refits."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from justright.errors import InputError
+from justright.evaluation.estimate import Estimate
+from justright.evaluation.fitting import fresh, weight_argument
+from justright.evaluation.folds import Folds
+from justright.evaluation.metrics import Metric
+from justright.evaluation.named_models import named_model
+from justright.evaluation.problem import Problem
+from justright.evaluation.refit import Data, Entrant, run
+from justright.evaluation.sweep import Sweep, add_losses
+from justright.evaluation.trial import Trial, mean_and_error, per_weight
+from justright.evaluation.workers import Workers
+from justright.linear.arrays import Array
+from justright.linear.blocks import Block
+from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
+from justright.linear.losses import Loss
+from justright.linear.path import FOR_SCORING
+from justright.linear.polynomial import Polynomial
+from justright.linear.solvers import PolynomialSolver
+from justright.table.transformer import KeepColumns, PrepareColumns
+
+
+def prepared_model(problem: Problem, estimator: Any) -> Any:
+    """An estimator of the prepared matrix, as one that takes the user's X."""
+    if not problem.needs_preparing:
+        return estimator
+    return Pipeline([("prepare", PrepareColumns(**problem.columns)), ("model", estimator)])
+
+
+def polynomial_model(problem: Problem, **parameters: Any) -> PolynomialModel:
+    return (PolynomialClassifier if problem.n_classes else PolynomialRegressor)(**parameters)
+
+
+def _estimate(sums: np.ndarray, weights: np.ndarray) -> Estimate:
+    losses = per_weight(sums, weights)
+    least = 0 if losses.min() >= 0 else -np.inf
+    return Estimate.around(*mean_and_error(losses, weights), least=least)
+
+
+def _test_losses(
+    block: Block, polynomial: Polynomial, loss: Loss, metric: Metric, n_units: int
+) -> tuple[Array, Array]:
+    scores = polynomial.of_terms(block.terms)[:, None, :]
+    return add_losses(block, slice(None), scores, loss, metric, n_units)
+
+
+def _test_cells(folds: Folds) -> np.ndarray:
+    return np.arange(folds.n_cells) == folds.n_cells - 2
+
+
+@dataclass(eq=False)
+class Refitted:
+    """Any estimator. `estimator` takes the user's X or, if `on_matrix`, the prepared matrix."""
+
+    problem: Problem
+    estimator: Any
+    workers: Workers
+    on_matrix: bool = False
+
+    @property
+    def model(self) -> Any:
+        """Unfitted, and taking the user's X."""
+        return prepared_model(self.problem, self.estimator) if self.on_matrix else self.estimator
+
+    def entrant(self, plan: list[Folds] | None = None, **options: Any) -> Entrant:
+        return Entrant(self.problem, self.estimator, self.on_matrix, plan, **options)
+
+    def on(self, problem: Problem) -> "Refitted":
+        return replace(self, problem=problem)
+
+    def but(self, estimator: Any) -> "Refitted":
+        return replace(self, estimator=estimator)
+
+    @cached_property
+    def main(self) -> Entrant:
+        return self.entrant()
+
+    def trial(self) -> Trial:
+        run(self.workers, [self.main], "Cross-validating the model")
+        trial = self.main.trial()
+        if trial.failure is not None and not trial.weights.any():
+            raise self.cannot_fit(trial.failure)
+        return trial
+
+    def cannot_fit(self, failure: str) -> InputError:
+        hint = ""
+        if not self.on_matrix and any(sign in failure for sign in ("string", "NaN", "dtype")):
+            hint = (
+                " For text or missing cells, use make_pipeline(justright.PrepareColumns(), model)."
+            )
+        return InputError(f"The model cannot be fitted: {failure.rstrip('.')}.{hint}")
+
+    def trials(self, plan: list[Folds], n_slots: int, **limits: Any) -> list[Trial]:
+        entrant = self.entrant(plan, most_scored=limits.pop("most_scored", 2**62))
+        run(self.workers, [entrant], "Measuring the learning curve", **limits)
+        return [entrant.trial(slot) for slot in range(n_slots)]
+
+    def fit(self, everything: bool = False) -> Any:
+        """The tested fit, or one on every row, test rows included."""
+        problem, folds = self.problem, self.problem.splits.plan[0]
+        rows = problem.used_rows() if everything else folds.rows(problem.splits.tested_cells(folds))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return Data.of(problem).fit(fresh(self.model, problem.seed), rows)
+        except Exception as error:  # A user's estimator can raise anything.
+            raise self.cannot_fit(f"{type(error).__name__}: {error}") from error
+
+    def test_loss(self, fitted: Any) -> Estimate | None:
+        problem, folds = self.problem, self.problem.splits.plan[0]
+        rows = folds.rows(_test_cells(folds))
+        if len(rows) == 0:
+            return None
+        predictions = Data.of(problem).predict(fitted, rows, problem.learning_rows)
+        return _estimate(
+            *problem.by_unit(rows, problem.metric.per_row(problem.y[rows], predictions))
+        )
+
+
+@dataclass(eq=False)
+class BuiltIn:
+    """A polynomial model of the prepared matrix, tried by the path solvers."""
+
+    problem: Problem
+    estimator: PolynomialModel
+    sweep: Sweep  # on the problem's own folds, and reaching this basis and degree
+    start: np.ndarray | None = None  # coefficients near the solution, if some are known
+
+    @classmethod
+    def of(cls, problem: Problem, estimator: PolynomialModel) -> "BuiltIn":
+        estimator.check_parameters()
+        sweep = Sweep(problem, standardize=estimator.standardize)
+        sweep.reach({estimator.basis: estimator.degree})
+        return cls(problem, estimator, sweep)
+
+    @property
+    def model(self) -> Any:
+        return prepared_model(self.problem, self.estimator)
+
+    def on(self, problem: Problem) -> "BuiltIn":
+        return replace(self, problem=problem, sweep=self._sweep(problem, problem.splits.plan))
+
+    def but(self, estimator: PolynomialModel) -> "BuiltIn":
+        return BuiltIn.of(self.problem, estimator)
+
+    def _sweep(self, problem: Problem, plan: list[Folds]) -> Sweep:
+        sweep = Sweep(problem, plan, self.estimator.standardize, self.sweep.columns)
+        sweep.reach({self.estimator.basis: self.estimator.degree})
+        return sweep
+
+    def trial(self) -> Trial:
+        return self._trials(self.sweep, 1)[0]
+
+    def trials(self, plan: list[Folds], n_slots: int, **limits: Any) -> list[Trial]:
+        return self._trials(self._sweep(self.problem, plan), n_slots)
+
+    def _trials(self, sweep: Sweep, n_slots: int) -> list[Trial]:
+        model, lambdas = self.estimator, np.array([float(self.estimator.lam)])
+        rungs = sweep.solve(model.basis, model.degree, lambdas, FOR_SCORING, self.start)
+        (scored,) = sweep.score(list(rungs))
+        return [sweep.trial(scored, 0, slot) for slot in range(n_slots)]
+
+    def fit(self, everything: bool = False) -> Any:
+        problem, sweep, folds = self.problem, self.sweep, self.problem.splits.plan[0]
+        model = clone(self.estimator)
+        if problem.classes is not None:
+            model.classes_ = problem.classes
+        cells = problem.splits.tested_cells(folds)
+        if everything:
+            cells = np.arange(folds.n_cells) < folds.n_cells - 1
+        if np.array_equal(cells, problem.splits.origin_cells):
+            model.fit_with(sweep.solver(model.basis, folds), cells, self.start)
+        else:
+            # These rows have an origin and a preparation of their own.
+            problem = problem.relearned(cells)
+            sweep = Sweep(problem, standardize=model.standardize, origin=cells)
+            basis = sweep.make_basis(model.basis, model.degree)
+            model.fit_with(PolynomialSolver(sweep.loop(folds), basis, cells, sweep.loss), cells)
+        if not problem.needs_preparing:
+            return model
+        model.input_names_ = problem.preparation.names
+        prepare = PrepareColumns.fitted(problem.preparation, **problem.columns)
+        return Pipeline([("prepare", prepare), ("model", model)])
+
+    def test_loss(self, fitted: Any) -> Estimate | None:
+        problem, folds = self.problem, self.problem.splits.plan[0]
+        if folds.counts[-2] == 0:
+            return None
+        loop = self.sweep.loop(folds)
+        if isinstance(fitted, Pipeline):
+            preparation, fitted = fitted[0].preparation_, fitted[-1]
+            if preparation is not problem.preparation:
+                loop = problem.prepared_by(preparation).loop(folds)
+        polynomial = fitted.polynomial_
+        sums, weights = loop.total(
+            _test_losses,
+            polynomial.basis,
+            _test_cells(folds),
+            polynomial,
+            self.sweep.loss,
+            problem.metric,
+            problem.splits.n_units,
+        )
+        return _estimate(sums[:, 0], weights[:, 0])
+
+
+Subject = Refitted | BuiltIn
+
+
+def subject_of(problem: Problem, model: Any, workers: Workers | None = None) -> Subject:
+    """`model` is the user's estimator, or the name of a family."""
+    workers = workers or Workers(problem.threads)
+    if isinstance(model, str):
+        return _in_memory(Refitted(problem, named_model(model, problem), workers, on_matrix=True))
+    bare = model
+    if isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], PrepareColumns):
+        own = {name: value for name, value in model[0].get_params().items() if value}
+        bare = model[1] if own == problem.columns else model
+    if type(bare) in (PolynomialRegressor, PolynomialClassifier) and bare.solver == "auto":
+        return BuiltIn.of(problem, clone(bare))
+    if problem.weight is not None and weight_argument(model) is None:
+        problem.notes.append("The model takes no sample weights, so they count in its losses only.")
+    if bare is not model:
+        return _in_memory(Refitted(problem, bare, workers, on_matrix=True))
+    chosen = {"columns": problem.columns.get("features"), "drop": problem.columns.get("ignore")}
+    if any(chosen.values()):
+        keep = KeepColumns(**{name: value for name, value in chosen.items() if value})
+        steps = model.steps if isinstance(model, Pipeline) else [("model", model)]
+        model = Pipeline([("keep_columns", keep), *steps])
+    return _in_memory(Refitted(problem, model, workers))
+
+
+def trials_of(subjects: Sequence[Subject], stage: str) -> list[Trial]:
+    """Each subject on its whole folds. A failure is recorded in the trial, not raised."""
+    refitted = [subject for subject in subjects if isinstance(subject, Refitted)]
+    if refitted:
+        run(refitted[0].workers, [subject.main for subject in refitted], stage)
+    return [s.main.trial() if isinstance(s, Refitted) else s.trial() for s in subjects]
+
+
+def _in_memory(subject: Refitted) -> Refitted:
+    if subject.problem.is_streamed:
+        raise InputError(
+            "Only the polynomial models can learn from a table that is streamed. For another "
+            "model, load the table or a sample of it into memory (--no-stream)."
+        )
+    return subject

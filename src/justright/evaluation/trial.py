@@ -1,0 +1,80 @@
+"""The one currency: a candidate's training loss, and its validation loss for each unit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from justright.evaluation.estimate import Estimate
+
+
+def mean_and_error(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The weighted mean over independent units, and its standard error."""
+    scored = weights > 0
+    if not scored.any():
+        return np.nan, np.nan
+    values, shares = values[scored], weights[scored] / weights[scored].sum()
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = float(shares @ values)
+        count = 1 / (shares @ shares)
+        variance = np.sum((shares * (values - mean)) ** 2) * count / max(count - 1, 1e-9)
+    # Few units understate their own spread, as Student's t allows for.
+    return mean, float(np.sqrt(variance) * (1 + 1.6 / max(count - 1, 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    losses: np.ndarray  # (n_units,): the mean validation loss, 0 where there is none
+    weights: np.ndarray  # (n_units,): 0 where the unit was not scored
+    train_losses: np.ndarray  # one for each fold that was fitted
+    rows: float  # that a fold trained on, on average
+    # Out-of-fold predictions for the rows of the problem's sample; NaN where there are none.
+    predict: Callable[[], np.ndarray]
+    converged: bool = True
+    failure: str | None = None  # why a fit failed, if one did
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        return self.predict()
+
+    @cached_property
+    def cv(self) -> Estimate:
+        mean, error = mean_and_error(self.losses, self.weights)
+        return Estimate.around(mean, error, least=0 if self.losses.min() >= 0 else -np.inf)
+
+    @property
+    def usable(self) -> bool:
+        return self.failure is None and bool(np.isfinite(self.cv.value))
+
+    def train(self, available: float) -> Estimate:
+        """The training loss, where each fold's rows were drawn from `available`."""
+        losses = self.train_losses
+        if len(losses) == 0:
+            return Estimate(np.nan, np.nan, np.nan)
+        mean = float(losses.mean())
+        if len(losses) == 1:
+            error = abs(mean) * self.cv.error / (abs(self.cv.value) or 1.0)
+        else:
+            # Folds that share most of their rows differ less than fresh samples would.
+            shared = min(self.rows / available, 1 - 1 / len(losses))
+            error = losses.std(ddof=1) * np.sqrt(shared / (1 - shared) + 1 / len(losses))
+        return Estimate.around(mean, error, least=0 if losses.min() >= 0 else -np.inf)
+
+
+def pooled(trials: list[Trial]) -> Trial:
+    """Trials of one candidate on several sets of folds, as one. It predicts as the last does."""
+    weights = sum(trial.weights for trial in trials)
+    total = sum(trial.losses * trial.weights for trial in trials)
+    return replace(
+        trials[-1],
+        losses=per_weight(total, weights),
+        weights=weights,
+        train_losses=np.concatenate([trial.train_losses for trial in trials]),
+        rows=float(np.mean([trial.rows for trial in trials])),
+        converged=all(trial.converged for trial in trials),
+    )
+
+
+def per_weight(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return sums / np.where(weights > 0, weights, 1.0)
