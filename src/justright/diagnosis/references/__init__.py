@@ -31,6 +31,7 @@ _MANY_CLASSES = 10
 # Between these numbers of rows a diagnosis should still feel instant, so the ensembles are lean.
 _SMALL_TABLE = 1500
 _LARGE_TABLE = 6000
+_TINY_TABLE = 300
 _WIDE_TABLE = 40
 
 
@@ -55,14 +56,20 @@ def reference_models(
 
     if n_rows > _LARGE_TABLE:
         kernel.set_params(n_centers=800)
-        boosting.set_params(n_boosters=1, depth=6, max_rounds=400 // n_scores + 50)
+        stepwise.set_params(max_terms=32 if n_scores == 1 else 16)
+        boosting.set_params(
+            n_boosters=1, depth=6, learning_rate=0.2, max_rounds=240 // n_scores + 30
+        )
         if sparse or n_columns > _WIDE_TABLE:
             forest.set_params(n_trees=16)
     elif n_rows > _SMALL_TABLE:
         forest.set_params(n_trees=20)
+        stepwise.set_params(max_terms=30 if n_scores == 1 else 16)
         boosting.set_params(
-            n_boosters=2, depth=5, learning_rate=0.2, max_rounds=100 // n_scores + 40
+            n_boosters=2, depth=5, learning_rate=0.23, max_rounds=65 // n_scores + 30
         )
+    elif n_rows <= _TINY_TABLE:
+        forest.set_params(n_trees=64)
 
     references = [
         Reference("a Gaussian process", kernel, memorizes=True),

@@ -1,5 +1,6 @@
 """The scikit-learn side of the reference models, written once for all of them."""
 
+from numbers import Real
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from justright.diagnosis.references.inputs import (
     one_hot,
 )
 from justright.diagnosis.references.losses import class_shares
+from justright.errors import InputError
 
 _MIN_ROWS = 5  # with fewer, the model is a constant
 _ROWS_PER_BLOCK = 2048
@@ -35,6 +37,9 @@ class SelfTuningModel(BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        for name, value in self.get_params().items():
+            if name != "random_state" and not (isinstance(value, Real) and float(value) > 0):
+                raise InputError(f"{name} is {value!r}; give a number above zero.")
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         weights = effective_weights(sample_weight, len(y))
         targets = self._encode(y, weights)
@@ -43,20 +48,21 @@ class SelfTuningModel(BaseEstimator):
             X, targets, weights = X[counted], targets[:, counted], weights[counted]
         self.scaling_ = Scaling.learn(X, targets, weights)
         self.constant_ = (targets @ weights / weights.sum())[:, None]
-        learnable = (
-            len(weights) >= _MIN_ROWS and self.scaling_.kept.size and np.ptp(targets, 1).any()
-        )
-        self.model_ = self._learn(self.scaling_(X), targets, weights) if learnable else None
+        self.varying_ = np.ptp(targets, axis=1) > 0  # not a class whose rows have no weight
+        self.model_ = None
+        if len(weights) >= _MIN_ROWS and self.scaling_.kept.size and self.varying_.any():
+            self.model_ = self._learn(self.scaling_(X), targets[self.varying_], weights)
         return self
 
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        if self.model_ is None:
-            return np.repeat(self.constant_, X.shape[0], axis=1)
-        starts = range(0, X.shape[0], _ROWS_PER_BLOCK)
-        blocks = [self.model_(self.scaling_(X[at : at + _ROWS_PER_BLOCK])) for at in starts]
-        return np.hstack(blocks, dtype=np.float64)
+        outputs = np.repeat(self.constant_, X.shape[0], axis=1)
+        if self.model_ is not None:
+            for first in range(0, X.shape[0], _ROWS_PER_BLOCK):
+                rows = slice(first, first + _ROWS_PER_BLOCK)
+                outputs[self.varying_, rows] = self.model_(self.scaling_(X[rows]))
+        return outputs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-_PULL = 2.0  # towards equal weights, in units of log likelihood: a few rows' worth
+_PULL = 1.0  # towards equal weights, in units of log likelihood
 
 
 def blend_weights(

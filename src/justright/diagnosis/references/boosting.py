@@ -20,7 +20,8 @@ _QUESTIONS = 64
 _THRESHOLDS = 255
 _PATIENCE = 15
 _LEAF_PENALTY = 5.0  # in rows of typical curvature
-_MAX_FOLDS = 5
+_MIN_FOLDS = 5
+_STRETCHES = (1.0, 1.03, 1.06, 1.1, 1.15, 1.2)
 _TREES_PER_BLOCK = 32
 
 
@@ -49,9 +50,9 @@ class BoostedTrees:
 class _BoostedTrees(SelfTuningModel):
     def __init__(
         self,
-        max_rounds: int = 170,
+        max_rounds: int = 130,
         depth: int = 4,
-        learning_rate: float = 0.15,
+        learning_rate: float = 0.17,
         n_boosters: int = 4,
         random_state: int | None = 0,
     ) -> None:
@@ -74,8 +75,12 @@ class _BoostedTrees(SelfTuningModel):
         questions = _Questions(columns, rng)
         boosters = np.arange(self.n_boosters)[:, None]
 
-        trees = []
-        errors = [np.vdot(loss.per_row(targets, scores), checking)]
+        def error(scores: np.ndarray) -> float:
+            return np.vdot(loss.per_row(targets, scores), checking)
+
+        trees: list[tuple[np.ndarray, ...]] = []
+        errors = [error(scores)]
+        first_scores = best_scores = scores
         while len(trees) < self.max_rounds and len(trees) - np.argmin(errors) < _PATIENCE:
             asked, thresholds, answers = questions.draw()
             derivatives = np.concatenate(loss.derivatives(targets, scores), axis=1) * learning
@@ -83,12 +88,19 @@ class _BoostedTrees(SelfTuningModel):
             questions.reward(asked[chosen], gains)
             values = self.learning_rate * steps
             flat = values.reshape(-1, len(start))
-            scores += flat.take(leaves + (boosters << self.depth), axis=0).transpose(0, 2, 1)
+            scores = scores + flat.take(leaves + (boosters << self.depth), axis=0).transpose(
+                0, 2, 1
+            )
             trees.append((asked[chosen], thresholds[chosen], values / self.n_boosters))
-            errors.append(np.vdot(loss.per_row(targets, scores), checking))
+            errors.append(error(scores))
+            if errors[-1] == min(errors):
+                best_scores = scores
+        # Stopping early leaves the scores too timid.
+        moved = best_scores - first_scores
+        stretch = min(_STRETCHES, key=lambda factor: error(first_scores + factor * moved))
         n_kept = int(np.argmin(errors)) * self.n_boosters
         asked, thresholds, values = (np.vstack(part)[:n_kept] for part in zip(*trees, strict=True))
-        return BoostedTrees(start, asked, thresholds, values, loss)
+        return BoostedTrees(start, asked, thresholds, stretch * values, loss)
 
 
 class BoostedTreesRegressor(_BoostedTrees, SelfTuningRegressor):
@@ -105,7 +117,7 @@ class BoostedTreesClassifier(_BoostedTrees, SelfTuningClassifier):
 def _held_out_rows(targets: np.ndarray, n_boosters: int, rng: np.random.Generator) -> np.ndarray:
     """Disjoint masks, one for each booster, that are spread evenly over the targets."""
     n_rows = targets.shape[1]
-    n_folds = max(n_boosters, _MAX_FOLDS)
+    n_folds = max(n_boosters, _MIN_FOLDS)
     order = np.lexsort([rng.random(n_rows), *targets])
     return np.argsort(order) % n_folds == np.arange(n_boosters)[:, None]
 

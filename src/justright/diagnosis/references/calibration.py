@@ -8,7 +8,7 @@ from scipy.special import log_softmax, softmax
 from justright.diagnosis.references.losses import class_shares, is_numeric
 
 _MAX_ROWS = 4000
-_MAX_SLOPE = 1.3
+MAX_SLOPE = 1.3
 _NEWTON_STEPS = 12
 
 
@@ -55,7 +55,7 @@ def _fit_slope(held_out: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Slop
     variance = np.average((y - slope * held_out) ** 2, weights=weights) / spread
     if slope <= 0:
         return Slope(0.0)
-    return Slope(float(np.clip(slope - variance / slope, 0, _MAX_SLOPE)))
+    return Slope(float(np.clip(slope - variance / slope, 0, MAX_SLOPE)))
 
 
 def _fit_softmax(

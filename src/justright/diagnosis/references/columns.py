@@ -87,7 +87,7 @@ def survey(
     strengths = np.zeros(n_columns)
     nonlinear: list[int] = []
     for _ in range(_MAX_PASSES):
-        pull = (fit.residuals * fit.roots / np.sqrt(fit.noise * weights.sum())).astype(np.float32)
+        pull = (fit.in_noise_units(fit.residuals) * np.sqrt(weights / weights.sum())).astype("f4")
         margins = ((pull @ shapes.T) ** 2).sum(axis=0) - prices
         promise = margins.reshape(-1, n_columns).max(axis=0)
         singles = np.argsort(-margins)[:_PER_PASS]
@@ -135,10 +135,10 @@ class _ForwardFit:
         self.residuals = standardized(targets[1:] if len(targets) > 1 else targets, weights)
         self.residuals *= self.roots
 
-    @property
-    def noise(self) -> float:
-        free = max(len(self.roots) - len(self.basis), 1) * len(self.residuals)
-        return float((self.residuals**2).sum() / free + 1e-9)
+    def in_noise_units(self, by_target: np.ndarray) -> np.ndarray:
+        """Rescale an (n_targets, …) array so that the noise is uncorrelated, of variance 1."""
+        noise = self.residuals @ self.residuals.T / max(len(self.roots) - len(self.basis), 1)
+        return np.linalg.inv(np.linalg.cholesky(noise + 1e-9 * np.eye(len(noise)))) @ by_target
 
     def extend(self, candidates: np.ndarray, prices: np.ndarray) -> list[tuple[int, float]]:
         """Take the candidates that are worth their price; return which, and what each explains."""
@@ -147,8 +147,8 @@ class _ForwardFit:
         accepted = []
         while len(self.basis) < len(self.roots) / 2:
             norms = np.einsum("ij,ij->i", candidates, candidates) + 1e-4
-            explained = ((self.residuals @ candidates.T) ** 2).sum(axis=0) / norms
-            margins = explained / self.noise - prices
+            slopes = self.residuals @ candidates.T / np.sqrt(norms)
+            margins = (self.in_noise_units(slopes) ** 2).sum(axis=0) - prices
             best = int(margins.argmax())
             if margins[best] <= 0:
                 break
@@ -156,5 +156,5 @@ class _ForwardFit:
             self.basis = np.vstack([self.basis, direction])
             self.residuals -= np.outer(self.residuals @ direction, direction)
             candidates -= np.outer(candidates @ direction, direction)
-            accepted.append((best, float(explained[best])))
+            accepted.append((best, float(slopes[:, best] @ slopes[:, best])))
         return accepted

@@ -98,7 +98,7 @@ def learn_covariance(
         moved = logs - start
         prior = _PRIOR_PRECISION * moved
         prior[:-4] += stiffness * (moved[:-4] - moved[:-4].mean())
-        slope = _slope(covariance, columns[:, rows], targets[:, rows], weights[rows])
+        slope = likelihood_slope(covariance, columns[:, rows], targets[:, rows], weights[rows])
         slope -= prior * len(rows) / len(weights)
         momentum += 0.4 * (slope - momentum)
         energy += max(0.15, 1 / step) * (slope**2 - energy)
@@ -121,7 +121,7 @@ def _batch(
     return rows[np.argpartition(distances[rows], size)[:size]]
 
 
-def _slope(
+def likelihood_slope(
     covariance: Covariance, columns: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """The gradient of the log marginal likelihood in the logs of the parameters.

@@ -12,7 +12,7 @@ from justright.diagnosis.references.base import (
     SelfTuningModel,
     SelfTuningRegressor,
 )
-from justright.diagnosis.references.calibration import Calibration, calibrate
+from justright.diagnosis.references.calibration import MAX_SLOPE, Calibration, calibrate
 from justright.diagnosis.references.losses import is_numeric
 
 _BAG_SHARE = 0.75
@@ -48,16 +48,14 @@ class _ShrunkForest(SelfTuningModel):
         trees = _grow(matrix, targets, in_bag * weights, rng)
         nodes = _Nodes(trees)
         leaves = _leaves(trees, nodes.firsts, matrix)
-        votes = (~in_bag / np.maximum((~in_bag).sum(axis=0), 1)).astype(np.float32)
 
-        lowest = np.inf
+        most = -np.inf
         for shrinkage in _SHRINKAGES:
             values = nodes.shrunk(shrinkage)
-            held_out = sum(values[at].T * vote for at, vote in zip(leaves, votes, strict=True))
-            error = _error(np.asarray(held_out), targets, weights)
-            if error >= lowest:
+            held_out, explained = _out_of_bag(values, leaves, ~in_bag, targets, weights)
+            if explained < most:
                 break
-            lowest, best_values, best_held_out = error, values, np.asarray(held_out, dtype=float)
+            most, best_values, best_held_out = explained, values, held_out
         return Forest(trees, nodes.firsts, best_values, calibrate(best_held_out, targets, weights))
 
 
@@ -73,12 +71,34 @@ class ShrunkForestClassifier(_ShrunkForest, SelfTuningClassifier):
     """`ShrunkForestRegressor` for classes, with probabilities calibrated on out-of-bag rows."""
 
 
-def _error(held_out: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
-    """Squared error after the best straight-line correction, since calibration follows."""
-    mean = (targets @ weights / weights.sum())[:, None]
-    moved = held_out - mean
-    slope = (moved * (targets - mean)).sum(0) @ weights / ((moved**2).sum(0) @ weights + 1e-12)
-    return float(((targets - mean - np.clip(slope, 0, 1.3) * moved) ** 2).sum(axis=0) @ weights)
+def _out_of_bag(
+    values: np.ndarray,
+    leaves: np.ndarray,
+    left_out: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[np.ndarray, float]:
+    """Out-of-bag predictions, and the sum of squares that the forest will explain once calibrated.
+
+    They average fewer trees than the forest, so they are noisier. They are drawn in by that
+    extra noise, or calibration would leave the forest too timid.
+    """
+    mean = targets @ weights / weights.sum()
+    sums, squares = np.zeros(targets.T.shape), np.zeros(len(weights))
+    for at, rows in zip(leaves, map(np.flatnonzero, left_out), strict=True):
+        votes = values[at[rows]] - mean
+        sums[rows] += votes
+        squares[rows] += np.einsum("ij,ij->i", votes, votes)
+    counts = np.maximum(left_out.sum(axis=0), 1)
+    moved = sums.T / counts
+    sizes = (moved**2).sum(axis=0)
+    tree_variances = (squares - counts * sizes) / np.maximum(counts - 1, 1)
+    spread = sizes @ weights + 1e-12
+    extra = tree_variances * (1 / counts - 1 / len(leaves)) @ weights
+    kept = max(1 - extra / spread, 0.5)
+    covariance = (moved * (targets - mean[:, None])).sum(axis=0) @ weights
+    slope = np.clip(covariance / (kept * spread), 0, MAX_SLOPE)
+    return mean[:, None] + kept * moved, slope * (2 * covariance - slope * kept * spread)
 
 
 def _grow(
@@ -92,7 +112,8 @@ def _grow(
         "min_samples_split": 3,
         "random_state": np.random.RandomState(rng.integers(2**32)),
     }
-    y = targets[0] if numeric else targets.argmax(axis=0)
+    # Rounded, so that a change of units does not break ties between splits another way.
+    y = targets[0].astype(np.float32) if numeric else targets.argmax(axis=0)
     with config_context(skip_parameter_validation=True, assume_finite=True):
         return [kind(**settings).fit(matrix, y, bag, check_input=False).tree_ for bag in bags]
 

@@ -78,16 +78,17 @@ class _Kernel(SelfTuningModel):
         mean = (targets @ weights / weights.sum())[:, None]
         centered = targets - mean
         spread = np.sqrt(np.average((centered**2).mean(axis=0), weights=weights))
+        batch_size = max(2 * self.n_centers // 5, 40)
         covariance = learn_covariance(
-            columns, centered / spread, weights, relevances, stiffness, 2 * self.n_centers // 5, rng
+            columns, centered / spread, weights, relevances, stiffness, batch_size, rng
         )
         points = centers = covariance.points(columns)
         # Up to twice as many rows as centers, the exact solution is also the cheaper one.
         if len(weights) <= 2 * self.n_centers:
-            coef, errors = _solve_exactly(covariance, points, centered, weights)
+            coef, errors = solve_exactly(covariance, points, centered, weights)
         else:
             centers = points[:, : self.n_centers].copy()
-            coef, errors = _solve_on_centers(covariance, points, centers, centered, weights)
+            coef, errors = solve_on_centers(covariance, points, centers, centered, weights)
         checked = slice(errors.shape[1])
         held_out = targets[:, checked] - errors
         calibration = calibrate(held_out, targets[:, checked], weights[checked])
@@ -128,7 +129,7 @@ def _prior(
     return np.sqrt(squares), 1.2 if is_numeric(targets) else 10.0
 
 
-def _solve_exactly(
+def solve_exactly(
     covariance: Covariance, points: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients, and each row's error when it is left out."""
@@ -137,7 +138,7 @@ def _solve_exactly(
     return coef, coef / np.einsum("ij,ij->j", factor, factor)
 
 
-def _solve_on_centers(
+def solve_on_centers(
     covariance: Covariance,
     points: np.ndarray,
     centers: np.ndarray,

@@ -12,13 +12,21 @@ from justright.diagnosis.references.base import (
 from justright.diagnosis.references.columns import survey
 from justright.diagnosis.references.losses import Loss, fit_linear, is_numeric, loss_for
 from justright.diagnosis.references.term_search import Prices, TermSearch
-from justright.diagnosis.references.terms import Dictionary, Factor, Term, columns_of, evaluate
+from justright.diagnosis.references.terms import (
+    Dictionary,
+    Factor,
+    Term,
+    columns_of,
+    evaluate,
+    is_line,
+)
 
 _MAX_LINES = 100
 _MAX_CURVED_COLUMNS = 10
 _MAX_PARENTS = 20
 _MAX_ROUNDS = 7
-_MAX_COEFFICIENTS = 160
+_MAX_COEFFICIENTS = 120
+_NEGLIGIBLE = 0.003  # a gain in deviance per row that is not worth another round
 _LOGIT_PENALTY = 0.1  # on a standardized term: keeps separable classes finite
 
 
@@ -75,31 +83,39 @@ class _Selection:
     ) -> None:
         self.columns, self.targets, self.weights = columns, targets, weights
         self.loss = loss_for(targets)
+        per_column = np.log(max(n_searched, 8))  # even a few columns offer many terms
         free_scores = max(len(targets) - 1, 1)
-        self.prices = Prices(per_term=2 * (free_scores - 1), per_column=np.log(n_searched))
+        self.prices = Prices(per_term=2 * (free_scores - 1), per_column=per_column)
         found = survey(columns, targets, weights, n_searched)
+        self.useful = found.ranking[: min(found.n_useful, _MAX_LINES)].tolist()
         self.leading = list(dict.fromkeys([*found.nonlinear, *found.ranking.tolist()]))
-        self.dictionary = Dictionary(columns, self.leading[:_MAX_LINES], _MAX_CURVED_COLUMNS)
+        lines = list(dict.fromkeys(self.leading[:_MAX_LINES] + self.useful))
+        self.dictionary = Dictionary(columns, lines, _MAX_CURVED_COLUMNS)
 
     def run(self, max_terms: int) -> SumOfTerms:
         constant = self.loss.constant(self.targets, self.weights)[:, None]
-        max_terms = min(max_terms, len(self.weights) // 4, _MAX_COEFFICIENTS // len(constant))
-        model, criterion = self._fit([()], constant)
+        room = min(max_terms, len(self.weights) // 4, _MAX_COEFFICIENTS // len(constant))
+        # Curves and products are most of the work, and one that is dropped again still counts.
+        curves_left = room // 2 + 2
+        fits = [self._fit([()], constant)]
+        # Far from the fit, the quadratic approximation of log loss mistakes lines for curves.
+        lines: list[Term] = [(Factor(column),) for column in self.useful[: room // 2]]
+        fits.append(self._fit([(), *lines], np.pad(constant, [(0, 0), (0, len(lines))])))
+        model, criterion = fits[-1]
         for _ in range(_MAX_ROUNDS):
             search, units = self._search_around(model)
-            # The quadratic approximation of log loss is good only near the fit that it came from.
-            pace = max(8 if is_numeric(self.targets) else 4, len(model.terms))
-            count = min(pace, max_terms + 1 - len(model.terms))
+            pace = 8 if is_numeric(self.targets) else max(3, len(model.terms) // 2)
+            count = min(pace, room + 1 - len(model.terms), curves_left + 2)
             search.grow(self._parents(model.terms), self.dictionary, count)
+            curves_left -= sum(not is_line(term) for term in search.terms[len(model.terms) :])
             search.adjust(self.dictionary)
             search.prune()
-            candidate, value = self._fit(search.terms, search.coef / units)
-            gain = criterion - value
-            if gain > 0:
-                model, criterion = candidate, value
-            if gain < 2:
+            fits.append(self._fit(search.terms, search.coef / units))
+            gain = criterion - fits[-1][1]
+            model, criterion = fits[-1]
+            if gain < 2 + _NEGLIGIBLE * len(self.weights) or curves_left <= 0 or count <= 0:
                 break
-        return self._shrunk(model)
+        return self._shrunk(min(fits, key=lambda fit: fit[1])[0])
 
     def _parents(self, terms: list[Term]) -> list[Term]:
         """What a new factor may multiply: parts of the model, and the leading columns."""
@@ -132,12 +148,9 @@ class _Selection:
         """The model with these terms, and its deviance plus their price."""
         design = evaluate(terms, self.columns)
         coef, value = fit_linear(design, self.targets, self.weights, self._penalties(design), start)
+        deviance = 2 * value
         if is_numeric(self.targets):
-            deviance = (len(self.weights) - len(terms) / 2) * np.log(
-                value / self.weights.sum() + 1e-9
-            )
-        else:
-            deviance = 2 * value
+            deviance = len(self.weights) * np.log(value / self.weights.sum() + 1e-9)
         return SumOfTerms(terms, coef, self.loss), deviance + self.prices.of_model(terms)
 
     def _shrunk(self, model: SumOfTerms) -> SumOfTerms:

@@ -15,6 +15,7 @@ from justright.diagnosis.references.terms import (
     Term,
     columns_of,
     evaluate,
+    is_line,
     neighbours,
 )
 
@@ -153,8 +154,10 @@ class TermSearch:
         return shortlist[best] if margins[best] > 0 else None
 
     def adjust(self, dictionary: Dictionary) -> None:
-        for position in range(len(self.terms)):
-            self._adjust_term(position, dictionary)
+        """Adjust the curves and products again, now that other terms have joined them."""
+        for position, term in enumerate(self.terms):
+            if not is_line(term):
+                self._adjust_term(position, dictionary)
 
     def _adjust_term(self, position: int, dictionary: Dictionary) -> None:
         """Exchange each factor for a better one of its column, then move its knot or frequency."""

@@ -54,6 +54,10 @@ def evaluate(terms: Sequence[Term], columns: np.ndarray) -> np.ndarray:
     return design
 
 
+def is_line(term: Term) -> bool:
+    return len(term) == 1 and term[0].shape == "line"
+
+
 def columns_of(terms: Sequence[Term]) -> set[int]:
     return {factor.column for term in terms for factor in term}
 
@@ -96,14 +100,16 @@ class Dictionary:
         """
         order = self.orders[column]
         ordered = self.columns[column, order]
-        pulled, mass = pulls[:, order].cumsum(axis=1), masses[order].cumsum()
+        pulled, mass = pulls.take(order, axis=1).cumsum(axis=1), masses[order].cumsum()
         shares = mass[:-1] / (mass[-1] + 1e-12)
         contrasts = ((pulled[:, :-1] - shares * pulled[:, -1:]) ** 2).sum(axis=0)
         at = np.where(np.diff(ordered) > 0, contrasts / (shares * (1 - shares) + 0.01), -1).argmax()
         knot = float(ordered[at] + ordered[at + 1]) / 2
         steps = [Factor(column, shape, knot) for shape in ("step_above", "step_below", "sign")]
         span = self.spans[column]
-        values = np.vstack([self.values[span], *(step.values(self.columns) for step in steps)])
+        values = np.vstack(
+            [self.values[span], evaluate(list(zip(steps)), self.columns)], dtype="f4"
+        )
         return self.factors[span] + steps, values
 
 
