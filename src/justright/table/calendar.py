@@ -28,4 +28,4 @@ def is_yyyymmdd(numbers: np.ndarray) -> bool:
         known = sample[np.isfinite(sample)]
         if known.size and not 1900_01_01 <= known.min() <= known.max() <= 2100_12_31:
             return False
-    return bool(known.size and np.ptp(known) > 0 and not np.isnan(from_yyyymmdd(known)).any())
+    return bool(known.size and not np.isnan(from_yyyymmdd(known)).any())

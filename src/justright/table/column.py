@@ -2,6 +2,7 @@
 
 import datetime as dt
 import sys
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from numbers import Real
@@ -10,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from justright.errors import InputError
+from justright.table.names import plain_name
 
 # "None" is not here: it is a category in many tables.
 GAP_WORDS = frozenset(
@@ -68,6 +70,25 @@ class Column:
         if self.kind == "label":
             return self.spread(self.levels, None, object)
         return to_datetimes(self.values) if self.kind == "date" else self.values
+
+
+def merge_spellings(column: Column) -> tuple[Column, list[str]]:
+    """Join labels like Yes, yes and YES under the commonest. Also returns those given up."""
+    families = defaultdict(list)
+    for index, level in enumerate(column.levels):
+        # In short codes and in mixed case, as in the genotypes Aa and aa, case carries meaning.
+        if isinstance(level, str) and (len(level) > 2 or level.lower() == "no"):
+            ordinary = level in (level.lower(), level.upper(), level.title(), level.capitalize())
+            families[plain_name(level) if ordinary else level].append(index)
+    alike = [family for family in families.values() if len(family) > 1]
+    if not alike:
+        return column, []
+    counts, chosen, lost = column.counts(), np.arange(len(column.levels)), []
+    for family in alike:
+        family.sort(key=lambda index: (-counts[index], column.levels[index]))
+        chosen[family] = family[0]
+        lost += [column.levels[index] for index in family[1:] if counts[index]]
+    return replace(column, values=column.spread(chosen, -1, column.values.dtype)), lost
 
 
 def to_datetimes(seconds: np.ndarray) -> np.ndarray:

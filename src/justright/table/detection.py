@@ -114,6 +114,8 @@ def _examine(
     cells = cells.where((cells.counts > 0) & ~is_dash(cells.texts))
     if not len(cells.texts):
         return None
+    if plain := _examine_plain(cells):
+        return plain
     sample = cells.texts.take(np.arange(0, len(cells.texts), 1 + len(cells.texts) // 500))
     bare = bare_numbers(sample)
     if (readable(bare, ".") | readable(bare, ",")).mean() > 0.1 and (
@@ -123,14 +125,23 @@ def _examine(
     return _examine_dates(cells, date_order) if looks_like_date(sample).mean() > 0.5 else None
 
 
+def _examine_plain(cells: Cells) -> _Numbers | None:
+    """The quick way with the usual column: numbers that can be read in one way only."""
+    texts = cells.texts
+    if cast_or_none(texts, pa.float64()) is None:
+        return None
+    width = pc.binary_length(texts).to_numpy()
+    point = pc.find_substring(texts, ".").to_numpy()
+    padded = pc.starts_with(texts, "0").to_numpy(zero_copy_only=False)
+    if (point >= 0).any():
+        proof = (point >= 0) & (padded | (point > 4) | (width - point != 4))
+        return _Numbers(decimal=".") if proof.any() else None
+    return None if (padded & (width > 3)).any() or width.max() > 15 else _Numbers()
+
+
 def _examine_numbers(name: str, cells: Cells, notes: ColumnNotes) -> _Numbers | None:
-    plain = cast_or_none(cells.texts, pa.float64()) is not None
-    bare = cells.texts if plain else bare_numbers(cells.texts)
-    by_dot = np.ones(len(bare), bool) if plain else readable(bare, ".")
-    if plain and not matches(bare[:100], r"[-+]?(?:\d+|[1-9]\d{0,2}\.\d{3})").all():
-        if not matches(bare, r"[^.]*").all():
-            return _Numbers(decimal=".")
-    by_comma = readable(bare, ",")
+    bare = bare_numbers(cells.texts)
+    by_dot, by_comma = readable(bare, "."), readable(bare, ",")
     dots, commas = cells.share(by_dot), cells.share(by_comma)
     fits = by_dot if dots >= commas else by_comma
     if not _mostly_numbers(cells, fits):
@@ -145,7 +156,7 @@ def _examine_numbers(name: str, cells: Cells, notes: ColumnNotes) -> _Numbers | 
     if (whole == fits).all() and (codes := matches(bare, r"0\d{3,}|\d{16,}")).any():
         notes.add("Kept as codes, digit for digit: {}.", name, cells.example(codes))
         return None
-    if not plain and has_units(cells.texts):
+    if bare is not cells.texts and has_units(cells.texts):
         notes.add("Dropped the currency or percent signs in {}.", name)
     if dots != commas:
         return _Numbers(decimal="." if dots > commas else ",")
@@ -163,6 +174,8 @@ def _mostly_numbers(cells: Cells, fits: np.ndarray) -> bool:
     strays = cells.share(~fits)
     if n_numbers > _FEW_VALUES:
         return strays <= STRAY_SHARE or n_words <= 3
+    if cells.counts[fits].sum() < 2 * n_numbers:
+        return strays < 0.5
     # Among a few much-repeated values, a frequent word is one more level: 0, 1, 2, 3+.
     return strays <= 0.02 or (strays <= STRAY_SHARE and cells.counts[~fits].sum() <= 2)
 

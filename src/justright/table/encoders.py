@@ -13,7 +13,15 @@ import numpy as np
 from justright.errors import InputError
 from justright.table.calendar import YEAR, from_yyyymmdd
 from justright.table.column import DAY, Column, label_text, to_datetimes
-from justright.table.formats import Format, describe_strays, read_labels, refuse_many_strays
+from justright.table.formats import (
+    Format,
+    describe_strays,
+    read_labels,
+    refuse_many_strays,
+    type_columns,
+)
+from justright.table.names import plain_name
+from justright.table.notes import ColumnNotes
 
 PERIODS = {"year": YEAR, "week": 7 * DAY, "day": DAY}
 CALENDAR_PARTS = (*PERIODS, "weekend")
@@ -27,15 +35,18 @@ def _read(name: str, column: Column, spelling: Format, gap_words: list[str]) -> 
     if all(str(level).lower() in _TRUTH for level in column.levels):
         truths = [float(_TRUTH[str(level).lower()]) for level in column.levels]
         return Column("number", column.spread(truths, np.nan, np.float64))
-    column, strays = read_labels(column, spelling)
+    values, strays = read_labels(column, spelling)
     if strays := {word: count for word, count in strays.items() if word not in gap_words}:
+        own = type_columns({name: column}, ColumnNotes())[name][1]
+        if own.kind == spelling.kind and not (afresh := read_labels(column, own))[1]:
+            return afresh[0]  # it follows another convention, and shows which
         refuse_many_strays(name, spelling.kind, strays, len(column.values))
         warnings.warn(
             f'Column "{name}" should hold {spelling.kind}s. Counted as missing '
             f"{describe_strays(strays)}.",
             stacklevel=4,
         )
-    return column
+    return values
 
 
 def _filled(values: np.ndarray, median: float, flag: bool, out: np.ndarray) -> np.ndarray:
@@ -120,7 +131,7 @@ def is_weekend(seconds: np.ndarray) -> np.ndarray:
 
 def _loose(text: str) -> str:
     """What is left of a label when another program has typed it: 007 and 7.0, TRUE and 1."""
-    text = text.casefold()
+    text = plain_name(text)
     if whole := re.fullmatch(r"(-?)0*(\d+)(?:[.,]0*)?", text):
         return whole[1] + whole[2]
     if fraction := re.fullmatch(r"(-?)0*(\d*)[.,](\d*?)0*", text):

@@ -1,6 +1,6 @@
 """Name the columns that hold the target itself in another form.
 
-Only relations that are exact, to within rounding, count. A strong predictor is not a leak.
+Only exact relations and near-copies count. A strong predictor is not a leak.
 """
 
 from collections import defaultdict
@@ -16,6 +16,7 @@ _MOST_CELLS = 400_000
 _FEWEST_ROWS = 20
 # The unexplained share of the variance, or of the rows, that still counts as exact.
 _ROUNDING = 1e-7
+_NEAR_COPY = 1.5e-4
 _SLIPS = 0.002
 _SHORTLIST = 40
 _MOST_TERMS = 5
@@ -27,6 +28,8 @@ def giveaway_notes(
     """`matrix` is prepared rows; `target_values` are numbers, or positions among `n_classes`."""
     if len(target_values) < _FEWEST_ROWS or not isinstance(matrix, np.ndarray):
         return []
+    if len(preparation.inputs) == 1:
+        return []  # the only column is surely meant to be used
     step = 1 + len(matrix) // max(500, min(2000, _MOST_CELLS // matrix.shape[1]))
     X, y = matrix[::step], np.asarray(target_values[::step], np.float64)
     if y.min() == y.max():
@@ -74,7 +77,7 @@ def _levels_tell(levels: np.ndarray, y: np.ndarray, n_classes: int) -> bool:
     one_of_level = np.zeros(codes.max() + 1)
     one_of_level[codes] = y
     slips = np.count_nonzero(one_of_level[codes] != y)
-    return slips <= (_SLIPS * _minority(y) if n_classes else 0) and _minority(y) >= 5
+    return bool(slips <= (_SLIPS * _minority(y) if n_classes else 0)) and _minority(y) >= 5
 
 
 def _minority(y: np.ndarray) -> int:
@@ -102,7 +105,7 @@ def _same_quantity(x: np.ndarray, y: np.ndarray, correlation: float) -> bool:
     """Whether x is the target in other units, or a function of it that keeps its order."""
     if abs(correlation) < 0.3:
         return False
-    if 1 - correlation**2 < 100 * _ROUNDING or np.mean(x == y) > 0.95:
+    if 1 - correlation**2 < _NEAR_COPY or np.mean(x == y) > 0.95:
         return True
     along = y[np.lexsort((y, x * np.sign(correlation)))]
     return bool((np.diff(along) >= 0).all()) and len(np.unique(x)) >= len(np.unique(y)) >= 50

@@ -43,7 +43,7 @@ def read_times(values: Any) -> np.ndarray:
     if column.kind == "label":
         raise InputError(f"Times must be numbers or dates, not {listing(column.levels, 3)}.")
     times = column.floats()
-    if gaps := np.count_nonzero(~np.isfinite(times)):
+    if gaps := int(np.count_nonzero(~np.isfinite(times))):
         raise InputError(
             f"The time is missing or unreadable in {counted(gaps, 'row')}, first in row "
             f"{np.isfinite(times).argmin() + 1:,}. Fill it in or leave those rows out."
@@ -85,5 +85,4 @@ def _may_hold_dates(head: Column) -> bool:
         # Every spelling of a date has six characters or more, two of them digits.
         texts = [str(level) for level in head.levels[:20]]
         return not texts or any(len(t) >= 6 and sum(map(str.isdigit, t)) >= 2 for t in texts)
-    known = head.values[np.isfinite(head.values)]
-    return head.kind == "date" or not np.isnan(from_yyyymmdd(known[:20].astype(float))).any()
+    return head.kind == "date" or is_yyyymmdd(head.values) or bool(np.isnan(head.values).all())

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from justright.table.calendar import YEAR, from_yyyymmdd, is_yyyymmdd
-from justright.table.column import DAY, Column, label_text
+from justright.table.column import DAY, Column, label_text, merge_spellings
 from justright.table.encoders import (
     CategoryEncoder,
     DateEncoder,
@@ -15,7 +15,7 @@ from justright.table.encoders import (
 )
 from justright.table.formats import Format, read_labels, type_columns
 from justright.table.identifiers import numbers_are_codes, why_not_categories
-from justright.table.names import counted
+from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
 
 HANDFUL = 5
@@ -105,8 +105,9 @@ def _calendar_parts(seconds: np.ndarray) -> list[str]:
 def _learn_categories(
     labels: Mapping[str, Column], notes: ColumnNotes, declared: Collection[str]
 ) -> dict[str, Encoder]:
-    counts, frequent = {}, {}
-    for name, column in labels.items():
+    merged, counts, frequent = {}, {}, {}
+    for name, given in labels.items():
+        column, respelled = merge_spellings(given)
         tally = column.counts()
         n_levels = np.count_nonzero(tally)
         if n_levels == 0 or (n_levels == 1 and len(column.values) - tally.sum() <= HANDFUL):
@@ -116,10 +117,14 @@ def _learn_categories(
         elif not (common := _frequent_levels(column, tally)):
             notes.add("Left out because no level repeats: {}.", name)
         else:
-            counts[name], frequent[name] = tally, common
+            merged[name], counts[name], frequent[name] = column, tally, common
+            if respelled:
+                notes.add(
+                    "Joined labels that differ only in case: {}.", name, listing(respelled, 3)
+                )
     allowance = _allowance([len(common) for common in frequent.values()])
     return {
-        name: _category_encoder(name, labels[name], counts[name], common[:allowance], notes)
+        name: _category_encoder(name, merged[name], counts[name], common[:allowance], notes)
         for name, common in frequent.items()
     }
 

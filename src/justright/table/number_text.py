@@ -40,6 +40,7 @@ def bare_numbers(texts: pa.Array) -> pa.Array:
     """Drop currency and percent signs and grouping spaces, and put a minus sign in front."""
     if not pc.any(pc.match_substring_regex(texts, r"[^-+\d.,eE]|\d-$")).as_py():
         return texts
+    texts = pc.utf8_normalize(texts, "NFKC")
     for pattern, replacement in (
         (r"[−–]", "-"),
         # Accountants write a dash for zero and brackets for a loss.

@@ -7,7 +7,7 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.limits import MAX_CLASSES, refuse_above
-from justright.table.column import Column, label_text
+from justright.table.column import Column, label_text, merge_spellings
 from justright.table.formats import Format, describe_strays, read_labels, type_columns
 from justright.table.keys import single_column
 from justright.table.names import counted, listing
@@ -38,13 +38,16 @@ def read_target(y: Any, task: str | None = None, *, name: str | None = None) -> 
     notes: list[str] = []
     if column.kind == "label":
         column = _read_text(column, name, task, notes)
+        column, respelled = merge_spellings(column)
+        if respelled:
+            notes.append(f"Joined {listing(respelled)} to the classes that differ only in case.")
     if column.kind == "date":
         raise InputError(f'The target "{name}" holds dates. Turn them into numbers, such as days.')
 
     known = column.values >= 0 if column.kind == "label" else np.isfinite(column.values)
     present = None if known.all() else known
     if present is not None:
-        absent = len(known) - np.count_nonzero(known)
+        absent = len(known) - int(np.count_nonzero(known))
         notes.append(f'Left out {counted(absent, "row")} where the target "{name}" is missing.')
         column = replace(column, values=column.values[present])
     if not len(column.values):
@@ -86,6 +89,7 @@ def _read_text(column: Column, name: str, task: str | None, notes: list[str]) ->
             )
     if typed.kind == "label" and task is None:
         _refuse_numbers_with_words(column, name)
+        notes.extend(found.lines())
     if typed.kind == "label" or task == "classification":
         return column
     if typed.kind == "number" and task is None:

@@ -48,9 +48,10 @@ class PrepareColumns(_TakesAnyTable):
     def _adopt(self, preparation: Preparation) -> Self:
         self.preparation_ = preparation
         self.n_features_in_ = preparation.n_columns
-        vars(self).pop("feature_names_in_", None)
         if preparation.header is not None:
             self.feature_names_in_ = np.array(preparation.header, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def transform(self, X: Any) -> Any:

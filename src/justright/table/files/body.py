@@ -84,12 +84,11 @@ def tidy(
             if _TOTAL.fullmatch(label.as_py() or "") and _mask(pc.equal(leading, label)).sum() == 1:
                 skip[rows[-1]] = True
     found.skipped += lines[skip].tolist()
-    blank = filled == 0
-    if predicting:
-        # An empty row gets its prediction too, so that those below it stay in place.
-        blank &= last & (np.arange(len(lines)) > np.flatnonzero(filled * ~skip).max(initial=-1))
+    # An empty row still gets a prediction, so that the rows below it stay in place.
+    if not predicting:
+        skip |= filled == 0
     table = pa.table(list(map(_null_gaps, columns)), block.column_names)
-    return table.filter(~(skip | blank)) if (skip | blank).any() else table
+    return table.filter(~skip) if skip.any() else table
 
 
 def _null_gaps(column: pa.Array) -> pa.Array:
@@ -102,7 +101,7 @@ def _captions(leading: pa.Array, filled: np.ndarray, by_shape: bool) -> np.ndarr
     captions = np.zeros(len(filled), bool)
     if (alone := np.flatnonzero(filled == 1)).size:
         texts = leading.take(alone)
-        words = matches(texts, r"(?s).*\pL.*") & ~is_value(texts) & ~_mask(pc.is_in(texts, _GAPS))
+        words = ~is_value(texts) & ~_mask(pc.is_in(texts, _GAPS)) & ~matches(texts, "-?")
         captions[alone] = words & (by_shape or is_value(leading[:200]).mean() > 0.5)
     return captions
 
@@ -222,7 +221,7 @@ def _formats_like(
     names = list(cells)
     trained = {names[at]: like[name] for name, at in match_columns(names, list(like)).items()}
     trained = {name: one for name, one in trained.items() if one.kind != "text"}
-    found = {}
+    found: dict[str, Format] = {}
     for name, one in trained.items():
         guided = replace(
             options,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import cycle, islice
 from typing import IO
 
 import numpy as np
@@ -16,9 +16,10 @@ from justright.limits import MAX_COLUMNS, refuse_above
 from justright.table.files.body import Findings, Request, tidy
 from justright.table.files.header import Top, find_top, usual_width
 from justright.table.files.splitting import Splitter, find_splitter
+from justright.table.names import plain_name
 
 Opener = Callable[[], IO[bytes]]
-_HEAD = 200_000
+_HEAD = 50_000
 # Characters per block. The small blocks alone make a sample from all over the file.
 BLOCK_SIZES = (8_000_000, 200_000)
 
@@ -63,7 +64,7 @@ class TextFile:
         options = request.options
         with _text(opener, options.encoding) as text:
             head = _read_lines(text, _HEAD).removeprefix("\ufeff")
-            head += "".join(text.readline() for _ in range(12 - head.count("\n")))
+            head += "".join(text.readline() for _ in range(70 - head.count("\n")))
         if "\0" in head:
             raise _wrong_encoding(options.encoding)
         if re.match(r'\s*(<[!?a-zA-Z][^,;\t]*>\s*\n|\[\s*\{|\{\s*")', head):
@@ -71,13 +72,15 @@ class TextFile:
         separator = options.delimiter
         if declared := re.match(r'"?sep=(.)"?\n', head):  # as Excel reads it
             separator, head = separator or declared[1], head[declared.end() - 1 :]
+        if list(map(plain_name, request.like or ())) == [plain_name(head.partition("\n")[0])]:
+            separator = separator or "\t"  # one column, so any comma is part of a number
         splitter = Splitter(separator) if separator else find_splitter(head)
-        numbered = list(splitter.records(head))
+        numbered = list(islice(splitter.records(head), 300))
         records = [record for _, record in numbered]
         if not usual_width(records):
             raise InputError("The file is empty.")
         refuse_above(MAX_COLUMNS, usual_width(records), "columns", "Choose some of them.")
-        top = find_top(records, options.header, splitter.separator == " ")
+        top = find_top(records, options.header, splitter.separator == " ", request.like)
         if top.start >= len(records):
             raise InputError("The file has a header but no rows.")
         return cls(opener, request, splitter, _add_row_names(top, records), numbered[top.start][0])
@@ -94,7 +97,9 @@ class TextFile:
                 wanted = not sample or size == BLOCK_SIZES[1] or line == self.first_line
                 following = _read_lines(text, size := next(sizes))
                 if wanted:
-                    block, lines = self._split(piece, line, found)
+                    block, lines = self._split(
+                        piece if following else piece.rstrip("\n"), line, found
+                    )
                     yield tidy(block, lines, self.top, self.request, not following, found)
                 line += piece.count("\n")
                 piece = following

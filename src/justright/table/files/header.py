@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,11 @@ import pyarrow as pa
 
 from justright.table.column import GAP_WORDS
 from justright.table.date_text import looks_like_date
-from justright.table.number_text import bare_numbers, is_dash, readable
+from justright.table.names import counted, plain_name
+from justright.table.number_text import bare_numbers, is_dash, matches, readable
 
 _MOST_TITLES = 60
-_MOST_CELLS = 40_000
+_MOST_CELLS = 4_000
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,12 @@ class Top:
 
 def is_value(texts: pa.Array) -> np.ndarray:
     """Which cells are numbers or dates, in any spelling."""
-    bare = bare_numbers(texts)
-    return readable(bare, ".") | readable(bare, ",") | looks_like_date(texts)
+    value = matches(texts, r"-?\d+(?:\.\d+)?")
+    if (unsure := ~value & matches(texts, r"(?s).*[\pN-].*|(?i:inf|infinity)")).any():
+        rest = texts.filter(unsure)
+        bare = bare_numbers(rest)
+        value[unsure] = readable(bare, ".") | readable(bare, ",") | looks_like_date(rest)
+    return value
 
 
 def usual_width(records: list[list[str]]) -> int:
@@ -72,7 +78,16 @@ class _Rows:
     def has_names(self, row: int) -> bool:
         """Whether words stand here where the rows below have numbers."""
         words = self.word[row] & self.numeric
-        return bool(words.any() and not self.recurs(row, words).all())
+        if not words.any() or self.recurs(row, words).all():
+            return False
+        if not self.value[row, self.numeric].any():
+            return True
+        # Words beside numbers: a header such as "y,400,402", or a row of data with a slip in it.
+        above = self.word[:row, self.numeric].sum(axis=1)[self.full[:row]]
+        if (above >= words.sum()).any():
+            return False
+        mostly = words.sum() >= self.value[row, self.numeric].sum()
+        return bool(mostly or not re.search(r"(?<!\w)\d", " ".join(self.cells[row, words])))
 
     def counts_up(self, row: int) -> bool:
         """Whether the numbers here are names, such as years or 0, 1, 2."""
@@ -88,42 +103,60 @@ class _Rows:
         return bool(self.recurs(row, self.filled[row]).mean() < 0.5)
 
 
-def find_top(records: list[list[str]], header: bool | None, spaced: bool) -> Top:
-    """`records` are trimmed, and at least one is not blank. `spaced` if they were split at spaces."""
+def find_top(
+    records: list[list[str]], header: bool | None, spaced: bool, trained: Collection[str] | None
+) -> Top:
+    """Read the layout from trimmed records, of which at least one is not blank.
+
+    `spaced` says that they were split at spaces. `trained` names the columns of the training
+    table, if this one is for prediction.
+    """
     rows = _Rows(records, spaced)
     first = _first_data_row(rows)
-    at = None if header is False else _header_row(rows, records, first)
-    notes = []
-    if at is None and header is not False:
-        if rows.numeric.any():
-            unlike = rows.counts_up(first) and not any(
-                map(rows.counts_up, range(first + 1, min(len(rows.cells), first + 20)))
-            )
-            if unlike and not header:
-                notes.append("Took the first row's numbers as names; --no-header keeps them.")
-        else:
-            unlike = rows.heads_text(first)
-        if header or unlike:
+    at = None
+    if header is not False and (at := _row_naming(records, trained or ())) is not None:
+        first = max(first, at + 1)
+    elif header is not False:
+        at = _header_row(rows, records, first)
+        if at is None and (header or _is_unlike_data(rows, first, predicting=trained is not None)):
             at, first = first, first + 1
-
     if at is None:
         start = _first_headerless_row(rows, first, forced=header is False)
-        names, width = None, rows.usual
+        notes = _title_notes(rows, start)
         if header is None:
             notes.append(
-                f"The file has no header, so its columns are col0 to col{width - 1}; "
+                f"The file has no header, so its columns are col0 to col{rows.usual - 1}; "
                 "--header takes the first row as names."
             )
-    else:
-        names = _names(records[at], rows.usual, spaced)
-        # Rows of words between the names and the data give units or descriptions.
-        units = [row for row in range(at + 1, first) if _is_units(rows, row)]
-        start, width = max([at, *units]) + 1, max(len(names), rows.usual)
-        if units:
-            notes.append("Skipped the row of units or descriptions under the header.")
-    if titles := int(np.count_nonzero(rows.count[: start if at is None else at])):
-        notes.insert(0, f"Skipped {titles} title line{'s' * (titles > 1)} above the table.")
-    return Top(names, start, width, notes)
+        return Top(None, start, rows.usual, notes)
+
+    names, notes = _names(records[at], rows.usual, spaced), _title_notes(rows, at)
+    if header is None and rows.value[at : at + 1, rows.numeric].any():
+        notes.append("Took the first row as names, some being numbers; --no-header keeps it.")
+    if units := [row for row in range(at + 1, first) if _is_units(rows, row)]:
+        notes.append("Skipped the row of units or descriptions under the header.")
+    return Top(names, max([at, *units]) + 1, max(len(names), rows.usual), notes)
+
+
+def _title_notes(rows: _Rows, top: int) -> list[str]:
+    titles = int(np.count_nonzero(rows.count[:top]))
+    return [f"Skipped {counted(titles, 'title line')} above the table."] if titles else []
+
+
+def _row_naming(records: list[list[str]], trained: Collection[str]) -> int | None:
+    known = set(map(plain_name, trained))
+    if not known:
+        return None
+    named = [len(known.intersection(map(plain_name, record))) for record in records[:_MOST_TITLES]]
+    return int(np.argmax(named)) if 2 * max(named) > len(known) else None
+
+
+def _is_unlike_data(rows: _Rows, row: int, predicting: bool) -> bool:
+    """Whether a row is the header although no word in it stands above numbers."""
+    if not rows.numeric.any():
+        return not predicting and rows.heads_text(row)
+    below = range(row + 1, min(len(rows.cells), row + 20))
+    return rows.counts_up(row) and not any(map(rows.counts_up, below))
 
 
 def _first_data_row(rows: _Rows) -> int:
@@ -158,7 +191,8 @@ def _header_row(rows: _Rows, records: list[list[str]], first: int) -> int | None
 
 
 def _is_units(rows: _Rows, row: int) -> bool:
-    return bool(rows.word[row, rows.numeric].sum() >= 2 and not rows.value[row, rows.numeric].any())
+    numeric = rows.numeric
+    return bool(numeric.sum() >= 2 and rows.has_names(row) and not rows.value[row, numeric].any())
 
 
 def _first_headerless_row(rows: _Rows, first: int, forced: bool) -> int:

@@ -30,7 +30,7 @@ def read_sheet(
     records = [[cell.strip() for cell in record] for record in zip(*head, strict=True)]
     if not any(map(any, records)):
         raise InputError(f'The sheet "{name}" is empty. Choose another with --sheet.')
-    top = find_top(records, request.options.header, spaced=False)
+    top = find_top(records, request.options.header, spaced=False, trained=request.like)
     lines = np.arange(top.start, len(cells)) + 1
     notes = []
     if request.options.sheet is None and len(book.sheet_names) > 1:

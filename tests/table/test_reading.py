@@ -1,0 +1,273 @@
+import gzip
+import io
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from justright.errors import InputError
+from justright.table.preparation import Preparation
+from justright.table.reading import ReadOptions, read_table
+from justright.table.target import read_target
+
+NAN = float("nan")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, like=None, **options):
+        path = tmp_path / "table"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, ReadOptions(**options), like=like)
+
+    return read
+
+
+def assert_holds(frame, expected):
+    pd.testing.assert_frame_equal(frame, pd.DataFrame(expected), check_dtype=False, rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n1.5,2\n3,4\n5,6\n",
+        "a,b\r1.5,2\r3,4\r5,6",
+        "\ufeffa;b\r\n1,5;2\r\n3;4\r\n5;6\r\n",
+        "sep=;\na;b\n1,5;2\n3;4\n5;6\n",
+        "a b\n1,5 2\n3 4\n5 6\n",
+        "# a b\n1.5 2\n3 4\n5 6\n",
+        "# made today\n# a,b\n1.5,2\n3,4\n5,6\n",
+        "Sales report, 2020\n\na,b\n1.5,2\n3,4\n5,6\n",
+        "My first table of two columns\n a    b\n1.5   2\n  3   4\n  5   6\n",
+        "a,b\n(kg),(m)\n1.5,2\n3,4\n5,6\n",
+        "a,b\n1.5,2,\n3,4,\n5,6,\n",
+        ",,\n,a,b\n,1.5,2\n,,\n,3,4\n\n,5,6\n",
+        ",a,b\n0,1.5,2\n1,3,4\n2,5,6\n",
+        "Unnamed: 0,a,b\n7,1.5,2\n1,3,4\n2,5,6\n",
+        '"a" "b"\n"x" 1.5 2\n"y" 3 4\n"z" 5 6\n',
+        'a , b\n "1.5" , 2\n3 , "4"\n5,6\n',
+        "a,b\n1.5,2\na,b\n3,4\n5,6\nTotal,12\n",
+        "a,b\n1.5,2\n3,4\n5,6\nSource: ourselves\n",
+    ],
+)
+def test_layouts_give_the_clean_table(read, text):
+    assert_holds(read(text).table, {"a": [1.5, 3, 5], "b": [2, 4, 6]})
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,234.5", "$3", "(US$ 2.00)", "US$ -"], [1234.5, 3, -2, 0]),
+        (["1.234,5 €", "-0,25", "7"], [1234.5, -0.25, 7]),
+        (["1\u202f234,5", "1 000", "−3"], [1234.5, 1000, -3]),
+        (["1'234.5", "12,34,567", "5-"], [1234.5, 1234567, -5]),
+        (["1,395", "869", "2,001"], [1395, 869, 2001]),
+        (["12%", "3.5 %", "１２"], [12, 3.5, 12]),
+        (["1e3", "?", "#N/A", "-", "-inf", "2.5"], [1000, NAN, NAN, NAN, -np.inf, 2.5]),
+    ],
+)
+def test_number_spellings(read, cells, expected):
+    text = "a\tb\n" + "".join(f"{cell}\tx\n" for cell in cells)
+    np.testing.assert_array_equal(read(text).table["a"], expected)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2020-01-31 15:04",
+        "2020-01-31T16:04:00+01:00",
+        "2020/1/31 15:04:00.000",
+        "31.01.2020 15:04",
+        "1/31/20 3:04 PM",
+        "Fri, 31 Jan 2020 15:04:00 GMT",
+        "January 31st, 2020 3:04pm",
+        "31-Jan-20 15:04",
+    ],
+)
+def test_date_spellings(read, cell):
+    dates = read(f"when\tb\n{cell}\t1\n\t2\n").table["when"]
+    assert dates[0] == pd.Timestamp(2020, 1, 31, 15, 4)
+    assert pd.isna(dates[1])
+
+
+def test_aligned_cells_may_be_blank_or_hold_spaces(read):
+    text = "city       size  n\nNew York    1.5  1\nOslo             2\nSan Jose   13.0  3\n"
+    expected = {"city": ["New York", "Oslo", "San Jose"], "size": [1.5, NAN, 13], "n": [1, 2, 3]}
+    assert_holds(read(text).table, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("1,2,red\n3,5,blue\n4,9,red\n", ["col0", "col1", "col2"], 3),
+        ("?,2,red\n3,5,blue\n4,9,red\n", ["col0", "col1", "col2"], 3),
+        ("a,x\nb,x\na,y\nb,y\n", ["col0", "col1"], 4),
+        ("shape,hue\nb,x\na,y\nb,y\n", ["shape", "hue"], 3),
+        ("land,2014,2015\nA,5,3\nB,7,1\n", ["land", "2014", "2015"], 2),
+        ("0,1,2\n0.5,3,1\n0.7,1,8\n", ["0", "1", "2"], 2),
+        ("y,400,402\n0.5,3,1\n0.7,1,8\n", ["y", "400", "402"], 2),
+        ("a,b,c\nca. 5,2,3\n1,2,4\n7,5,3\n9,1,1\n", ["a", "b", "c"], 4),
+        ("a,a,b\n1,2,3\n4,5,7\n", ["a", "a.1", "b"], 2),
+    ],
+)
+def test_header_is_told_from_data(read, text, names, rows):
+    frame = read(text).table
+    assert (list(frame), len(frame)) == (names, rows)
+
+
+def test_header_flags_overrule(read):
+    assert list(read("5,7\n1,2\n3,9\n", header=True).table) == ["5", "7"]
+    assert len(read("0,1,2\n5,3,1\n7,1,8\n", header=False).table) == 3
+
+
+@pytest.mark.parametrize(
+    ("cells", "flag", "option", "first"),
+    [
+        (['"1,395"', '"2,100"'], "--decimal", {"decimal": ","}, 1.395),
+        (['"1,395"', '"2,100"'], "--decimal", {"decimal": "."}, 1395),
+        (["01/02/14", "03/02/14"], "--date-order", {"date_order": "dmy"}, pd.Timestamp(2014, 2, 1)),
+        (
+            ["01/02/14", "03/02/14"],
+            "--date-order",
+            {"date_order": "ymd"},
+            pd.Timestamp(2001, 2, 14),
+        ),
+    ],
+)
+def test_ambiguity_stops_only_where_the_column_is_used(read, cells, flag, option, first):
+    text = "a,b\n" + "".join(f"{cell},{row}\n" for row, cell in enumerate(cells))
+    frame = read(text).table
+    with pytest.raises(InputError, match=flag):
+        Preparation.learn(frame)
+    with pytest.raises(InputError, match=flag):
+        read_target(frame["a"])
+    assert Preparation.learn(frame, ignore=["a"]).names == ["b"]
+    assert read(text, **option).table["a"][0] == first
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("a;b\n1,395;1\n2,100;2\n", 1.395),
+        ("a;b\n1.395;1,5\n2.100;2\n", 1395),
+        ('a,b\n"1,395",1.5\n"2,100",2\n', 1395),
+        ('a,b\n"1,395","1,5"\n"2,100",2\n', 1.395),
+        ("a,b\n01/02/14,1\n13/02/14,2\n", pd.Timestamp(2014, 2, 1)),
+        ("a,b\n01/02/14,1/13/14\n03/02/14,1/14/14\n", pd.Timestamp(2014, 1, 2)),
+    ],
+)
+def test_the_file_settles_what_it_can(read, text, first):
+    loaded = read(text)
+    assert loaded.table["a"][0] == first
+    assert any('"a"' in note for note in loaded.notes)
+
+
+def test_none_is_a_category_and_stray_words_are_named(read):
+    rows = "".join(f"{['None', 'Low'][n % 2]},{'oops' if n == 9 else n / 2}\n" for n in range(30))
+    loaded = read("band,size\n" + rows)
+    assert set(loaded.table["band"]) == {"None", "Low"}
+    assert loaded.table["size"].isna().sum() == 1
+    assert "oops" in " ".join(loaded.notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Line 4 has 3 cells"),
+        ('a,b\n1,x\n2,"y\n3,z\n4,w\n', "Line 3 opens a quote"),
+        ("a b c\n1 2 3\n10 20 30\n400 5\n7 8 9\n", "Line 4 has 2 cells"),
+        ("a,b\n1.5,2,3\n4.5,5,6\n", "2 names"),
+        ("a,b\né,1\n".encode("cp1252"), "--encoding"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
+        ('[{"a": 1}]', "JSON"),
+        (gzip.compress(b"a,b\n1,2\n" * 50)[:-9], "Cannot read"),
+        (b"PAR1 and no more", "Parquet"),
+        (b"PK\x03\x04 and no more", "workbook"),
+    ],
+)
+def test_broken_files_name_the_cause(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_missing_file_and_bad_options(tmp_path):
+    with pytest.raises(InputError, match="No such file"):
+        read_table(tmp_path / "absent.csv")
+    for option in ("encoding", "separator", "decimal", "date_order"):
+        with pytest.raises(InputError, match=option.replace("_", "-")):
+            ReadOptions(**{option: "nonsense"})
+
+
+def test_short_row_is_named(read):
+    loaded = read("a,b,c\n1,2,3\n4,5,6\n7,8\n")
+    assert np.isnan(loaded.table["c"][2])
+    assert "line 4" in loaded.notes[0]
+
+
+def test_standard_input(monkeypatch):
+    data = gzip.compress("a,b\né,2\nf,3\n".encode("utf-16"))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert_holds(read_table("-", ReadOptions("utf-16")).table, {"a": ["é", "f"], "b": [2, 3]})
+
+
+def test_sheets_and_full_precision(read):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("Data")
+    values = [1.234567890123e-12, *(np.arange(1, 12) / 7).tolist()]
+    for row in [["a", "zip"], *([value, "01234"] for value in values)]:
+        sheet.append(row)
+    book.save(saved := io.BytesIO())
+    frame = read(saved.getvalue()).table
+    np.testing.assert_allclose(frame["a"], values, rtol=1e-15)
+    assert set(frame["zip"]) == {"01234"}
+    assert read(saved.getvalue(), sheet="data").table.equals(frame)
+    with pytest.raises(InputError, match=r"--sheet.*Data"):
+        read(saved.getvalue(), sheet="Other")
+
+
+class TestPrediction:
+    TRAINING = "when;size;code\n13/01/2020;1,5;007\n14/03/2020;2,25;x\n20/05/2020;3;007\n"
+
+    @pytest.fixture
+    def like(self, read):
+        stored = Preparation.learn(read(self.TRAINING).table).to_dict()
+        return Preparation.from_dict(stored).formats
+
+    def test_training_conventions_settle_an_ambiguous_file(self, read, like):
+        frame = read('CODE,size,when,extra\n007,"1,395",01/02/2020,01/02/03\n', like).table
+        assert frame.iloc[0].tolist() == ["007", 1.395, pd.Timestamp(2020, 2, 1), "01/02/03"]
+
+    def test_a_file_that_shows_other_conventions_keeps_them(self, read, like):
+        frame = read("code,size,when\nx,1.395,01/31/2020\nx,2.125,01/02/2020\n", like).table
+        assert frame["size"].tolist() == [1.395, 2.125]
+        assert frame["when"][1] == pd.Timestamp(2020, 1, 2)
+
+    def test_rows_stay_one_for_one(self, read, like):
+        frame = read("code,size,when\nx,,\n,,\n007,2,\nx,,\n", like).table
+        np.testing.assert_array_equal(frame["size"], [NAN, NAN, 2, NAN])
+
+    def test_unreadable_values_stop(self, read, like):
+        with pytest.raises(InputError, match=r"size.*large"):
+            read("code,size,when\nx,large,13/01/2020\n", like)
+
+    def test_headerless_file_without_its_target(self, read):
+        training = read("1,0.5,a\n0,1.5,b\n1,2.5,a\n0,4.5,b\n").table.drop(columns="col0")
+        preparation = Preparation.learn(training)
+        frame = read("7.5,b\n", preparation.formats).table
+        assert preparation.transform(frame).tolist() == [[7.5, 1]]
+
+    def test_one_column_with_decimal_commas(self, read):
+        like = Preparation.learn(read("x;y\n1,5;1\n2,5;2\n").table[["x"]]).formats
+        np.testing.assert_array_equal(
+            read("x\n1,5\n\n2,25\n3,5\n", like).table["x"], [1.5, NAN, 2.25, 3.5]
+        )
+
+    def test_one_row_of_labels(self, read):
+        like = Preparation.learn(pd.DataFrame({"a": list("xyxy"), "b": list("ppqq")})).formats
+        assert read("a,b\nx,q\n", like).table.to_numpy().tolist() == [["x", "q"]]
+        assert read("x,q\n", like).table.to_numpy().tolist() == [["x", "q"]]
