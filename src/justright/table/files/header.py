@@ -133,7 +133,9 @@ def find_top(
     names, notes = _names(records[at], rows.usual, spaced), _title_notes(rows, at)
     if header is None and rows.value[at : at + 1, rows.numeric].any():
         notes.append("Took the first row as names, some being numbers; --no-header keeps it.")
-    if units := [row for row in range(at + 1, first) if _is_units(rows, row)]:
+    # A row to predict may be nearly empty, so it takes more than one word to skip it.
+    worded = rows.word[:, rows.numeric].sum(axis=1) > (trained is not None)
+    if units := [row for row in range(at + 1, first) if worded[row] and _is_units(rows, row)]:
         notes.append("Skipped the row of units or descriptions under the header.")
     return Top(names, max([at, *units]) + 1, max(len(names), rows.usual), notes)
 
