@@ -194,6 +194,9 @@ def _near_copies(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray | 
     middles = (inner + outer) / 2
     parted = ((inner[:, None] < middles) & (middles < outer[:, None])).sum(axis=0)
     radius = np.median(middles[parted >= 0.95 * parted.max()])
+    if n > BLOCK_ROWS and np.median(copies[rows]) == 1:
+        # Scattered pairs in a long table must not sweep up its crowded parts.
+        radius = min(radius, np.quantile(distances[:, 0], min(2.5 * np.mean(copies > 0), 1)))
     largest = min(4 * np.quantile(copies[rows] + 1, 0.9), LARGEST_GROUP * n)
     return _link(points, float(radius), float(largest), rng)[np.argsort(order)]
 
