@@ -6,6 +6,20 @@ from typing import TYPE_CHECKING, Any
 from justright._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from justright.diagnosis.decomposition import decompose as decompose
+    from justright.diagnosis.diagnose import diagnose as diagnose
+    from justright.diagnosis.references import BoostedTreesClassifier as BoostedTreesClassifier
+    from justright.diagnosis.references import BoostedTreesRegressor as BoostedTreesRegressor
+    from justright.diagnosis.references import KernelClassifier as KernelClassifier
+    from justright.diagnosis.references import KernelRegressor as KernelRegressor
+    from justright.diagnosis.references import ShrunkForestClassifier as ShrunkForestClassifier
+    from justright.diagnosis.references import ShrunkForestRegressor as ShrunkForestRegressor
+    from justright.diagnosis.references import StepwiseClassifier as StepwiseClassifier
+    from justright.diagnosis.references import StepwiseRegressor as StepwiseRegressor
+    from justright.diagnosis.results import Decomposition as Decomposition
+    from justright.diagnosis.results import Diagnosis as Diagnosis
+    from justright.diagnosis.results import Remedy as Remedy
+    from justright.diagnosis.selector import SelectColumns as SelectColumns
     from justright.errors import InputError as InputError
     from justright.evaluation.curves import learning_curve as learning_curve
     from justright.evaluation.curves import validation_curve as validation_curve
@@ -27,6 +41,20 @@ if TYPE_CHECKING:
 
 # Loaded on first use: importing scikit-learn takes longer than `justright --help` may.
 _HOMES = {
+    "decompose": "diagnosis.decomposition",
+    "diagnose": "diagnosis.diagnose",
+    "BoostedTreesClassifier": "diagnosis.references",
+    "BoostedTreesRegressor": "diagnosis.references",
+    "KernelClassifier": "diagnosis.references",
+    "KernelRegressor": "diagnosis.references",
+    "ShrunkForestClassifier": "diagnosis.references",
+    "ShrunkForestRegressor": "diagnosis.references",
+    "StepwiseClassifier": "diagnosis.references",
+    "StepwiseRegressor": "diagnosis.references",
+    "Decomposition": "diagnosis.results",
+    "Diagnosis": "diagnosis.results",
+    "Remedy": "diagnosis.results",
+    "SelectColumns": "diagnosis.selector",
     "InputError": "errors",
     "learning_curve": "evaluation.curves",
     "validation_curve": "evaluation.curves",

@@ -1,6 +1,7 @@
 """Both losses against the number of training rows, or against one parameter."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Unpack
 
@@ -50,11 +51,7 @@ def learning_curve(
         trials = subject.trials(_leading(subject.problem, counts, shuffle), len(counts))
     if isinstance(subject, Refitted) and not any(trial.weights.any() for trial in trials):
         raise subject.cannot_fit(str(trials[-1].failure))
-    return curve_of(subject, trials, common_fields(subject_on(subject, problem), trials[-1]))
-
-
-def subject_on(subject: Subject, problem: Problem) -> Subject:
-    return subject if subject.problem is problem else subject.on(problem)
+    return curve_of(subject, trials, common_fields(subject, trials[-1]))
 
 
 def whole_history(subject: Subject) -> Subject:
@@ -129,8 +126,10 @@ def curve_of(subject: Subject, trials: Sequence[Trial], fields: dict[str, Any]) 
     by_size = {round(trial.rows): trial for trial in complete if trial.weights.any()}
     sizes = np.array(sorted(by_size))
     kept = [by_size[size] for size in sizes]
-    bands = _bands(subject.problem, kept)
+    # If time ran out, the sizes are compared on the units that all of them reached.
     scored = np.all([trial.weights > 0 for trial in kept], axis=0)
+    kept = [replace(trial, weights=trial.weights * scored) for trial in kept]
+    bands = _bands(subject.problem, kept)
     weights = kept[-1].weights[scored]
     forecaster = Forecaster.fit(
         sizes,

@@ -8,7 +8,22 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
 from justright.linear.objective import UNSEEN_CLASS_ROWS
+from justright.table.transformer import PrepareColumns
+
+
+def unwrapped(model: Any) -> tuple[Any, dict[str, Any] | None]:
+    """A model that we made, such as `Selection.model`, as its last step and its column choices."""
+    if isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], PrepareColumns):
+        if isinstance(model[1], PolynomialModel):
+            return model[1], {name: value for name, value in model[0].get_params().items() if value}
+    return model, None
+
+
+def is_built_in(model: Any) -> bool:
+    """Whether the path solvers can stand in for its `fit`, which a subclass may have changed."""
+    return type(model) in (PolynomialRegressor, PolynomialClassifier) and model.solver == "auto"
 
 
 def fresh(estimator: Any, seed: int, one_thread: bool = False) -> Any:

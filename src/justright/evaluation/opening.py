@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from justright.errors import InputError
+from justright.evaluation.fitting import is_built_in, unwrapped
 from justright.evaluation.leaks import guard_against_leaks
 from justright.evaluation.metrics import choose_metric
 from justright.evaluation.problem import Pool, Problem
@@ -66,6 +67,9 @@ def open_problem(
     runner = _runner(options.get("device", "cpu"), threads)
     table = as_table(X)
     count = n_rows(table)
+    if isinstance(table, Stream) and not all(is_built_in(unwrapped(m)[0]) for m in models):
+        # Only the polynomial models can learn from a stream. Any other needs its rows in memory.
+        table = take_rows(table, slice(None))
     columns, given = _per_row_options(table, y, options)
     name = y if isinstance(y, str) else None
     target = read_target(given["y"], _task(options.get("task"), models), name=name)

@@ -114,6 +114,9 @@ class Problem:
         matrix = None if self.is_streamed else preparation.transform(self.X)
         return replace(self, known=(preparation, matrix))
 
+    def with_columns(self, columns: dict[str, Any]) -> "Problem":
+        return replace(self, columns=columns, known=None)
+
     def changed(self, **changes: Any) -> "Problem":
         """A copy that keeps the prepared columns, if they have been worked out."""
         if "preparation" not in vars(self):
@@ -145,6 +148,10 @@ class Problem:
         rows = self.sample_rows
         if len(rows) == len(self.y) and not self.is_streamed:
             return self
+        return self.on_rows(rows)
+
+    def on_rows(self, rows: np.ndarray) -> "Problem":
+        """On some rows of the pool, with the same folds and the same preparation."""
         table = self.pool.take(rows)
         known = (self.preparation, self.prepared(rows)) if self.can_prepare else None
         return replace(

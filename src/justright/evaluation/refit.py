@@ -1,7 +1,6 @@
 """Trials of any estimator, by fitting it again on each fold."""
 
 import os
-import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -16,6 +15,7 @@ from justright.evaluation.metrics import Metric
 from justright.evaluation.problem import Problem
 from justright.evaluation.trial import Trial, per_weight
 from justright.evaluation.workers import Workers
+from justright.limits import MAX_ROWS
 from justright.linear.estimators import thinned
 from justright.progress import announce
 from justright.table.rows import take_rows
@@ -65,17 +65,14 @@ class Outcome:
 
     predictions: np.ndarray | None = None
     train_loss: float = np.nan
-    seconds: float = 0.0
     converged: bool = True
     failure: str | None = None
 
 
 def _refit(estimator: Any, data: Data, folds: Folds, at: int, most_scored: int) -> Outcome:
     train, valid = folds.rows(folds.train[at]), folds.rows(folds.valid[at])
-    started = time.perf_counter()
     try:
         fitted = data.fit(clone(estimator), train)
-        seconds = time.perf_counter() - started
         # One call predicts both sets: for small tables the call costs more than the rows.
         scored = thinned(train, most_scored) if most_scored else train[:0]
         found = data.predict(fitted, np.concatenate([valid, scored]), len(train))
@@ -86,7 +83,7 @@ def _refit(estimator: Any, data: Data, folds: Folds, at: int, most_scored: int) 
             failure=f"{type(error).__name__}: {str(error).strip().partition(os.linesep)[0]}"
         )
     train_loss = data.mean_loss(scored, found[len(valid) :]) if most_scored else np.nan
-    return Outcome(found[: len(valid)], train_loss, seconds, not ran_out_of_steps(fitted))
+    return Outcome(found[: len(valid)], train_loss, not ran_out_of_steps(fitted))
 
 
 @dataclass(eq=False)
@@ -97,7 +94,7 @@ class Entrant:
     estimator: Any
     on_matrix: bool = False  # it takes the prepared matrix, not the user's X
     plan: list[Folds] | None = None
-    most_scored: int = 2**62  # of the training rows
+    most_scored: int = MAX_ROWS  # of the training rows
     outcomes: dict[tuple[int, int], Outcome] = field(default_factory=dict)
 
     @cached_property
@@ -118,10 +115,8 @@ class Entrant:
             if key not in self.outcomes and (folds_wanted is None or key[0] in folds_wanted)
         }
 
-    @property
-    def seconds(self) -> float:
-        """What one fit takes."""
-        return float(np.median([outcome.seconds for outcome in self.outcomes.values()] or [0]))
+    def trials(self, n_slots: int) -> list[Trial]:
+        return [self.trial(slot) for slot in range(n_slots)]
 
     def trial(self, slot: int = 0) -> Trial:
         """Over the folds that have been fitted."""

@@ -69,7 +69,11 @@ class LearningCurve(Result):
 
     def forecast(self, factor: float = 2.0) -> Estimate:
         """The expected relative fall in loss with `factor` times the rows: an extrapolation."""
-        return self._forecaster.fall(self.rows, self.rows * factor)
+        return self.fall_between(self.rows, self.rows * factor)
+
+    def fall_between(self, rows: float, more_rows: float) -> Estimate:
+        """The expected relative fall in loss from one number of training rows to another."""
+        return self._forecaster.fall(rows, more_rows)
 
     def loss_at(self, rows: float) -> Estimate:
         """The expected validation loss of a fit on `rows` rows: an extrapolation."""

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from justright.errors import InputError
 from justright.evaluation.estimate import Estimate
-from justright.evaluation.fitting import fresh, weight_argument
+from justright.evaluation.fitting import fresh, is_built_in, unwrapped, weight_argument
 from justright.evaluation.folds import Folds
 from justright.evaluation.metrics import Metric
 from justright.evaluation.named_models import named_model
@@ -21,6 +21,7 @@ from justright.evaluation.refit import Data, Entrant, run
 from justright.evaluation.sweep import Sweep, add_losses
 from justright.evaluation.trial import Trial, mean_and_error, per_weight
 from justright.evaluation.workers import Workers
+from justright.limits import MAX_ROWS
 from justright.linear.arrays import Array
 from justright.linear.blocks import Block
 from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
@@ -67,14 +68,22 @@ class Refitted:
     estimator: Any
     workers: Workers
     on_matrix: bool = False
+    front: Any = None  # a step that picks the estimator's columns from X
+    most_scored: int = MAX_ROWS  # of a fit's training rows
 
     @property
     def model(self) -> Any:
         """Unfitted, and taking the user's X."""
-        return prepared_model(self.problem, self.estimator) if self.on_matrix else self.estimator
+        if self.on_matrix:
+            return prepared_model(self.problem, self.estimator)
+        if self.front is None:
+            return self.estimator
+        return Pipeline([("columns", self.front), ("model", self.estimator)])
 
-    def entrant(self, plan: list[Folds] | None = None, **options: Any) -> Entrant:
-        return Entrant(self.problem, self.estimator, self.on_matrix, plan, **options)
+    def entrant(self, plan: list[Folds] | None = None, most_scored: int | None = None) -> Entrant:
+        estimator = self.estimator if self.on_matrix else self.model
+        most = self.most_scored if most_scored is None else most_scored
+        return Entrant(self.problem, estimator, self.on_matrix, plan, most)
 
     def on(self, problem: Problem) -> "Refitted":
         return replace(self, problem=problem)
@@ -101,10 +110,10 @@ class Refitted:
             )
         return InputError(f"The model cannot be fitted: {failure.rstrip('.')}.{hint}")
 
-    def trials(self, plan: list[Folds], n_slots: int, **limits: Any) -> list[Trial]:
-        entrant = self.entrant(plan, most_scored=limits.pop("most_scored", 2**62))
-        run(self.workers, [entrant], "Measuring the learning curve", **limits)
-        return [entrant.trial(slot) for slot in range(n_slots)]
+    def trials(self, plan: list[Folds], n_slots: int) -> list[Trial]:
+        entrant = self.entrant(plan)
+        run(self.workers, [entrant], "Measuring the learning curve")
+        return entrant.trials(n_slots)
 
     def fit(self, everything: bool = False) -> Any:
         """The tested fit, or one on every row, test rows included."""
@@ -161,7 +170,7 @@ class BuiltIn:
     def trial(self) -> Trial:
         return self._trials(self.sweep, 1)[0]
 
-    def trials(self, plan: list[Folds], n_slots: int, **limits: Any) -> list[Trial]:
+    def trials(self, plan: list[Folds], n_slots: int) -> list[Trial]:
         return self._trials(self._sweep(self.problem, plan), n_slots)
 
     def _trials(self, sweep: Sweep, n_slots: int) -> list[Trial]:
@@ -221,23 +230,19 @@ def subject_of(problem: Problem, model: Any, workers: Workers | None = None) -> 
     """`model` is the user's estimator, or the name of a family."""
     workers = workers or Workers(problem.threads)
     if isinstance(model, str):
-        return _in_memory(Refitted(problem, named_model(model, problem), workers, on_matrix=True))
-    bare = model
-    if isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], PrepareColumns):
-        own = {name: value for name, value in model[0].get_params().items() if value}
-        bare = model[1] if own == problem.columns else model
-    if type(bare) in (PolynomialRegressor, PolynomialClassifier) and bare.solver == "auto":
+        return Refitted(problem, named_model(model, problem), workers, on_matrix=True)
+    bare, columns = unwrapped(model)
+    if columns is not None:
+        problem = problem.with_columns({**problem.columns, **columns})
+    if is_built_in(bare):
         return BuiltIn.of(problem, clone(bare))
     if problem.weight is not None and weight_argument(model) is None:
         problem.notes.append("The model takes no sample weights, so they count in its losses only.")
-    if bare is not model:
-        return _in_memory(Refitted(problem, bare, workers, on_matrix=True))
     chosen = {"columns": problem.columns.get("features"), "drop": problem.columns.get("ignore")}
-    if any(chosen.values()):
-        keep = KeepColumns(**{name: value for name, value in chosen.items() if value})
-        steps = model.steps if isinstance(model, Pipeline) else [("model", model)]
-        model = Pipeline([("keep_columns", keep), *steps])
-    return _in_memory(Refitted(problem, model, workers))
+    if columns is not None:
+        return Refitted(problem, bare, workers, on_matrix=True)
+    front = KeepColumns(**chosen) if any(chosen.values()) else None
+    return Refitted(problem, model, workers, front=front)
 
 
 def trials_of(subjects: Sequence[Subject], stage: str) -> list[Trial]:
@@ -246,12 +251,3 @@ def trials_of(subjects: Sequence[Subject], stage: str) -> list[Trial]:
     if refitted:
         run(refitted[0].workers, [subject.main for subject in refitted], stage)
     return [s.main.trial() if isinstance(s, Refitted) else s.trial() for s in subjects]
-
-
-def _in_memory(subject: Refitted) -> Refitted:
-    if subject.problem.is_streamed:
-        raise InputError(
-            "Only the polynomial models can learn from a table that is streamed. For another "
-            "model, load the table or a sample of it into memory (--no-stream)."
-        )
-    return subject

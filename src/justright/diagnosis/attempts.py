@@ -1,0 +1,60 @@
+"""A change to the model, and what came of trying it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from justright.diagnosis.code import rebuilding
+from justright.diagnosis.edits import Edit
+from justright.evaluation.subject import Refitted, Subject
+from justright.evaluation.trial import Trial
+
+AGAINST_VARIANCE = ("fewer_features", "increase_lambda", "smaller_model")
+AGAINST_BIAS = (
+    "more_features",
+    "polynomial_features",
+    "decrease_lambda",
+    "larger_model",
+    "train_longer",
+)
+
+
+@dataclass(frozen=True)
+class Member:
+    """A reference model, tried."""
+
+    name: str
+    subject: Subject
+    trial: Trial  # on the sample
+    memorizes: bool
+
+
+@dataclass(eq=False)
+class Attempt:
+    kind: str
+    description: str
+    subject: Subject  # the changed model
+    edit: str | None = None  # code that changes the user's model; None to build it anew
+    columns: tuple[str, ...] = ()
+    setting: tuple[str, Any] | None = None  # the one parameter that it turns, and its value
+    measured: Trial | None = None  # where the trial did not come from refits of `subject`
+    parts: Sequence[tuple[float, Member]] = ()  # the references that it averages, by weight
+
+    @classmethod
+    def of(
+        cls, kind: str, description: str, subject: Refitted, edit: Edit, **rest: Any
+    ) -> "Attempt":
+        # A model that was given by name has no variable for the code to change.
+        code = None if subject.on_matrix else edit.code
+        return cls(kind, description, subject.but(edit.estimator), code, **rest)
+
+    @property
+    def trial(self) -> Trial:
+        if self.measured is not None:
+            return self.measured
+        assert isinstance(self.subject, Refitted)
+        return self.subject.main.trial()
+
+    @property
+    def code(self) -> str:
+        return self.edit or rebuilding(self.subject.model)

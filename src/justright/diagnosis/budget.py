@@ -1,0 +1,41 @@
+"""How long a diagnosis may take."""
+
+import time
+from dataclasses import dataclass, field
+from numbers import Real
+
+from justright.errors import InputError
+
+# A diagnosis costs at most 40 fits of a slow model. This leaves room for the last ones to end.
+FITS_ALLOWED = 35
+# A fit that takes longer than this is not repeated or tried at every value of a parameter.
+QUICK_SECONDS = 0.25
+
+
+@dataclass
+class Budget:
+    seconds: float | None = None
+    fit_seconds: float = 0.0  # of the user's model, once that is known
+    started: float = field(default_factory=time.time)
+    was_short: bool = False
+
+    def __post_init__(self) -> None:
+        if self.seconds is not None and not (isinstance(self.seconds, Real) and self.seconds > 0):
+            raise InputError(f"time_budget must be a number of seconds, not {self.seconds!r}.")
+
+    @property
+    def is_slow(self) -> bool:
+        return self.fit_seconds > QUICK_SECONDS
+
+    def deadline(self, share: float) -> float:
+        """The time by which this share of the budget is spent."""
+        seconds = self.seconds
+        if seconds is None:
+            seconds = FITS_ALLOWED * max(self.fit_seconds, 1) if self.is_slow else float("inf")
+        return self.started + share * seconds
+
+    def check(self, share: float) -> bool:
+        """Whether there is time left in this share. If not, that is remembered for the notes."""
+        late = time.time() >= self.deadline(share)
+        self.was_short |= late
+        return not late

@@ -1,0 +1,124 @@
+"""The loss of a fit on all the rows, split into noise, squared bias and variance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+
+from justright.diagnosis.attempts import AGAINST_BIAS, AGAINST_VARIANCE
+from justright.diagnosis.budget import Budget
+from justright.diagnosis.gains import comparable
+from justright.diagnosis.panel import most_fall
+from justright.diagnosis.remedies import Finding
+from justright.diagnosis.results import Decomposition
+from justright.diagnosis.spread import HALVES
+from justright.diagnosis.study import Study
+from justright.errors import InputError
+from justright.evaluation.estimate import Estimate
+from justright.evaluation.folds import WHOLE
+from justright.evaluation.opening import Options, open_problem
+from justright.evaluation.remarks import common_fields
+from justright.evaluation.scores import constant_trial
+from justright.evaluation.subject import subject_of
+from justright.evaluation.trial import mean_and_error
+from justright.evaluation.workers import Workers
+
+
+@dataclass(frozen=True)
+class Floor:
+    value: float
+    error: float  # of its distance from the model's loss
+    source: str
+
+
+def decompose(
+    X: Any, y: Any, *, model: Any, baseline: float | None = None, **options: Unpack[Options]
+) -> Decomposition:
+    """Split a model's loss into squared bias, variance and noise, which add up to it.
+
+    Variance is the spread between fits on different rows. Noise is `baseline`, or the lowest loss
+    that reference models come to once their own variance is taken off. Bias is what remains.
+    """
+    check_baseline(baseline)
+    problem = open_problem(X, y, options, 0, [model])
+    workers = Workers(problem.threads)
+    subject = subject_of(problem, model, workers)
+    trial = subject.trial()
+    fields = common_fields(subject, trial)
+    study = Study(subject, trial, constant_trial(problem), fields, workers, Budget())
+    return split_loss(study, baseline)
+
+
+def check_baseline(baseline: Any) -> None:
+    if baseline is not None and not (isinstance(baseline, Real) and 0 <= baseline < np.inf):
+        raise InputError(f"baseline must be a loss of zero or more, not {baseline!r}.")
+
+
+def _floor(study: Study, loss: float, variance: float, findings: Sequence[Finding]) -> Floor:
+    """The lowest of what the model, the references and the remedies show to be within reach."""
+    halves = [study.on_span(span) for span in HALVES]
+    own = min(variance, most_fall(halves, study.on_span(WHOLE)))
+    floors = [Floor(loss - own, 0.0, "the model itself, without its variance")]
+    panel, level = study.panel, study.trial.cv.value
+    if panel is not None and comparable(panel.trial, base := study.base_for(study.problem.sample)):
+        weights = base.weights * (panel.trial.weights > 0)
+        lead, error = mean_and_error(base.losses - panel.trial.losses, weights)
+        allowance = panel.own_variance(study.budget)
+        found = Floor(level - lead - allowance, float(np.hypot(error, allowance / 2)), panel.name)
+        # References that are far ahead know the floor better than the model's own spread does.
+        floors = [found] if lead > variance / 2 else [*floors, found]
+    for finding in findings:
+        if finding.attempt.kind != "other_model":
+            gain = finding.on_folds
+            source = f"the remedy {finding.attempt.kind.replace('_', ' ')}"
+            floors.append(Floor(level * (1 - gain.value), level * gain.error, source))
+    return min(floors, key=lambda floor: floor.value)
+
+
+def _removed(findings: Sequence[Finding], kinds: Sequence[str]) -> float:
+    """The largest share of the loss that a remedy of these kinds removes on the folds."""
+    return max([0.0, *(f.on_folds.value for f in findings if f.attempt.kind in kinds)])
+
+
+def split_loss(
+    study: Study, baseline: float | None, findings: Sequence[Finding] = ()
+) -> Decomposition:
+    """The parts are found on the folds, and then carried along the curve to all the rows."""
+    trial, spread = study.trial, study.variance
+    loss = trial.cv.value
+    if spread is None:
+        # Without a spread, the gap is the best guide. It counts the variance about twice.
+        variance = variance_now = max(loss - float(trial.train_losses.mean()), 0.0) / 2
+        uncertainty = 0.5
+    else:
+        variance, variance_now = spread.at(trial.rows), spread.at(study.rows)
+        uncertainty = spread.error / (spread.value or 1.0)
+    kept = variance_now / variance if variance else 1.0
+    if baseline is None:
+        floor = _floor(study, loss, variance, findings)
+    else:
+        floor = Floor(float(baseline), trial.cv.error, "your baseline")
+    noise = float(np.clip(floor.value, min(0.0, loss), loss))
+    excess = loss - noise
+    # A simpler model can only remove variance, and a richer one only bias.
+    variance = min(variance, excess - min(loss * _removed(findings, AGAINST_BIAS), excess))
+    variance = max(variance, min(loss * _removed(findings, AGAINST_VARIANCE), excess))
+    bias = excess - variance
+    bias_error = float(np.hypot(floor.error, min(uncertainty * variance, excess)))
+
+    shed = loss * study.fall
+    variance_now = variance * kept
+    bias_now = bias - float(np.clip(shed - (variance - variance_now), 0, bias / 2))
+    total = noise + bias_now + variance_now
+    relative_error = trial.cv.error / (abs(loss) or 1.0)
+    noise_error = 0.0 if baseline is not None else noise * relative_error
+    return Decomposition(
+        **study.fields,
+        loss=Estimate.around(total, total * relative_error, min(total, 0)),
+        bias=Estimate.around(bias_now, bias_error * (bias_now / bias if bias else 1), 0),
+        variance=Estimate.around(variance_now, uncertainty * variance_now, 0),
+        noise=Estimate.around(noise, noise_error, min(noise, 0)),
+        floor_source=floor.source,
+    )

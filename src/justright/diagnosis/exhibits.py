@@ -1,0 +1,87 @@
+"""What a report draws of a user's own model: its parameter curves, and the fit itself."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from justright.diagnosis.attempts import AGAINST_VARIANCE, Attempt
+from justright.diagnosis.knobs import spoken
+from justright.diagnosis.polynomials import contrasts
+from justright.diagnosis.results import Contrast, Showcase
+from justright.diagnosis.study import Study
+from justright.evaluation.curves import parameter_curve
+from justright.evaluation.families import components
+from justright.evaluation.results import ValidationCurve
+from justright.evaluation.subject import BuiltIn, Subject
+from justright.evaluation.trial import Trial
+from justright.linear.estimators import thinned
+from justright.table.rows import take_rows
+
+SHOWN_ROWS = 3000
+Point = tuple[Any, Subject, Trial]
+
+
+def ladders(study: Study, attempts: list[Attempt]) -> dict[str, list[Point]]:
+    """For each parameter that was tried on every fold at several values: stiffest first."""
+    stiffer, looser = defaultdict(list), defaultdict(list)
+    for attempt in attempts:
+        if attempt.setting is not None:
+            (name, value), trial = attempt.setting, attempt.trial
+            if trial.usable and len(trial.train_losses) == len(study.trial.train_losses):
+                side = stiffer if attempt.kind in AGAINST_VARIANCE else looser
+                side[name].append((value, attempt.subject, trial))
+    settings = study.subject.estimator.get_params()
+    names = [
+        c.prefix + knob.param
+        for c in components(study.subject.estimator)
+        for knob in c.family.knobs
+    ]
+    return {
+        name: [*stiffer[name][::-1], (settings[name], study.subject, study.trial), *looser[name]]
+        for name in names
+        if len(stiffer[name]) + len(looser[name]) >= 2
+    }
+
+
+def parameter_curves(study: Study, found: dict[str, list[Point]]) -> list[ValidationCurve]:
+    curves = []
+    for name, points in found.items():
+        values, _, trials = zip(*points, strict=True)
+        fields = {**study.fields, "notes": []}
+        curves.append(parameter_curve(study.problem, name, list(values), trials, fields))
+    return curves
+
+
+def _along(name: str, points: list[Point]) -> list[Contrast]:
+    best = min(range(len(points)), key=lambda at: points[at][2].cv.value)
+    if not 0 < best < len(points) - 1:
+        return []
+    shown = {"underfit": points[0], "just right": points[best], "overfit": points[-1]}
+    return [
+        Contrast(
+            role,
+            f"{name.rpartition('__')[2]} = {spoken(value)}",
+            subject.model,
+            float(trial.train_losses.mean()),
+            trial.cv.value,
+        )
+        for role, (value, subject, trial) in shown.items()
+    ]
+
+
+def showcase(study: Study, found: dict[str, list[Point]]) -> Showcase:
+    sample, predictions = study.problem.sample, study.trial.predictions
+    known = np.flatnonzero(~np.isnan(predictions.reshape(len(predictions), -1)[:, 0]))
+    rows = thinned(known, SHOWN_ROWS)
+    shown = next(filter(None, (_along(name, points) for name, points in found.items())), [])
+    if isinstance(study.subject, BuiltIn) and study.default_search is not None:
+        shown = contrasts(study.default_search)
+    return Showcase(
+        X=take_rows(sample.X, rows),
+        y=sample.y[rows],
+        classes=sample.classes,
+        predictions=predictions[rows],
+        has_probabilities=hasattr(study.subject.estimator, "predict_proba"),
+        contrasts=shown,
+    )

@@ -1,0 +1,58 @@
+"""Follow the advice: apply the best remedy, and again, for as long as one helps."""
+
+from justright.diagnosis.networks import NetworkGrid
+from justright.diagnosis.remedies import Finding, findings_of, try_remedies
+from justright.diagnosis.results import Improvement
+from justright.diagnosis.study import Study
+from justright.evaluation.describe import describe
+from justright.evaluation.estimate import Estimate
+from justright.evaluation.subject import BuiltIn, Refitted, Subject
+from justright.linear.estimators import PolynomialModel
+from justright.linear.threads import single_threaded_blas
+
+MOST_STEPS = 4
+
+
+def improve(study: Study, findings: list[Finding], test_loss: Estimate | None) -> Improvement:
+    """`test_loss` is the diagnosed model's, which stands if no step is taken."""
+    steps: list[Finding] = []
+    subject, cv_loss = study.subject, study.trial.cv
+    while step := next((finding for finding in findings if finding.helps), None):
+        steps.append(step)
+        subject, trial = _on_all_rows(study, step.attempt.subject), step.attempt.trial
+        cv_loss = trial.cv
+        # The references tune themselves, and what a sample showed cannot be built upon.
+        on_sample = len(step.attempt.subject.problem.y) < len(study.problem.y)
+        if step.attempt.kind == "other_model" or on_sample or len(steps) == MOST_STEPS:
+            break
+        if isinstance(subject, Refitted) and len(trial.train_losses) < study.problem.splits.n_folds:
+            trial = subject.trial()
+        study = study.moved_to(subject, trial)
+        study.fields = {**study.fields, "notes": []}
+        findings = findings_of(study, try_remedies(study, NetworkGrid.around(subject)))
+    with single_threaded_blas():
+        if steps:
+            test_loss = subject.test_loss(subject.fit()) if test_loss is not None else None
+        model = subject.fit(everything=True)
+    description = describe(subject.estimator)
+    if steps and steps[-1].attempt.kind == "other_model":
+        description = steps[-1].attempt.description.removeprefix("Use ")
+    if len(subject.problem.y) < len(study.problem.y):
+        description += f", fitted on a sample of {subject.problem.rows:,} rows"
+    return Improvement([step.remedy() for step in steps], description, cv_loss, test_loss, model)
+
+
+def _on_all_rows(study: Study, subject: Subject) -> Subject:
+    """A subject that was tried on a sample, on every row that memory holds."""
+    problem = study.problem
+    if subject.problem.columns != problem.columns:
+        problem = problem.with_columns(subject.problem.columns)
+    if (
+        isinstance(subject, Refitted)
+        and subject.on_matrix
+        and isinstance(subject.estimator, PolynomialModel)
+    ):
+        return BuiltIn.of(problem, subject.estimator)
+    if len(subject.problem.y) == len(problem.y):
+        return subject
+    return subject.on(problem.on_rows(problem.pool.rows) if problem.is_streamed else problem)

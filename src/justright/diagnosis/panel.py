@@ -1,0 +1,177 @@
+"""The reference models on the problem's folds, their average, and the floor that they suggest."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import VotingClassifier, VotingRegressor
+
+from justright.diagnosis.attempts import Attempt, Member
+from justright.diagnosis.budget import Budget
+from justright.diagnosis.references import blend_weights, reference_models
+from justright.diagnosis.spread import HALVES, spread
+from justright.evaluation.describe import describe
+from justright.evaluation.problem import Problem
+from justright.evaluation.refit import run
+from justright.evaluation.search import Search
+from justright.evaluation.selection import candidate
+from justright.evaluation.subject import Refitted, Subject
+from justright.evaluation.trial import Trial, mean_and_error
+from justright.evaluation.workers import Workers
+
+# The share of the time budget that is spent when the references must be done.
+PANEL_ENDS = 0.65
+# A member with less weight than this is not worth its place in the average.
+LEAST_WEIGHT = 0.1
+# The references' own variance is measured on folds that hold about this many rows.
+ROWS_FOR_SPREAD = 500
+SCORED_TRAINING_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Panel:
+    problem: Problem
+    members: list[Member]
+    workers: Workers
+
+    @classmethod
+    def convene(
+        cls, problem: Problem, default: Search, workers: Workers, budget: Budget
+    ) -> "Panel":
+        sample, best = problem.sample, default.choose("lowest")
+        polynomial = candidate(default, best)
+        name = f"a {describe(polynomial.estimator)}"
+        members = [Member(name, polynomial, problem.on_sample(default.trial(best)), False)]
+        shape = (sample.learning_rows, len(sample.preparation.names), sample.n_classes)
+        references = reference_models(sample.task, *shape, sample.is_sparse, sample.seed)
+        subjects = [
+            Refitted(sample, each.estimator, workers, True, most_scored=SCORED_TRAINING_ROWS)
+            for each in references
+        ]
+        entrants = [subject.main for subject in subjects]
+        run(workers, entrants, "Fitting reference models", None, budget.deadline(PANEL_ENDS))
+        budget.check(PANEL_ENDS)
+        for reference, subject in zip(references, subjects, strict=True):
+            trial = subject.main.trial()
+            if trial.failure is not None:
+                problem.notes.append(f"Skipped {reference.name}, which failed: {trial.failure}")
+            elif trial.usable:
+                members.append(Member(reference.name, subject, trial, reference.memorizes))
+        return cls(problem, members, workers)
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        """The rows of the sample that every member has predicted."""
+        total = sum(member.trial.predictions for member in self.members)
+        return np.flatnonzero(~np.isnan(total.reshape(len(total), -1)[:, 0]))
+
+    def _weights_on(self, rows: np.ndarray) -> np.ndarray:
+        sample = self.problem.sample
+        predictions = [member.trial.predictions[rows] for member in self.members]
+        weights = blend_weights(predictions, sample.y[rows], sample.weights(rows), sample.n_classes)
+        weights = np.where(weights >= min(LEAST_WEIGHT, weights.max()), weights, 0.0)
+        return weights / weights.sum()
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self._weights_on(self._rows)
+
+    @cached_property
+    def trial(self) -> Trial:
+        """Of the average. Each row is predicted with weights that were learned on other rows."""
+        sample, rows = self.problem.sample, self._rows
+        predictions = sample.blank_predictions(len(sample.y))
+        part = np.unique(sample.splits.unit[rows], return_inverse=True)[1] % 3
+        for held in range(part.max() + 1):
+            own = rows[part == held]
+            weights = self._weights_on(rows[part != held]) if part.max() else self.weights
+            predictions[own] = self._average(
+                weights, [m.trial.predictions[own] for m in self.members]
+            )
+        train = self.weights @ [member.trial.train_losses.mean() for member in self.members]
+        like = replace(self.members[-1].trial, train_losses=np.array([train]))
+        return sample.scored(predictions, like)
+
+    @staticmethod
+    def _average(weights: np.ndarray, predictions: list[Any]) -> np.ndarray:
+        return sum(w * each for w, each in zip(weights, predictions, strict=True) if w)  # type: ignore[return-value]
+
+    @property
+    def chosen(self) -> list[tuple[float, Member]]:
+        pairs = zip(self.weights.round(2).tolist(), self.members, strict=True)
+        return sorted((pair for pair in pairs if pair[0]), key=lambda pair: -pair[0])
+
+    @property
+    def name(self) -> str:
+        names = [m.name if m is not self.members[0] else "a polynomial" for _, m in self.chosen]
+        if len(names) == 1:
+            return self.chosen[0][1].name
+        return f"an average of {', '.join(names[:-1])} and {names[-1]}"
+
+    def attempts(self, own: Subject) -> list[Attempt]:
+        """The average, or else the best reference that is not the model itself."""
+        chosen = self.chosen
+        if len(chosen) == 1:
+            member = chosen[0][1]
+            if repr(member.subject.estimator) == repr(own.estimator):
+                others = [each for each in self.members if each is not member]
+                return [self._alone(each) for each in others]
+            return [self._alone(member)]
+        named = [(f"model{at}", m.subject.estimator) for at, (_, m) in enumerate(chosen, 1)]
+        weights = [weight for weight, _ in chosen]
+        if self.problem.n_classes:
+            average = VotingClassifier(named, voting="soft", weights=weights)
+        else:
+            average = VotingRegressor(named, weights=weights)
+        subject = Refitted(self.problem.sample, average, self.workers, on_matrix=True)
+        return [
+            Attempt("other_model", f"Use {self.name}", subject, measured=self.trial, parts=chosen)
+        ]
+
+    def _alone(self, member: Member) -> Attempt:
+        subject = member.subject
+        if subject.problem is not self.problem.sample:
+            subject = Refitted(self.problem.sample, subject.estimator, self.workers, on_matrix=True)
+        description = f"Use {member.name}"
+        return Attempt(
+            "other_model", description, subject, measured=member.trial, parts=[(1.0, member)]
+        )
+
+    def own_variance(self, budget: Budget) -> float:
+        """How much of the average's loss is its own variance, which a floor must not count."""
+        sample = self.problem.sample
+        numbers = sample.splits.fold_numbers
+        count = int(np.ceil(len(numbers) * ROWS_FOR_SPREAD / sample.learning_rows))
+        plan = [
+            folds.only(np.isin(folds.fold, numbers[-count:]))
+            for folds in sample.splits.within(HALVES)
+        ]
+        plan = [folds for folds in plan if len(folds.fold)]
+        subjects = [member.subject.on(sample) for _, member in self.chosen]
+        entrants = [s.entrant(plan, most_scored=0) for s in subjects if isinstance(s, Refitted)]
+        run(self.workers, entrants, "Measuring the floor", None, budget.deadline(PANEL_ENDS))
+        refits = iter(entrants)
+        halves = [
+            next(refits).trials(2) if isinstance(subject, Refitted) else subject.trials(plan, 2)
+            for subject in subjects
+        ]
+        if not all(trial.usable for pair in halves for trial in pair):
+            return 0.0
+        weights = np.array([weight for weight, _ in self.chosen])
+        first, second = (
+            self._average(weights / weights.sum(), [pair[side].predictions for pair in halves])
+            for side in (0, 1)
+        )
+        on_half = [sample.scored(each, self.trial) for each in (first, second)]
+        # Variance falls as 1 / rows at best, and then by no more than the loss itself does.
+        return min(spread(sample, [(first, second)])[0] / 2, most_fall(on_half, self.trial))
+
+
+def most_fall(halves: list[Trial], whole: Trial) -> float:
+    """A generous bound on how far the loss fell from half of the rows to all of them."""
+    weights = whole.weights * np.all([half.weights > 0 for half in halves], axis=0)
+    fall, error = mean_and_error(
+        np.mean([h.losses for h in halves], axis=0) - whole.losses, weights
+    )
+    return max(float(np.nan_to_num(fall + error)), 0.0)

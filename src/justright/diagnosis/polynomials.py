@@ -1,0 +1,96 @@
+"""Attempts on a built-in model. Other degrees and λ are read off a search, not refitted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from justright.diagnosis.attempts import Attempt
+from justright.diagnosis.features import SPLINED_COLUMNS, splines
+from justright.diagnosis.results import Contrast
+from justright.evaluation.describe import describe
+from justright.evaluation.search import Grid, Search
+from justright.evaluation.selection import candidate, searched
+from justright.evaluation.subject import BuiltIn, Refitted
+
+# The best few of each kind are enough to tell how much luck there is in picking the best.
+KEPT_OF_A_KIND = 12
+
+
+def _attempts(found: Search, kind: str, allowed: np.ndarray, own: BuiltIn) -> Iterator[Attempt]:
+    positions = np.flatnonzero(allowed & found.converged)
+    for position in positions[np.argsort(found.results["cv_loss"][positions])[:KEPT_OF_A_KIND]]:
+        subject, before = candidate(found, position), own.estimator
+        after = subject.estimator
+        if after.degree == before.degree:
+            verb = "Raise" if after.lam > before.lam else "Lower"
+            description = f"{verb} λ from {before.lam:g} to {after.lam:g}"
+        else:
+            verb = "Raise" if after.degree > before.degree else "Lower"
+            basis = (
+                f", {after.basis} basis" if after.basis != before.basis and after.degree > 1 else ""
+            )
+            description = f"{verb} the degree from {before.degree} to {after.degree} (λ = {after.lam:g}{basis})"
+        yield Attempt(kind, description, subject, measured=found.trial(position))
+
+
+def neighbours(subject: BuiltIn, default: Search) -> Iterator[Attempt]:
+    """A larger and a smaller λ at the same degree, and a lower and a higher degree at any λ."""
+    model, along = subject.estimator, default
+
+    def same(found: Search) -> np.ndarray:
+        results = found.results
+        same_basis = (results["basis"] == model.basis) | (model.degree == 1)
+        return same_basis & (results["degree"] == model.degree)
+
+    if not same(default).any() or not model.standardize:
+        along = searched(
+            subject.problem, Grid([model.degree], None, [model.basis], model.standardize)
+        )
+    lam, degree = along.results["lam"], default.results["degree"]
+    yield from _attempts(along, "increase_lambda", same(along) & (lam > model.lam), subject)
+    yield from _attempts(along, "decrease_lambda", same(along) & (lam < model.lam), subject)
+    yield from _attempts(default, "smaller_model", degree < model.degree, subject)
+    yield from _attempts(default, "polynomial_features", degree > model.degree, subject)
+
+
+def with_splines(stand_in: Refitted, default: Search) -> Iterator[Attempt]:
+    """Splines take the place of the powers, at the λ that suits a model of about their size."""
+    problem, results = stand_in.problem, default.results
+    work = len(problem.preparation.names) * max(problem.n_classes - 1, 1)
+    if problem.is_sparse or work > SPLINED_COLUMNS or len(default.sweep.columns.continuous) == 0:
+        return
+    near = np.where(
+        results["degree"] == min(2, results["degree"].max()), results["cv_loss"], np.inf
+    )
+    lam = max(float(results["lam"][near.argmin()]), 0.1)
+    straight = clone(stand_in.estimator).set_params(
+        degree=1, basis="plain", lam=lam, guard=False, standardize=True
+    )
+    changed = stand_in.but(make_pipeline(splines()[0], straight))
+    yield Attempt("more_features", "Use splines of each column", changed)
+
+
+def contrasts(found: Search) -> list[Contrast]:
+    """A fit that is too stiff, the best one, and one that is too loose."""
+    results, best = found.results, found.choose("lowest")
+    degree, lam, train = results["degree"], results["lam"], results["train_loss"]
+    lowest = np.flatnonzero(degree == degree.min())
+    if degree[best] > degree.min():
+        stiff = lowest[results["cv_loss"][lowest].argmin()]
+    else:
+        # A line is already right, so only too large a λ can underfit.
+        stiff = lowest[np.abs(train[lowest] - (train[best] + train.max()) / 2).argmin()]
+    highest = np.flatnonzero(degree == degree.max())
+    loose = highest[np.lexsort((train[highest], lam[highest]))[0]]
+    shown = []
+    for role, position in (("underfit", stiff), ("just right", best), ("overfit", loose)):
+        subject, losses = (
+            candidate(found, position),
+            (train[position], results["cv_loss"][position]),
+        )
+        shown.append(
+            Contrast(role, describe(subject.estimator), subject.model, *map(float, losses))
+        )
+    return shown

@@ -1,0 +1,59 @@
+"""Try many changes at little cost, by dropping the hopeless ones after a fold or two."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from justright.diagnosis.attempts import Attempt
+from justright.diagnosis.budget import Budget
+from justright.diagnosis.gains import comparable, compare
+from justright.evaluation.refit import run
+from justright.evaluation.subject import Refitted
+from justright.evaluation.trial import Trial
+
+# The share of the time budget that is spent when the race must end.
+RACE_ENDS = 0.93
+
+
+def race(
+    attempts: Sequence[Attempt],
+    base_of: Callable[[Attempt], Trial],
+    least: float,
+    budget: Budget,
+    exhaustive: bool,
+) -> None:
+    """Fit the attempts on as many folds as each deserves."""
+    running = [attempt for attempt in attempts if attempt.measured is None]
+    if not running:
+        return
+    numbers = running[0].subject.problem.splits.fold_numbers
+    # Each round covers a fifth of the folds, however many there are.
+    step = max(len(numbers) // 5, 1)
+    rounds = [numbers] if exhaustive else [numbers[:step], numbers[: 2 * step], numbers]
+    for kept, folds in zip((2, 1, 0), rounds, strict=False):
+        subjects = [each.subject for each in running if isinstance(each.subject, Refitted)]
+        if subjects:
+            entrants = [subject.main for subject in subjects]
+            run(subjects[0].workers, entrants, "Trying remedies", folds, budget.deadline(RACE_ENDS))
+        if folds == numbers or not budget.check(RACE_ENDS):
+            break
+        running = _survivors(running, base_of, least, kept)
+    budget.check(RACE_ENDS)
+
+
+def _survivors(
+    running: list[Attempt], base_of: Callable[[Attempt], Trial], least: float, kept: int
+) -> list[Attempt]:
+    by_kind = defaultdict(list)
+    for attempt in running:
+        trial, base = attempt.trial, base_of(attempt)
+        if comparable(trial, base):
+            by_kind[attempt.kind].append((*compare(trial, base, least), attempt))
+    survivors = []
+    for entries in by_kind.values():
+        entries.sort(key=lambda entry: entry[0])
+        (lead, _, _), *_ = entries
+        for place, (ratio, error, attempt) in enumerate(entries[:kept]):
+            hopeless = ratio > (2 if kept == 1 else 4) * error or ratio > lead + 2 * error
+            if not hopeless or (place == 0 and error == 0 and ratio < 0):
+                survivors.append((ratio, attempt))
+    return [attempt for _, attempt in sorted(survivors, key=lambda entry: entry[0])]

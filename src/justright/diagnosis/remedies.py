@@ -1,0 +1,139 @@
+"""Try every kind of remedy that applies, and rank the best of each by what it gains."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from justright.diagnosis.attempts import Attempt
+from justright.diagnosis.features import Inputs, derived_features, fewer_features, more_columns
+from justright.diagnosis.gains import as_gain, best_of, comparable
+from justright.diagnosis.knobs import knob_attempts, longer_training
+from justright.diagnosis.networks import NetworkGrid
+from justright.diagnosis.polynomials import neighbours, with_splines
+from justright.diagnosis.race import race
+from justright.diagnosis.results import Remedy
+from justright.diagnosis.study import SCORED_TRAINING_ROWS, Study
+from justright.evaluation.estimate import Estimate
+from justright.evaluation.families import memorizes
+from justright.evaluation.forecast import prior_fall
+from justright.evaluation.subject import BuiltIn, Refitted
+from justright.evaluation.trial import Trial
+
+# Smaller gains are not worth a change, or the collecting of rows, however sure they are.
+LEAST_GAIN, LEAST_GAIN_FROM_ROWS = 0.005, 0.02
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The best attempt of its kind."""
+
+    attempt: Attempt
+    gain: Estimate  # for a fit on all the rows
+    on_folds: Estimate
+
+    @property
+    def helps(self) -> bool:
+        return self.gain.low > 0 and self.gain.value >= LEAST_GAIN
+
+    def remedy(self) -> Remedy:
+        attempt = self.attempt
+        return Remedy(
+            attempt.kind,
+            attempt.description,
+            self.gain,
+            self.helps,
+            attempt.code,
+            attempt.subject.model,
+            attempt.columns,
+        )
+
+
+def try_remedies(study: Study, network: NetworkGrid | None) -> list[Attempt]:
+    subject = study.subject
+    exhaustive = study.is_cheap(subject)
+    attempts = list(_proposals(study, network, exhaustive))
+    for attempt in attempts:
+        if attempt.measured is None and isinstance(attempt.subject, Refitted):
+            attempt.subject.main.most_scored = SCORED_TRAINING_ROWS
+
+    def base_of(attempt: Attempt) -> Trial:
+        return study.base_for(attempt.subject.problem)
+
+    race(attempts, base_of, study.least, study.budget, exhaustive)
+    return attempts
+
+
+def _proposals(study: Study, network: NetworkGrid | None, exhaustive: bool) -> Iterator[Attempt]:
+    subject, search = study.subject, study.default_search
+    if study.panel is not None:
+        yield from study.panel.attempts(subject)
+    if isinstance(subject, BuiltIn):
+        assert search is not None
+        yield from neighbours(subject, search)
+        subject = Refitted(study.problem.sample, subject.estimator, study.workers, on_matrix=True)
+        yield from with_splines(subject, search)
+    elif not study.trial.converged:
+        yield from longer_training(subject)
+    yield from more_columns(subject)
+    inputs = Inputs.of(subject)
+    if network is not None:
+        yield from network.attempts(subject)
+    elif isinstance(study.subject, Refitted):
+        yield from knob_attempts(subject, len(inputs.names) if inputs else 1, exhaustive)
+    if inputs is not None:
+        yield from fewer_features(subject, inputs, exhaustive)
+        if isinstance(study.subject, Refitted):
+            yield from derived_features(subject, inputs)
+
+
+def _prior_fall(study: Study, trial: Trial, remembers: bool) -> float:
+    """What the gap alone suggests that a model sheds between its folds' rows and all of them."""
+    factor = study.rows / trial.rows
+    if remembers:
+        # A reference that saw only a sample is not credited with rows that it never saw.
+        factor = min(factor, study.rows / study.trial.rows)
+    train = max(float(trial.train_losses.mean()), 0.0)
+    return prior_fall(train, trial.cv.value, max(factor, 1.0), memorizes=remembers)
+
+
+def _shift(study: Study, attempt: Attempt, trial: Trial) -> float:
+    """How the log ratio of the losses changes from a fold's rows to all the rows."""
+    if attempt.parts:
+        fall = sum(w * _prior_fall(study, m.trial, m.memorizes) for w, m in attempt.parts)
+    else:
+        fall = _prior_fall(study, trial, memorizes(attempt.subject.estimator))
+        # The model's own curve shows how far to trust such a guess for its near relations.
+        guess = _prior_fall(study, study.trial, memorizes(study.subject.estimator))
+        fall = fall + (study.fall - guess) * min(fall / guess, 1.0) if guess > 0 else study.fall
+    return float(np.log1p(-min(fall, 0.95)) - np.log1p(-min(study.fall, 0.95)))
+
+
+def findings_of(study: Study, attempts: list[Attempt]) -> list[Finding]:
+    """The best of each kind, best first. Attempts that failed are noted and left out."""
+    by_kind, failed = defaultdict(list), []
+    for attempt in attempts:
+        trial, base = attempt.trial, study.base_for(attempt.subject.problem)
+        if comparable(trial, base):
+            by_kind[attempt.kind].append((attempt, (trial, base), _shift(study, attempt, trial)))
+        elif trial.failure is not None:
+            failed.append(f'"{attempt.description}", which failed to fit: {trial.failure}')
+    if failed:
+        more = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
+        study.fields["notes"].append(f"Skipped {failed[0].rstrip('.')}.{more}")
+    findings = []
+    for entries in by_kind.values():
+        tried, pairs, shifts = zip(*entries, strict=True)
+        best, ratio, error = best_of(pairs, shifts, study.least)
+        gain = as_gain(ratio, float(np.hypot(error, shifts[best] / 2)))
+        findings.append(Finding(tried[best], gain, as_gain(ratio - shifts[best], error)))
+    return sorted(findings, key=lambda finding: -finding.gain.value)
+
+
+def ranked(study: Study, findings: list[Finding]) -> list[Remedy]:
+    gain = study.curve.forecast(2)
+    description = f"Collect twice the rows: {2 * study.problem.rows:,} (an extrapolation)"
+    helps = gain.low > 0 and gain.value >= LEAST_GAIN_FROM_ROWS
+    more_rows = Remedy("more_rows", description, gain, helps, None, None)
+    return sorted([*(each.remedy() for each in findings), more_rows], key=lambda r: -r.gain.value)

@@ -1,0 +1,53 @@
+"""Feature selection that happens inside `fit`, and so inside each fold."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from justright.diagnosis.references import column_ranking, useful_columns
+from justright.table.preparation import Preparation
+from justright.table.rows import as_table, column_names, take_columns
+
+# More distinct values than this are taken for a quantity when columns are ranked.
+_MOST_CLASSES = 30
+
+
+class SelectColumns(TransformerMixin, BaseEstimator):
+    """Keep the columns that carry signal, alone or in a pair, or else the best `keep` of them.
+
+    It takes any table, and passes the same kind on. `kept_` and `dropped_` name the columns.
+    """
+
+    def __init__(self, keep: int | None = None) -> None:
+        self.keep = keep
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = as_table(X), np.asarray(y).ravel()
+        classes, codes = np.unique(y, return_inverse=True)
+        is_quantity = (
+            (y.dtype.kind == "f"
+            and len(classes) > 2)
+            or (y.dtype.kind in "iu" and len(classes) > _MOST_CLASSES)
+        )
+        target = (y.astype(float), 0) if is_quantity else (codes, len(classes))
+        preparation = Preparation.learn(X)
+        matrix, sources = preparation.transform(X), np.array(preparation.sources)
+        if self.keep is None:
+            chosen = set(sources[useful_columns(matrix, *target)])
+        else:
+            chosen = set(list(dict.fromkeys(sources[column_ranking(matrix, *target)]))[: self.keep])
+        names = column_names(X)
+        self.n_features_in_ = len(names)
+        self.kept_ = [name for name in names if name in chosen]
+        self.dropped_ = [name for name in names if name not in chosen]
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return take_columns(as_table(X), self.kept_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array(self.kept_, dtype=object)

@@ -1,0 +1,82 @@
+"""Variance, measured as the spread between fits on different rows.
+
+For squared error, Brier score and log loss, the mean loss of some fits exceeds the loss of their
+central prediction by an amount that does not depend on y. For two independent fits that amount
+is half the variance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from justright.evaluation.folds import Span
+from justright.evaluation.metrics import SMALLEST_PROBABILITY
+from justright.evaluation.problem import Problem
+from justright.evaluation.trial import Trial, mean_and_error, per_weight
+
+# Two fits that share no rows, and two that each have a third of their rows to themselves.
+HALVES: list[Span] = [(0, 8), (8, 16)]
+THREE_QUARTERS: list[Span] = [(0, 12), (4, 16)]
+
+
+def centre(sample: Problem, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    if sample.metric.name != "log_loss":
+        return (first + second) / 2
+    shares = np.sqrt(first.clip(SMALLEST_PROBABILITY) * second.clip(SMALLEST_PROBABILITY))
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def spread(sample: Problem, pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, float]:
+    """Half the mean squared distance between pairs of predictions, and its standard error."""
+    sums, weights = np.zeros((2, sample.splits.n_units))
+    by_fold = []
+    for first, second in pairs:
+        rows = np.flatnonzero(~np.isnan((first + second).reshape(len(first), -1)[:, 0]))
+        first, second, y = first[rows], second[rows], sample.y[rows]
+        apart = sample.metric.per_row(y, first) + sample.metric.per_row(y, second)
+        apart -= 2 * sample.metric.per_row(y, centre(sample, first, second))
+        more = sample.by_unit(rows, apart)
+        sums, weights = sums + more[0], weights + more[1]
+        by_fold.append(len(rows) / sample.learning_rows * sample.splits.n_folds)
+    mean, error = mean_and_error(per_weight(sums, weights), weights)
+    # Each pair of fits is itself one draw, of something with a few degrees of freedom.
+    return max(mean, 0.0), float(np.hypot(error, 0.4 * mean / np.sqrt(max(sum(by_fold), 1))))
+
+
+@dataclass(frozen=True)
+class Variance:
+    """A model's variance as a function of its training rows."""
+
+    rows: float
+    value: float  # at `rows`
+    error: float
+    growth: float  # of 1 / variance for each further row
+
+    @classmethod
+    def of(
+        cls,
+        sample: Problem,
+        halves: list[tuple[Trial, Trial]],
+        three_quarters: list[tuple[Trial, Trial]],
+    ) -> "Variance | None":
+        """None if the model could not be fitted on parts of its rows.
+
+        Disjoint halves give the variance itself, but on few rows. Overlapping fits give a third
+        of it on more rows (the jackknife), but overstate it for unstable models, such as trees.
+        """
+        found = []
+        for pairs, factor in ((halves, 1), (three_quarters, 3)):
+            if all(trial.weights.any() for pair in pairs for trial in pair):
+                value, error = spread(sample, [(a.predictions, b.predictions) for a, b in pairs])
+                rows = float(np.mean([trial.rows for pair in pairs for trial in pair]))
+                if np.isfinite(value):
+                    found.append(cls(rows, factor * value, factor * error, 0.0))
+        if len(found) < 2 or not 0 < found[1].value < found[0].value:
+            return found[0] if found else None
+        few, more = found
+        # For least squares, 1 / variance grows in a straight line with the rows.
+        growth = (1 / more.value - 1 / few.value) / max(more.rows - few.rows, 1)
+        return cls(more.rows, more.value, more.error, growth)
+
+    def at(self, rows: float) -> float:
+        return self.value / (1 + self.value * self.growth * max(rows - self.rows, 0))

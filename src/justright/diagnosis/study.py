@@ -1,0 +1,158 @@
+"""All that is measured of a model before any remedy: its curve, its variance and the floor."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from justright.diagnosis.budget import Budget
+from justright.diagnosis.panel import Panel
+from justright.diagnosis.spread import HALVES, THREE_QUARTERS, Variance
+from justright.evaluation.curves import (
+    CURVE_SPANS,
+    REPEATED_ROWS,
+    REPEATS,
+    curve_of,
+    repeated,
+    whole_history,
+)
+from justright.evaluation.families import predictor
+from justright.evaluation.folds import WHOLE, Span
+from justright.evaluation.problem import Problem
+from justright.evaluation.refit import run
+from justright.evaluation.results import LearningCurve
+from justright.evaluation.search import Grid, Search
+from justright.evaluation.selection import searched
+from justright.evaluation.subject import BuiltIn, Refitted, Subject
+from justright.evaluation.trial import Trial, pooled
+from justright.evaluation.workers import Workers
+
+# The share of the time budget that is spent when the curve must be done.
+CURVE_ENDS = 0.5
+# A model that is cheap at this many cells is repeated, and tried at every value of a parameter.
+CHEAP_CELLS = 150_000
+SCORED_TRAINING_ROWS = 2000
+
+
+@dataclass(eq=False)
+class Study:
+    subject: Subject
+    trial: Trial
+    constant: Trial
+    fields: dict[str, Any]  # those of every `Result`
+    workers: Workers
+    budget: Budget
+    known_search: Search | None = None  # the default search, if it has been made
+
+    @property
+    def problem(self) -> Problem:
+        return self.subject.problem
+
+    @property
+    def least(self) -> float:
+        """A loss too small to be told from none."""
+        return 1e-12 * abs(self.constant.cv.value) + 1e-300
+
+    @property
+    def rows(self) -> float:
+        """The size of the fit that is judged: all rows, or the "train" rows of a given split."""
+        given = self.problem.splits.request.validates is not None
+        return self.trial.rows if given else self.problem.rows
+
+    def is_cheap(self, subject: Subject) -> bool:
+        problem = self.problem
+        small = problem.rows * problem.X.shape[1] * max(problem.n_classes - 1, 1) <= CHEAP_CELLS
+        last = predictor(subject.estimator)
+        quick = last is not None and last.family.quick and not last.searched
+        return quick and small and not self.budget.is_slow
+
+    @cached_property
+    def default_search(self) -> Search | None:
+        if not self.problem.can_prepare:
+            return None
+        return self.known_search or searched(self.problem, Grid())
+
+    @cached_property
+    def panel(self) -> Panel | None:
+        search = self.default_search
+        return search and Panel.convene(self.problem, search, self.workers, self.budget)
+
+    @cached_property
+    def _runs(self) -> list[dict[Span, Trial]]:
+        """For each shuffle of the folds, the model's trial on each span of the training rows."""
+        cheap = self.is_cheap(self.subject) and self.problem.rows <= REPEATED_ROWS
+        subjects = repeated(self.subject, REPEATS if cheap else 1)
+        return [self._on_spans(subject, cheap) for subject in subjects]
+
+    def _on_spans(self, subject: Subject, cheap: bool) -> dict[Span, Trial]:
+        spans = [*CURVE_SPANS[: len(CURVE_SPANS) - 1], HALVES[1], THREE_QUARTERS[1]]
+        if not cheap and isinstance(subject, Refitted):
+            spans = spans[1:]
+        if subject is not self.subject:
+            spans.append(WHOLE)
+        plan = subject.problem.splits.within(spans)
+        if isinstance(subject, BuiltIn):
+            trials = subject.trials(plan, len(spans))
+        else:
+            numbers = subject.problem.splits.fold_numbers
+            if self.budget.is_slow:
+                # Two folds measure a spread well enough, and the curve needs only one of a pair.
+                partners = [spans.index(HALVES[1]), spans.index(THREE_QUARTERS[1])]
+                plan = [
+                    f.only(~np.isin(f.slot, partners) | np.isin(f.fold, numbers[:2])) for f in plan
+                ]
+            entrant = subject.entrant(plan, most_scored=SCORED_TRAINING_ROWS)
+            stage = "Measuring the learning curve"
+            if self.budget.seconds is not None:
+                run(self.workers, [entrant], stage, numbers[:1])
+            run(self.workers, [entrant], stage, None, self.budget.deadline(CURVE_ENDS))
+            self.budget.check(CURVE_ENDS)
+            trials = entrant.trials(len(spans))
+        return {WHOLE: self.trial, **dict(zip(spans, trials, strict=True))}
+
+    def on_span(self, span: Span) -> Trial:
+        return pooled([trials[span] for trials in self._runs])
+
+    @cached_property
+    def fold_curve(self) -> LearningCurve:
+        """On the same folds as everything else."""
+        trials = [self.on_span(span) for span in CURVE_SPANS if span in self._runs[0]]
+        return curve_of(self.subject, trials, {**self.fields, "notes": []})
+
+    @cached_property
+    def curve(self) -> LearningCurve:
+        latest = whole_history(self.subject)
+        if latest is self.subject or not self.budget.check(CURVE_ENDS):
+            return self.fold_curve
+        trials = latest.trials(latest.problem.splits.within(CURVE_SPANS), len(CURVE_SPANS))
+        return curve_of(latest, trials, {**self.fields, "notes": []})
+
+    @cached_property
+    def variance(self) -> Variance | None:
+        pairs = ([(run[a], run[b]) for run in self._runs] for a, b in (HALVES, THREE_QUARTERS))
+        return Variance.of(self.problem.sample, *pairs)
+
+    @cached_property
+    def fall(self) -> float:
+        """The share of its loss that the model sheds between a fold's rows and `rows`."""
+        return self.fold_curve.fall_between(self.trial.rows, self.rows).value
+
+    def base_for(self, other: Problem) -> Trial:
+        """The model's trial on the rows that a trial of `other` was scored on."""
+        return self.trial if len(other.y) == len(self.problem.y) else self._on_sample
+
+    @cached_property
+    def _on_sample(self) -> Trial:
+        return self.problem.on_sample(self.trial)
+
+    def moved_to(self, subject: Subject, trial: Trial) -> "Study":
+        """A study of a changed model, with the same references."""
+        moved = replace(
+            self, subject=subject, trial=trial, budget=Budget(None, self.budget.fit_seconds)
+        )
+        if subject.problem.columns == self.problem.columns:
+            vars(moved).update(default_search=self.default_search, panel=self.panel)
+        else:
+            moved.known_search = None
+        return moved

@@ -1,0 +1,166 @@
+"""From the parts of the loss to one of six verdicts, with its sentence and its advice."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from justright.diagnosis.attempts import AGAINST_VARIANCE
+from justright.diagnosis.gains import comparable
+from justright.diagnosis.remedies import Finding
+from justright.diagnosis.results import Decomposition, Remedy
+from justright.diagnosis.study import Study
+from justright.evaluation.estimate import Estimate
+from justright.evaluation.families import predictor
+from justright.evaluation.metrics import METRICS
+from justright.evaluation.trial import mean_and_error
+from justright.verdicts import Verdict
+
+# A part is high when it is this share of the loss, clear of noise, and this share of the other.
+HIGH_SHARE, SHARE_OF_OTHER = 0.06, 0.25
+# A part this large that is not clear of noise leaves the verdict open.
+DOUBTFUL_SHARE = 0.15
+# With fewer rows than this, a fault is named only if a remedy surely removes this much loss.
+FEW_ROWS, FEW_UNITS, FEW_OF_A_CLASS, GLARING_GAIN = 45, 12, 8, 0.3
+# A loss this small beside a constant's leaves nothing worth mending.
+PERFECT = 1e-9
+SIGNAL_ERRORS = 3.2
+
+
+def has_signal(study: Study, findings: Sequence[Finding]) -> bool:
+    """Whether anything tried beats a constant.
+
+    A small step from the constant towards a model gains even where the whole step loses, so
+    testing that finds a weak signal with a quarter of the rows (Clark and West's test).
+    """
+    trials = [study.trial, *(finding.attempt.trial for finding in findings if finding.helps)]
+    if study.panel is not None:
+        trials += [study.panel.trial, *(member.trial for member in study.panel.members)]
+    sample, constant = study.problem.sample, study.constant.predictions
+    squared = replace(sample, metric=METRICS["brier" if sample.n_classes else "mse"], known=None)
+    base = squared.scored(constant, study.constant)
+    for trial in trials:
+        step = squared.scored(0.9 * constant + 0.1 * trial.predictions, trial)
+        if comparable(step, base):
+            gain, error = mean_and_error(base.losses - step.losses, step.weights)
+            if gain > SIGNAL_ERRORS * error:
+                return True
+    return False
+
+
+def _too_few(study: Study) -> str | None:
+    """What there is too little of, if anything."""
+    problem = study.problem
+    if study.rows < FEW_ROWS:
+        return f"{study.rows:.0f} rows are too few to tell"
+    if (units := np.count_nonzero(study.trial.weights)) < FEW_UNITS:
+        return f"{units} independent groups or periods are too few to tell"
+    if problem.n_classes:
+        counts = np.bincount(problem.y[problem.pool.rows])
+        if (others := counts.sum() - counts.max()) < FEW_OF_A_CLASS:
+            return f"{others} rows outside the commonest class are too few to tell"
+    return None
+
+
+def _faults(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tuple[bool, bool]:
+    """Whether bias is high, and whether variance is."""
+    loss, bias, variance = parts.loss.value, parts.bias, parts.variance
+
+    def is_high(part: Estimate, other: Estimate) -> bool:
+        large = part.value >= max(HIGH_SHARE * loss, SHARE_OF_OTHER * other.value)
+        return large and part.low > 0
+
+    high_bias, high_variance = is_high(bias, variance), is_high(variance, bias)
+    helpful = [finding for finding in findings if finding.helps]
+    beaten = any(finding.gain.value >= HIGH_SHARE for finding in helpful)
+    last = predictor(study.subject.estimator)
+    if last is not None and last.family.averages and parts.floor_source != "your baseline":
+        # A forest's trees are meant to vary. That is a fault only where less of it does better.
+        tamed = any(f.attempt.kind in AGAINST_VARIANCE and f.gain.value >= 0.03 for f in helpful)
+        high_variance, high_bias = high_variance and tamed, high_bias and beaten
+    if (
+        not high_bias
+        and not high_variance
+        and beaten
+        and bias.value + variance.value >= 2 * HIGH_SHARE * loss
+    ):
+        # Something is surely amiss, so it is the larger part.
+        high_variance = variance.value > 2 * bias.value
+        high_bias = not high_variance
+    return high_bias, high_variance
+
+
+def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tuple[Verdict, str]:
+    """The verdict, and a sentence with the numbers behind it."""
+    loss, constant = parts.loss.value, study.constant.cv.value
+    if abs(study.trial.cv.value) <= PERFECT * abs(constant):
+        return (
+            Verdict.just_right,
+            "The model fits just right: it predicts unseen rows without error.",
+        )
+    bias, variance = parts.bias.value / loss, parts.variance.value / loss
+    shares = f"bias is {bias:.0%} of its loss and variance {variance:.0%}"
+    few = _too_few(study)
+    if few and not any(finding.gain.low >= GLARING_GAIN for finding in findings):
+        return Verdict.inconclusive, f"{few.capitalize()}: {shares}, but either could be far off."
+    is_told = parts.floor_source == "your baseline" and parts.noise.value < study.constant.cv.low
+    if not is_told and not has_signal(study, findings):
+        if few:
+            return Verdict.inconclusive, f"{few.capitalize()} whether any model beats a constant."
+        return Verdict.no_signal, (
+            "Nothing that was tried predicts the target better than a constant does: the model "
+            f"loses {study.trial.cv.value:.4g} on unseen rows, and a constant {constant:.4g}."
+        )
+    high_bias, high_variance = _faults(study, parts, findings)
+    longer = next((f for f in findings if f.attempt.kind == "train_longer" and f.helps), None)
+    if high_bias and longer is not None and longer.gain.value >= bias / 2:
+        return Verdict.inconclusive, (
+            "The model has not converged, so its bias cannot be judged yet: training for longer "
+            f"lowers its loss by {longer.gain.value:.0%}."
+        )
+    if high_bias and high_variance:
+        sentence = f"The model both misses part of the pattern and fits noise: {shares}."
+        return Verdict.high_bias_and_variance, sentence
+    if high_bias:
+        return Verdict.high_bias, f"The model underfits, missing part of the pattern: {shares}."
+    if high_variance:
+        sentence = f"The model overfits, following noise in its training rows: {shares}."
+        return Verdict.high_variance, sentence
+    if few or (bias >= DOUBTFUL_SHARE and parts.bias.low <= 0):
+        return Verdict.inconclusive, f"The rows are too few to tell: {shares}, within their noise."
+    if variance >= HIGH_SHARE:
+        return Verdict.just_right, (
+            f"The model fits about right: {shares}, but no simpler version of it does better."
+        )
+    return Verdict.just_right, f"The model fits just right: {shares}. The rest is noise."
+
+
+def advise(verdict: Verdict, remedies: Sequence[Remedy]) -> str:
+    helpful = [remedy for remedy in remedies if remedy.helps]
+    if verdict is Verdict.no_signal:
+        return "Only new columns can help: these ones say nothing about the target."
+    if not helpful:
+        if verdict is Verdict.inconclusive:
+            return "Collect more rows, and then ask again."
+        opening = "Keep the model. " if verdict is Verdict.just_right else ""
+        return f"{opening}Nothing that was tried clearly helps, so only new columns can."
+    best, *others = helpful
+    gain = best.gain
+    advice = (
+        f"{best.description}. That should lower the loss by {_percent(gain.value)} "
+        f"({_percent(gain.low)} to {_percent(gain.high)})."
+    )
+    # A change to the model that the user has is less work than new rows or another model.
+    easier = [r for r in others if r.kind != "more_rows" and (r.kind != "other_model")]
+    if best.kind == "more_rows" and others:
+        easier = others
+    if best.kind in ("more_rows", "other_model") and easier:
+        if best.kind == "more_rows" or easier[0].gain.value >= 0.8 * gain.value:
+            lead = "With the rows at hand" if best.kind == "more_rows" else "Nearly as good"
+            text = easier[0].description
+            advice += f" {lead}: {text[0].lower()}{text[1:]} ({_percent(easier[0].gain.value)})."
+    return advice
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if abs(share) < 0.0995 or share > 0.995 else f"{share:.0%}"
