@@ -42,7 +42,8 @@ class RowsNeeded:
             )
         about, low, high = self.rows.value, self.rows.low, self.rows.high
         if math.isfinite(high):
-            return f"About {about:,.0f} rows (90% interval {low:,.0f} to {high:,.0f}; an extrapolation)."
+            interval = f"90% interval {low:,.0f} to {high:,.0f}"
+            return f"About {about:,.0f} rows ({interval}; an extrapolation)."
         return (
             f"About {about:,.0f} rows and probably no fewer than {low:,.0f}, with a "
             f"{1 - self.probability:.0%} chance that no number will do (an extrapolation)."
@@ -161,7 +162,7 @@ class Forecaster:
         """
         with np.errstate(invalid="ignore"):
             losses = unit_losses @ unit_weights
-        last = max(np.flatnonzero(np.isfinite(losses)), default=-1)
+        last = int(np.flatnonzero(np.isfinite(losses)).max(initial=0))
         size, loss = float(sizes[last]), float(losses[last])
         if not 0 < loss < math.inf:
             flat = _Curves(np.zeros(1), np.ones(1), np.zeros(1))

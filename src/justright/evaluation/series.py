@@ -39,7 +39,10 @@ def drifts(times: np.ndarray, y: np.ndarray, n_classes: int) -> bool:
     early = np.flatnonzero(times <= _end_of_sample(times))
     dates = np.unique(times[early], return_inverse=True)[1]
     by_date = _means(_signals(y[early], n_classes), dates)
-    return _wanders(by_date, np.zeros(by_date.shape[1], dtype=int))
+    # A function of the date, such as an age, is no series. So take out a steady rise, and ask for
+    # roughness: over six steps a walk moves √6 times as far as over one, a smooth curve 6 times.
+    by_date -= np.linspace(by_date[:, 0], by_date[:, -1], by_date.shape[1], axis=1)
+    return _wanders(by_date.round(6), np.zeros(by_date.shape[1], dtype=int), smoothest=4)
 
 
 def _stretches(n: int) -> np.ndarray:
@@ -122,7 +125,7 @@ def _differs_between_periods(times: np.ndarray, signals: np.ndarray) -> bool:
     return False
 
 
-def _wanders(signals: np.ndarray, runs: np.ndarray) -> bool:
+def _wanders(signals: np.ndarray, runs: np.ndarray, smoothest: float = np.inf) -> bool:
     """Whether values one step apart are much closer than values a few steps apart in their run.
 
     So it is in a random walk, and not in independent noise around a slow function of time.
@@ -133,7 +136,7 @@ def _wanders(signals: np.ndarray, runs: np.ndarray) -> bool:
         start = signal[:-lag]
         near = np.abs(signal[1 : len(start) + 1] - start)[same_run]
         far = np.abs(signal[lag:] - start)[same_run]
-        if near.sum() < 0.8 * far.sum():
+        if far.sum() / smoothest <= near.sum() < 0.8 * far.sum():
             excess = far - near
             if ndtr(-excess.sum() / np.linalg.norm(excess)) < CHANCE:
                 return True
