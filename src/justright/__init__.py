@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from justright.linear.descent import gradient as gradient
     from justright.linear.estimators import PolynomialClassifier as PolynomialClassifier
     from justright.linear.estimators import PolynomialRegressor as PolynomialRegressor
+    from justright.linear.saving import load as load
+    from justright.linear.saving import save as save
     from justright.table.transformer import KeepColumns as KeepColumns
     from justright.table.transformer import PrepareColumns as PrepareColumns
     from justright.verdicts import Verdict as Verdict
@@ -70,6 +72,8 @@ _HOMES = {
     "gradient": "linear.descent",
     "PolynomialClassifier": "linear.estimators",
     "PolynomialRegressor": "linear.estimators",
+    "load": "linear.saving",
+    "save": "linear.saving",
     "KeepColumns": "table.transformer",
     "PrepareColumns": "table.transformer",
     "Verdict": "verdicts",

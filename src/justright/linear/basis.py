@@ -57,6 +57,8 @@ class Basis:
     # (term − shift) / spread instead, and the penalty is converted to match.
     shift: np.ndarray | None = None
     spread: np.ndarray | None = None
+    # The last degree with all its products. A saved model fixes it; None follows BOUNDED_PRODUCTS.
+    product_degree: int | None = None
 
     def at_degree(self, degree: int) -> "Basis":
         """The same object each time, so that the loop can recognize terms that it has kept."""
@@ -84,7 +86,9 @@ class Basis:
         refuse_above(MAX_DEGREE, self.degree, "degrees", "Use a lower degree.")
         return self
 
-    def _has_products(self, degree: int) -> bool:
+    def has_products(self, degree: int) -> bool:
+        if self.product_degree is not None:
+            return degree <= self.product_degree
         count = len(self.columns.continuous)
         return self.kind == "plain" or comb(count + degree, degree) <= BOUNDED_PRODUCTS
 
@@ -97,7 +101,7 @@ class Basis:
             size += len(columns.crossed) * count + len(columns.pairs)
             size += count * (self.kind == "bounded")
         for degree in range(2, min(self.degree, 2 * MAX_DEGREE) + 1):
-            size += comb(count + degree - 1, degree) if self._has_products(degree) else count
+            size += comb(count + degree - 1, degree) if self.has_products(degree) else count
         return size
 
     def expand(self, x: Array) -> Array:
@@ -148,7 +152,7 @@ class Basis:
         # starts[j]: where the products of the last degree that use no column before j begin.
         last, starts = seeds, list(range(count))
         for degree in range(2, self.degree + 1 if count else 0):
-            if self._has_products(degree):
+            if self.has_products(degree):
                 top = filled
                 for j in range(count):
                     source, starts[j] = last[starts[j] :, :], filled - top
@@ -160,13 +164,14 @@ class Basis:
 
     def names(self, inputs: Sequence[str], only: Iterable[int] | None = None) -> list[str]:
         """The name of each term after the constant, or of those at the given positions."""
-        factors = list(self._factors(inputs))
+        factors = list(self.factors(inputs))
         return [
             " × ".join(name if power == 1 else f"{name}^{power}" for name, power in counted.items())
             for counted in map(Counter, factors if only is None else (factors[at] for at in only))
         ]
 
-    def _factors(self, inputs: Sequence[str]) -> Iterator[Sequence[str]]:
+    def factors(self, inputs: Sequence[str]) -> Iterator[Sequence[str]]:
+        """What each term after the constant multiplies. Saved models rely on this order."""
         yield from ([name] for name in inputs)
         if self.degree == 1:
             return
@@ -177,7 +182,7 @@ class Basis:
         yield from ([inputs[flag], seed] for flag in self.columns.crossed for seed in seeds)
         yield from ([inputs[first], inputs[second]] for first, second in self.columns.pairs)
         for degree in range(2, self.degree + 1):
-            if self._has_products(degree):
+            if self.has_products(degree):
                 yield from combinations_with_replacement(seeds, degree)
             else:
                 yield from ([seed] * degree for seed in seeds)
