@@ -1,0 +1,190 @@
+"""The commands and their help. Each imports its work late, so that help appears at once."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from justright._version import __version__
+from justright.cli.flags import (
+    ColumnFlags,
+    ModelFlags,
+    OutputFlags,
+    ReadingFlags,
+    Text,
+    Texts,
+    ValidationFlags,
+    flag,
+    switch,
+    with_groups,
+)
+from justright.cli.process import supervised
+from justright.verdicts import Verdict
+
+# Rich would lay the help out in boxes, and double the time that it takes to appear.
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+File = Annotated[
+    str, Argument(metavar="FILE", help="Text, Parquet or a workbook; - is standard input.")
+]
+Scheduler = Annotated[Text, flag("ADDRESS", "Work on this Dask cluster.")]
+Output = Annotated[
+    Text,
+    flag(
+        "PATH", "CSV or .parquet for the predictions. Standard output by default.", "--output", "-o"
+    ),
+]
+
+
+class Example(StrEnum):
+    underfit = "underfit"
+    overfit = "overfit"
+    classification = "classification"
+    network = "network"
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"justright {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def justright(
+    version: Annotated[
+        bool, Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Does your model underfit or overfit, and what should you do next?
+
+    \b
+    Examples:
+      justright demo
+      justright diagnose houses.csv --target price --html report.html
+      justright select houses.csv --target price --save model.json
+      justright predict model.json new.csv --output prices.csv
+
+    Exit status: 0 done, 1 --fail-on matched, 2 bad input, 3 a fault in justright.
+    """
+
+
+@app.command()
+def demo(
+    example: Annotated[Example, Argument(help="Which case to show.")] = Example.overfit,
+    html: Annotated[str, Option(metavar="PATH", help="The report.")] = "justright-demo.html",
+    open: Annotated[bool, switch("--open", "Show the report in a browser.")] = False,
+) -> None:
+    """Diagnose a built-in example.
+
+    \b
+    Examples:
+      justright demo
+      justright demo classification --open
+    """
+    with supervised():
+        from justright.cli.demos import run_demo
+
+        run_demo(example, OutputFlags(html=html, open=open))
+
+
+@app.command()
+@with_groups
+def diagnose(
+    file: File,
+    columns: ColumnFlags,
+    models: ModelFlags,
+    *,
+    baseline: Annotated[
+        float | None, flag("LOSS", "The lowest loss within reach, if you know it.")
+    ] = None,
+    time_budget: Annotated[float | None, flag("SECONDS", "Try less, to end by then.")] = None,
+    outputs: OutputFlags,
+    predict: Annotated[Text, flag("FILE", "Follow the advice, then predict these rows.")] = None,
+    output: Output = None,
+    fail_on: Annotated[
+        Texts,
+        flag(
+            "VERDICT",
+            f"Exit with 1 on any of these: {', '.join(Verdict)}.",
+            autocompletion=lambda: list(map(str, Verdict)),
+        ),
+    ] = None,
+    validation: ValidationFlags,
+    scheduler: Scheduler = None,
+    reading: ReadingFlags,
+) -> None:
+    """Give a verdict on a model, and measure each remedy.
+
+    Without --model, a polynomial is selected and diagnosed.
+
+    \b
+    Examples:
+      justright diagnose houses.csv --target price --html report.html
+      justright diagnose houses.csv --target price --degree 8 --lambda 0
+      justright diagnose churn.parquet --target left --model forest --groups customer
+      justright diagnose houses.csv --target price --model train:pipeline --fail-on high_variance
+      justright diagnose houses.csv --target price --predict new.csv --output prices.csv
+    """
+    with supervised():
+        from justright.cli.analysis import Job, run_diagnose
+
+        job = Job(file, columns, models, validation, reading, outputs, scheduler)
+        limits = {"baseline": baseline, "time_budget": time_budget}
+        failed = run_diagnose(job, limits, predict, output, fail_on)
+    raise typer.Exit(int(failed))
+
+
+@app.command()
+@with_groups
+def select(
+    file: File,
+    columns: ColumnFlags,
+    models: ModelFlags,
+    outputs: OutputFlags,
+    validation: ValidationFlags,
+    *,
+    scheduler: Scheduler = None,
+    reading: ReadingFlags,
+) -> None:
+    """Choose a degree and penalty, or one of several models.
+
+    \b
+    Examples:
+      justright select houses.csv --target price --save model.json
+      justright select dam.txt --target last --degree 1,2,3 --lambda classic --json -
+      justright select houses.csv --target price --model linear --model forest
+    """
+    with supervised():
+        from justright.cli.analysis import Job, run_select
+
+        run_select(Job(file, columns, models, validation, reading, outputs, scheduler))
+
+
+@app.command()
+@with_groups
+def predict(
+    model: Annotated[str, Argument(metavar="MODEL", help="A file written by --save.")],
+    file: File,
+    *,
+    output: Output = None,
+    reading: ReadingFlags,
+) -> None:
+    """Predict the rows of a file with a saved model.
+
+    Columns are matched by name, and rows keep their order.
+
+    \b
+    Examples:
+      justright predict model.json new.csv
+      justright predict model.json new.parquet --output predictions.parquet
+    """
+    with supervised():
+        from justright.cli.predictions import run_predict
+
+        run_predict(model, file, output, reading)

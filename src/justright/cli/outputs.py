@@ -1,0 +1,53 @@
+"""Write a result wherever the flags ask, and show its summary."""
+
+import json
+import sys
+import webbrowser
+from dataclasses import replace
+from pathlib import Path
+
+from justright import report
+from justright.cli.flags import OutputFlags
+from justright.cli.paths import STANDARD
+from justright.cli.process import stdout_to_stderr, tell, writing_stdout
+from justright.evaluation.result import Result
+from justright.output import write_text
+
+DEFAULT_PAGE = "justright-report.html"
+
+
+def destinations(flags: OutputFlags) -> dict[str, str | None]:
+    return {"--json": flags.json, "--html": _with_page(flags).html, "--save": flags.save}
+
+
+def _with_page(flags: OutputFlags) -> OutputFlags:
+    return replace(flags, html=DEFAULT_PAGE) if flags.open and flags.html is None else flags
+
+
+def deliver(result: Result, flags: OutputFlags, stdout_is_taken: bool = False) -> None:
+    """The summary comes first, so that it can be read while the page is drawn."""
+    flags = _with_page(flags)
+    if stdout_is_taken:
+        report.show(result, sys.stderr)
+    elif flags.json != STANDARD:
+        with writing_stdout():
+            report.show(result)
+    if flags.json is not None:
+        text = json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
+        if flags.json == STANDARD:
+            with writing_stdout():
+                sys.stdout.write(text)
+        else:
+            write_text(flags.json, text)
+            tell(f"Wrote the result to {flags.json}.")
+    if flags.html is not None:
+        write_text(flags.html, report.page_html(result))
+        tell(f"Wrote the report to {flags.html}.")
+        if flags.open:
+            _open(flags.html)
+
+
+def _open(page: str) -> None:
+    with stdout_to_stderr():
+        if not webbrowser.open(Path(page).resolve().as_uri()):
+            tell(f"Found no browser. Open {page} yourself.")

@@ -1,0 +1,63 @@
+"""Check where the results will go before the work begins."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from justright.errors import InputError
+
+STANDARD = "-"
+_NOT_WRITTEN = (".xlsx", ".xls", ".gz", ".bz2", ".xz", ".zip", ".tsv", ".json")
+
+
+def check_paths(inputs: Iterable[str | None], outputs: Mapping[str, str | None]) -> None:
+    """`outputs` maps each flag to its path. None stands for a flag that was not given."""
+    sources = [path for path in inputs if path is not None]
+    if sources.count(STANDARD) > 1:
+        raise InputError("Only one file can come from standard input. Give a path for the other.")
+    taken: dict[object, str] = {}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        try:
+            place = _place(flag, path, sources)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+        if place is not None and taken.setdefault(place, flag) != flag:
+            where = "standard output" if path == STANDARD else path
+            raise InputError(f"{taken[place]} and {flag} both write to {where}. Give each a path.")
+
+
+def _place(flag: str, path: str, sources: list[str]) -> object:
+    """What identifies a writable destination, or None for one that may be shared."""
+    if path == STANDARD:
+        if flag not in ("--json", "--output"):
+            raise InputError(f"{flag} cannot write to standard output. Give it a path.")
+        return STANDARD
+    if Path(path).is_char_device() or Path(path).is_fifo():
+        return None
+    target = Path(os.path.realpath(path))
+    if target.is_dir() or path.endswith(("/", os.sep)):
+        raise InputError(f"{flag} needs the name of a file, but {path or '.'} is a folder.")
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {target.parent}.")
+    if any(_is_part_of(target, source) for source in sources):
+        raise InputError(f"{flag} would write over the input {path}. Give another path.")
+    if not all(os.access(one, os.W_OK) for one in (target.parent, target) if one.exists()):
+        raise InputError(f"Cannot write {path}: permission denied.")
+    if flag == "--output" and Path(path).suffix.lower() in _NOT_WRITTEN:
+        raise InputError(f"Predictions are written as .csv or .parquet, not {Path(path).suffix}.")
+    return target
+
+
+def _is_part_of(target: Path, source: str) -> bool:
+    if source == STANDARD:
+        return target.exists() and os.path.samestat(target.stat(), os.fstat(0))
+    given = Path(source)
+    if given.is_dir():
+        # A new Parquet file in the folder would be read as rows of the table next time.
+        inside = target.is_relative_to(given.resolve()) and target.suffix == ".parquet"
+        return inside or any(
+            _is_part_of(target, str(one)) for one in given.rglob("*.parquet") if one.is_file()
+        )
+    return target.exists() and given.exists() and target.samefile(given)

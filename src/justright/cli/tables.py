@@ -1,0 +1,75 @@
+"""A file and the column flags, as the arguments of an analysis."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from justright.cli.flags import ColumnFlags, ReadingFlags
+from justright.cli.lists import named_columns
+from justright.errors import InputError
+from justright.progress import announce
+from justright.table.formats import Format
+from justright.table.reading import Loaded, ReadOptions, read_table
+from justright.table.rows import column_names, column_values, find_column, take_columns
+
+
+def read_file(path: str, flags: ReadingFlags, like: dict[str, Format] | None = None) -> Loaded:
+    announce("Reading the file")
+    options = asdict(flags)
+    stream = options.pop("stream")
+    return read_table(path, ReadOptions(**options), stream=stream, like=like)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    X: Any  # every column but the target
+    y: pd.Series
+    options: dict[str, Any]  # the column flags that were given, as exact names
+    used: list[str]  # the columns that a model gets
+    formats: dict[str, Format]  # how to read a later file with the columns of X
+    notes: list[str]
+
+    @classmethod
+    def of(cls, loaded: Loaded, flags: ColumnFlags) -> "Training":
+        # Positions count the target too, so all names are settled before it is taken out.
+        names = column_names(loaded.table)
+        options: dict[str, Any] = {}
+        for name, given in asdict(flags).items():
+            if isinstance(given, str):
+                options[name] = find_column(names, given)
+            elif given:
+                options[name] = named_columns(given, names)
+        for name in ("target", "time", "sample_weight"):
+            if name in options and options[name] in loaded.formats:
+                loaded.formats[options[name]].settled()
+        target = options.pop("target")
+        _exclude_target(target, options)
+        others = [name for name in names if name != target]
+        unused = {
+            *options.get("ignore", ()),
+            *map(options.get, ("split", "groups", "sample_weight")),
+        }
+        used = [name for name in options.get("features", others) if name not in unused]
+        if not used:
+            raise InputError(
+                f'No column is left to predict "{target}" from. '
+                f"Check {'--features and --ignore' if others else '--separator'}."
+            )
+        if "categorical" in options:
+            options["categorical"] = [name for name in options["categorical"] if name in used]
+        y = pd.Series(column_values(loaded.table, target), name=target, copy=False)
+        formats = dict.fromkeys(others, Format())
+        formats |= {name: loaded.formats.get(name, Format()) for name in used}
+        return cls(take_columns(loaded.table, others), y, options, used, formats, [*loaded.notes])
+
+
+def _exclude_target(target: str, options: dict[str, Any]) -> None:
+    for name, chosen in list(options.items()):
+        if chosen == target:
+            flag = name.replace("_", "-")
+            raise InputError(f'--{flag} cannot be the target, "{target}". Give another column.')
+        if isinstance(chosen, list) and target in chosen:
+            options[name] = [column for column in chosen if column != target]
+            if name == "categorical":
+                options["task"] = "classification"
