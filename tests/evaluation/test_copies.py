@@ -151,6 +151,14 @@ def test_sparse_rows_are_grouped_as_dense_ones():
         assert adjusted_rand_score(subjects, find_copies(table)) == 1
 
 
+def test_repeated_documents_are_found_in_a_vast_vocabulary():
+    rng = np.random.default_rng(0)
+    words = np.sort(rng.choice(10**6, (100, 20), replace=False))
+    X = sparse.csr_array((np.ones(2000), words.ravel(), np.arange(101) * 20), shape=(100, 10**6))
+    documents = np.arange(400) % 100
+    assert adjusted_rand_score(documents, find_copies(X[documents])) == 1
+
+
 CELLS = st.sampled_from([0.0, -0.0, 1.0, -1.0, -0.25, 2.0, 3.0, 1e300])
 TABLES = arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=60), elements=CELLS)
 

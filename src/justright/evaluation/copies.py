@@ -27,7 +27,10 @@ PROBE_ROWS = 20_000
 REFERENCE_GAPS = 16
 STANDARD_ERRORS = 4.3
 GLARING_GAPS = ((4, 0.3), (6, 0.12), (9, 0.06), (14, 0.03))  # −log p, in this share of the rows
-BLOCK_ROWS, LEAF_ROWS, TREES, LINKS = 2048, 256, 8, 8
+BLOCK_ROWS = 2048
+
+TREES, LEAF_ROWS = 8, 256
+LINKS = 8  # a row's nearest neighbours are enough to hold its group together
 
 
 def find_copies(matrix: Matrix, seed: int = 0) -> np.ndarray | None:
@@ -140,6 +143,8 @@ def _window_edges(matrix: Matrix) -> list[int]:
     left, right = raised[:, :-1], raised[:, 1:]
     together = left & right if isinstance(matrix, np.ndarray) else left.multiply(right)
     cuts = np.concatenate([[0], np.flatnonzero(together.sum(axis=0)) + 1, [matrix.shape[1]]])
+    if raised.sum() > 2 * len(cuts) * matrix.shape[0]:  # not one-hot blocks, but sparse counts
+        cuts = np.arange(matrix.shape[1] + 1)
     return np.unique(cuts[np.arange(WINDOWS + 1) * (len(cuts) - 1) // WINDOWS]).tolist()
 
 
@@ -350,10 +355,12 @@ def _link(
     forest = (leaf for _ in range(TREES) for leaf in _leaves(points, everything, rng))
     for rows in forest if n > TREES * LEAF_ROWS else [everything]:
         distances = np.matmul(*_distance_factors(points[rows]))
-        nearest = np.argpartition(distances, LINKS)[:, : LINKS + 1]
-        lengths = np.take_along_axis(distances, nearest, axis=1)
-        close = (lengths <= radius) & (rows[nearest] != rows[:, None])
-        found.append((rows[close.nonzero()[0]], rows[nearest[close]], lengths[close]))
+        close = distances <= radius
+        if np.count_nonzero(close) > LINKS * len(rows):
+            close &= distances <= np.partition(distances, LINKS)[:, LINKS, None]
+        a, b = np.divmod(np.flatnonzero(close), len(rows))
+        a, b = a[a != b], b[a != b]
+        found.append((rows[a], rows[b], distances[a, b]))
     starts, ends, lengths = map(np.concatenate, zip(*found, strict=True))
 
     groups = np.arange(n)
