@@ -10,7 +10,7 @@ from justright.diagnosis.results import Contrast, Showcase
 from justright.evaluation.estimate import Z90
 from justright.table.rows import column_names, column_values, is_frame, take_rows
 
-_MOST_FITTED = 2000  # rows
+_MOST_FITTED = 1000  # rows
 _MOST_DRAWN = 500
 _MOST_CLASSES = 6  # as many as colours can tell apart
 _GRID_POINTS = {1: 240, 2: 64}  # along each feature, by the number of features
@@ -169,11 +169,12 @@ def _calibration(showcase: Showcase, classes: np.ndarray) -> Calibration:
         event, claimed = None, probabilities.max(axis=1)
         happened = probabilities.argmax(axis=1) == showcase.y
 
-    # Bins are cut by value and not by position, so that tied probabilities stay together.
+    # Tied probabilities share their mean rank, and so their bin.
     count = int(np.clip(len(claimed) // 25, 2, 10))
-    cuts = np.quantile(claimed, np.arange(1, count) / count)
-    ranks = np.searchsorted(cuts, claimed, "left") + np.searchsorted(cuts, claimed, "right")
-    _, bins, n = np.unique(ranks, return_inverse=True, return_counts=True)
+    ordered = np.sort(claimed)
+    ranks = (np.searchsorted(ordered, claimed) + np.searchsorted(ordered, claimed, "right")) / 2
+    groups = count * ranks // len(claimed)
+    _, bins, n = np.unique(groups, return_inverse=True, return_counts=True)
     predicted, observed = np.bincount(bins, claimed) / n, np.bincount(bins, happened) / n
 
     # Wilson's interval, which keeps its width at shares of 0 and 1.

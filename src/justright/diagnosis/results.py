@@ -27,8 +27,9 @@ class Remedy:
 
     @property
     def effect(self) -> str:
-        """One of "helps", "harms" (its whole interval is below zero) and "unclear"."""
-        return "helps" if self.helps else "harms" if self.gain.high < 0 else "unclear"
+        """One of "helps", "harms" (by 0.5% or more, and clear of noise) and "unclear"."""
+        harms = self.gain.high < 0 and self.gain.value <= -0.005
+        return "helps" if self.helps else "harms" if harms else "unclear"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

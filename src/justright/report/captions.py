@@ -9,24 +9,21 @@ from justright.report.sweeps import LossMap, Sweep, in_order
 from justright.report.words import metric_name, number, percent, setting
 
 _MEANINGS = {
-    "bias": "the pattern that the model misses",
-    "variance": "the model's dependence on the rows it happened to see",
-    "noise": "which no model tried could predict",
+    "bias": "the pattern that it misses",
+    "variance": "its dependence on the rows it happened to see",
 }
 
 
 def learning(curve: LearningCurve) -> str:
     fall = curve.forecast(2)
-    outlook = (
-        f"twice the {curve.rows:,} rows given would lower it by about {percent(fall)}"
-        f" ({percent(fall.low)} to {percent(fall.high)})"
-        if fall.high >= 0.01
-        else "twice the rows would lower it by less than 1%"
-    )
+    if fall.low > 0 and fall.value >= 0.02:
+        trend = "is still falling"
+    else:
+        trend = "has levelled off" if fall.high < 0.05 else "may still be falling"
     return (
-        f"With {setting(curve.sizes[-1])} training rows, {metric_name(curve.metric)} is"
-        f" {number(curve.cv_losses[-1])} in validation against {number(curve.train_losses[-1])}"
-        f" in training; by extrapolation, {outlook}."
+        f"Validation {metric_name(curve.metric)} {trend}: by extrapolation, twice the"
+        f" {curve.rows:,} rows given would lower it by {percent(fall)}"
+        f" ({percent(fall.low)} to {percent(fall.high)})."
     )
 
 
@@ -34,11 +31,15 @@ def decomposition(parts: Decomposition) -> str:
     if not parts.loss.value > 0:
         return "The loss is zero, so there is nothing to split."
     shares = parts.shares
-    largest = max(shares, key=lambda name: shares[name])
+    larger = max(_MEANINGS, key=lambda name: shares[name])
+    start = (
+        f"Fitted on all rows, the model's {metric_name(parts.metric)} would be {number(parts.loss)}"
+    )
+    if shares[larger] < 0.005:
+        return f"{start}, all of it noise."
     return (
-        f"Fitted on all rows, the model's {metric_name(parts.metric)} would be"
-        f" {number(parts.loss)}, and the largest part of it ({percent(shares[largest])}) is"
-        f" {largest}, {_MEANINGS[largest]}."
+        f"{start}: {shares['noise']:z.0%} of that is noise, and most of the rest is {larger},"
+        f" {_MEANINGS[larger]}."
     )
 
 
@@ -46,16 +47,16 @@ def choice(selection: Selection) -> str:
     count = len(selection.results["cv_loss"])
     if count == 1:
         return "It was the only candidate."
-    if selection.chosen == np.nanargmin(selection.results["cv_loss"]):
-        return f"It has the lowest validation loss of {count:,} candidates."
-    return f"Of {count:,} candidates, it was chosen by the rule “{selection.rule}”."
+    if selection.rule == "simplest":
+        return f"Of {count:,} candidates, it is the simplest that cannot be told from the best."
+    return f"It did best in validation of {count:,} candidates."
 
 
 def sweep(tried: Sweep) -> str:
     """Where validation loss is best, and how much worse it gets on either side."""
     best = tried.cv[tried.chosen]
     at = setting(tried.values[tried.chosen])
-    at = at if tried.name == "model" else f"{tried.name} = {at}"
+    at, word = (at, "with") if tried.name == "model" else (f"{tried.name} = {at}", "at")
     order = in_order(tried.values)
     split = order.index(tried.chosen)
     sides = (order[:split], order[split + 1 :]) if tried.sides else (order,)
@@ -65,9 +66,9 @@ def sweep(tried: Sweep) -> str:
         worse = [i for i in positions if tried.cv[i] > best + 0.01 * abs(best)]
         if worse:
             worst = max(worse, key=lambda i: tried.cv[i])
-            rise = f"{number(tried.cv[worst])} with {setting(tried.values[worst])}"
+            rise = f"{number(tried.cv[worst])} {word} {setting(tried.values[worst])}"
             rises.append(f"{rise} ({fault})" if fault else rise)
-    start = f"Validation {metric_name(tried.metric)} is {number(best)} with {at}"
+    start = f"Validation {metric_name(tried.metric)} is {number(best)} {word} {at}"
     if rises:
         return f"{start}, and rises to {' and to '.join(rises)}."
     return (
@@ -82,11 +83,9 @@ def remedies(tried: list[Remedy]) -> str:
     count = "the one remedy" if len(tried) == 1 else f"{len(tried)} remedies"
     if not helpful:
         return f"Of {count} tried, none clearly lowers the loss{harm}."
-    best = tried[effects.index("helps")]
-    return (
-        f"Of {count} tried, {helpful} {'helps' if helpful == 1 else 'help'}{harm};"
-        f" the best lowers the loss by {percent(best.gain)}."
-    )
+    best = percent(max(remedy.gain.value for remedy in tried if remedy.helps))
+    lower = "lowers the loss, by" if helpful == 1 else "lower the loss, by up to"
+    return f"Of {count} tried, {helpful} clearly {lower} {best}{harm}."
 
 
 def loss_map(grid: LossMap) -> str:

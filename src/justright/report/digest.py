@@ -141,7 +141,7 @@ def _validation_curve(result: ValidationCurve) -> Digest:
 def _decomposition(result: Decomposition) -> Digest:
     shares = result.shares
     rows = [
-        [name, number(part), interval(part), percent(shares[name])]
+        [name, number(part), interval(part), f"{shares[name]:z.0%}"]
         for name, part in result.parts.items()
     ]
     rows.append(["loss", number(result.loss), interval(result.loss), ""])

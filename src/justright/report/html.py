@@ -1,5 +1,6 @@
 """The report as one offline page, or as a fragment for a notebook."""
 
+import re
 import uuid
 from functools import cache
 from itertools import count
@@ -62,7 +63,7 @@ def _recipe(diagnosis: Diagnosis) -> str:
 
 @cache
 def _templates() -> Environment:
-    return Environment(
+    templates = Environment(
         loader=PackageLoader("justright.report"),
         autoescape=True,
         finalize=_inert,
@@ -70,6 +71,13 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["unbroken"] = _unbroken
+    return templates
+
+
+def _unbroken(text: str) -> str:
+    """Keep "λ = 0.1" and "400 rows" from being split over two lines."""
+    return re.sub(r" (?==|rows)|(?<==) ", "\N{NO-BREAK SPACE}", text)
 
 
 def _inert(value: Any) -> Any:

@@ -14,7 +14,7 @@ from justright.evaluation.result import Result
 from justright.evaluation.results import LearningCurve, Selection, ValidationCurve
 from justright.report import captions, sweeps
 from justright.report.charts import curves, fits, maps, rows
-from justright.report.words import capitalized
+from justright.report.words import capitalized, setting
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,12 @@ def outline(result: Result) -> list[Section]:
         charts = _selection(result) if isinstance(result, Selection) else [main_chart(result)]
         return [Section("", charts)]
 
-    settings = _selection(result.selection) if result.selection else []
-    settings += [_sweep(sweeps.along_parameter(curve)) for curve in result.parameter_curves]
     source = f"Noise is the floor, taken from {result.decomposition.floor_source}."
     sections = [
         Section("What would help?", _remedies(result), lists_remedies=True),
         Section("Would more rows help?", [main_chart(result)]),
         Section("Where does the loss come from?", [main_chart(result.decomposition)], source),
-        Section("How flexible should the model be?", settings),
+        Section("How flexible should the model be?", _flexibility(result)),
         _fit(result),
         *([_network(result.network, result.metric)] if result.network else []),
     ]
@@ -75,6 +73,17 @@ def _remedies(result: Diagnosis) -> list[Chart]:
 
 def _learning(curve: LearningCurve, floor: Estimate | None) -> Chart:
     return Chart(partial(curves.learning, curve=curve, floor=floor), captions.learning(curve))
+
+
+def _flexibility(result: Diagnosis) -> list[Chart]:
+    selection = result.selection
+    charts = _selection(selection) if selection and len(selection.results["cv_loss"]) > 1 else []
+    for curve in result.parameter_curves:
+        params = result.model.get_params()
+        now = f", now {setting(params[curve.param])}" if curve.param in params else ""
+        title = f"Loss against {curve.param}{now}"
+        charts.append(_sweep(sweeps.along_parameter(curve), title))
+    return charts
 
 
 def _sweep(tried: sweeps.Sweep, title: str = "") -> Chart:

@@ -44,8 +44,11 @@ def sketch(curve: LearningCurve, floor: float | None, width: int, height: int) -
     first, last = setting(curve.sizes[0]), f"{setting(curve.sizes[-1])} rows"
     axis = f"{'':{margin}} └{first} {' ' + last:─>{max(columns - len(first) - 1, 0)}}"
     key = [_VALIDATION, (" validation  ", "dim"), _TRAINING, (" training", "dim")]
+    if floor is not None and width >= 33:
+        key += [("  ", ""), _FLOOR, (" floor", "dim")]
+    indent = " " * (width - sum(len(text) for text, _ in key))
     plot = [
         [(f"{label:>{margin}} {'┤' if label else '│'}", "dim"), *row]
         for label, row in zip(labels, grid, strict=True)
     ]
-    return [[(" " * (width - 24), ""), *key], *plot, [(axis, "dim")]]
+    return [[(indent, ""), *key], *plot, [(axis, "dim")]]

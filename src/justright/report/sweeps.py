@@ -1,7 +1,7 @@
 """The candidates of a search, sliced along one setting or two for a chart and its caption."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -26,8 +26,8 @@ class Sweep:
     sides: tuple[str, str] | None = None  # what goes wrong to the left and to the right
     train_band: np.ndarray | None = None
     cv_band: np.ndarray | None = None
-    # For degrees that each had a choice of λ: the validation loss at the least one tried.
-    unpenalized: np.ndarray = field(default_factory=lambda: np.empty(0))
+    # For degrees that each had a choice of λ: the least that all tried, and validation loss there.
+    held: tuple[float, np.ndarray] | None = None
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,13 @@ def along_degree(selection: Selection) -> Sweep:
     """Each degree with its best λ and basis."""
     best = selection.best_by_degree()
     sweep = _slice(selection, "degree", "degree", best, (UNDER, OVER))
-    least = [_siblings(selection, position)[0] for position in best]
-    if least == best:
+    lam, cv = selection.results["lam"], selection.results["cv_loss"]
+    rows = [{lam[i]: i for i in _siblings(selection, position)} for position in best]
+    shared = set(rows[0]).intersection(*rows)
+    if not shared or len(rows[0]) == 1:
         return sweep
-    return replace(sweep, unpenalized=selection.results["cv_loss"][least])
+    least = min(shared)
+    return replace(sweep, held=(least, cv[[row[least] for row in rows]]))
 
 
 def along_lambda(selection: Selection) -> Sweep:

@@ -15,7 +15,7 @@ from justright.evaluation.result import Result
 from justright.evaluation.results import LearningCurve
 from justright.report.digest import INTERVAL, Digest, RemedyLine, Table, digest
 from justright.report.sketch import sketch
-from justright.report.words import percent, printable
+from justright.report.words import printable
 
 WIDTH = 80
 _GAP = 2
@@ -60,7 +60,7 @@ class _Screen:
         for table in filter(None, (content.losses, content.details)):
             if isinstance(result, Diagnosis):
                 shares = result.decomposition.shares
-                parts = " · ".join(f"{name} {percent(share)}" for name, share in shares.items())
+                parts = " · ".join(f"{name} {share:z.0%}" for name, share in shares.items())
                 yield from self.beside_curve(table, parts, result.curve, result.floor.value)
             elif isinstance(result, LearningCurve):
                 yield from self.beside_curve(table, "", result, None)
@@ -78,8 +78,11 @@ class _Screen:
 
     def heading(self, content: Digest) -> Group:
         title = self.text(content.title.upper(), f"bold {_TONES[content.tone]}")
-        context = self.text("  " + " · ".join(content.context), "dim")
-        lines: list[RenderableType] = [Text.assemble(title, context), self.text(content.summary)]
+        context = self.text(" · ".join(content.context), "dim")
+        lines: list[RenderableType] = [Text.assemble(title, "  ", context)]
+        if title.cell_len + 2 + context.cell_len > self.width:
+            lines = [title, context]
+        lines.append(self.text(content.summary))
         if content.advice:
             lines.append(self.hanging([("Next:", content.advice)], "bold"))
         return Group(*lines)
@@ -126,7 +129,7 @@ class _Screen:
     def remedies(self, remedies: list[RemedyLine]) -> Grid:
         numbers = [Column(justify="right", no_wrap=True) for _ in range(2)]
         grid = Grid.grid(Column(width=1), Column(ratio=1), *numbers, padding=(0, 1), expand=True)
-        header = ("", "remedy, best first", "fall in loss", " " + INTERVAL)
+        header = ("", "remedy (gain is the fall in loss)", "gain", " " + INTERVAL)
         grid.add_row(*(self.text(name, "dim") for name in header))
         for remedy in remedies:
             mark, style = _EFFECTS[remedy.effect]

@@ -46,16 +46,17 @@ def sweep(ax: Axes, tried: Sweep) -> None:
     places = spread_x(ax, tried.values)
     order = np.argsort(places)
     bands = [band for band in (tried.train_band, tried.cv_band) if band is not None]
-    frame_losses(ax, tried.train, tried.cv, *bands, tried.unpenalized)
+    frame_losses(ax, tried.train, tried.cv, *bands, tried.held[1] if tried.held else [])
 
     def trace(losses: np.ndarray, band: np.ndarray | None, **style: Any) -> None:
         _trace(ax, places[order], losses[order], None if band is None else band[:, order], **style)
 
     trace(tried.cv, tried.cv_band, color=ORANGE, label="validation")
     trace(tried.train, tried.train_band, **_TRAINING)
-    if tried.unpenalized.size:
+    if tried.held:
+        lam, losses = tried.held
         faint = {"color": ORANGE, "ls": ":", "lw": 1.4, "marker": ""}
-        trace(tried.unpenalized, None, label="validation at the least λ", **faint)
+        trace(losses, None, label=f"validation at λ = {setting(lam)}", **faint)
 
     chosen = places[tried.chosen]
     ax.plot(chosen, tried.cv[tried.chosen], "o", ms=11, mfc="none", mec=ORANGE, mew=1.5)
@@ -104,7 +105,7 @@ def coefficients(ax: Axes, path: CoefficientPath, lam: float) -> None:
 def _trace(
     ax: Axes, x: np.ndarray, losses: np.ndarray, band: np.ndarray | None, **style: Any
 ) -> None:
-    """One curve with its band, and an arrowhead for each point above the frame."""
+    """One curve with its band, and an arrowhead for each point beyond the frame."""
     style = {"lw": 1.8, "ls": "-", "marker": "o", "ms": 4.5, "mew": 0, **style}
     if len(x) > _MOST_MARKERS:
         style["marker"] = ""
@@ -114,9 +115,10 @@ def _trace(
     ax.plot(x, np.minimum(losses, outside), **style)
     if band is not None:
         ax.fill_between(x, *np.clip(band, low, outside), color=style["color"], alpha=0.14, lw=0)
-    if style["marker"] and (above := x[losses > high]).size:
-        arrowheads = {"color": style["color"], "ms": 5, "mew": 0, "clip_on": False}
-        ax.plot(above, np.full(len(above), high), "^", **arrowheads)
+    arrowheads = {"color": style["color"], "ms": 5, "mew": 0, "clip_on": False}
+    for beyond, edge, arrow in ((x[losses > high], high, "^"), (x[losses < low], low, "v")):
+        if style["marker"] and beyond.size:
+            ax.plot(beyond, np.full(len(beyond), edge), arrow, **arrowheads)
 
 
 def _mark(ax: Axes, x: float, label: str = "") -> None:

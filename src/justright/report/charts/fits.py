@@ -44,7 +44,7 @@ def agreement(ax: Axes, pairs: Agreement, target: str) -> None:
     ax.plot([low, high], [low, high], color=GREY, lw=1, ls="--", label="a perfect prediction")
     # The frame grows by at most half for wild predictions, which then sit on its edge.
     predicted = np.clip(pairs.predicted, *padded(low, high, 0.25))
-    _dots(ax, pairs.actual, predicted, color=BLUE, alpha=0.45)
+    _dots(ax, pairs.actual, predicted, color=BLUE, alpha=0.6)
     ax.set_xlim(low, high)
     ax.set_ylim(padded(min(low, np.nanmin(predicted)), max(high, np.nanmax(predicted)), 0.02))
     number_ticks(ax.xaxis, 5)
@@ -69,7 +69,7 @@ def calibration(ax: Axes, bins: Calibration) -> None:
 
 
 def _dots(ax: Axes, x: np.ndarray, y: np.ndarray, marker: str = "o", **style: Any) -> None:
-    ax.plot(x, y, marker, ms=4.5 if len(x) < 60 else 3.2, mew=0, **style)
+    ax.plot(x, y, marker, ms=3.4, mew=0, **style)
 
 
 def _class_dots(ax: Axes, fits: Fits, y: np.ndarray) -> None:
@@ -91,10 +91,16 @@ def _probabilities(ax: Axes, fits: Fits, probabilities: np.ndarray) -> None:
 
 
 def _regions(ax: Axes, fits: Fits, probabilities: np.ndarray) -> None:
-    for position in range(probabilities.shape[-1]):
-        lead = probabilities[..., position] - np.delete(probabilities, position, -1).max(-1)
+    # Log odds change smoothly across a boundary, where probabilities jump between grid points.
+    logs = np.log(np.maximum(probabilities, 1e-12))
+    for position in range(logs.shape[-1]):
+        lead = logs[..., position] - np.delete(logs, position, -1).max(-1)
         if lead.max() > 0:
-            ax.contourf(*fits.grids, lead, [0, 2], colors=[SERIES[position]], alpha=0.17)
+            ax.contourf(
+                *fits.grids, lead, [0, lead.max() + 1], colors=[SERIES[position]], alpha=0.17
+            )
+            if position and lead.min() < 0:
+                ax.contour(*fits.grids, lead, [0], colors=[GREY], linewidths=1)
     _class_dots(ax, fits, fits.X[:, 1])
 
 

@@ -16,7 +16,7 @@ from justright.report.charts.palette import BLUE, GREEN, GREY, INK, ORANGE, RULE
 from justright.report.charts.scales import frame_losses
 from justright.report.digest import RemedyLine
 from justright.report.sweeps import Sweep
-from justright.report.words import interval, metric_name, number, percent, setting
+from justright.report.words import interval, metric_name, number, setting
 
 _WIDE = 520  # points: from here on, names go beside their rows and not above them
 _EFFECTS = {"helps": GREEN, "harms": ORANGE, "unclear": GREY}
@@ -31,14 +31,14 @@ def remedies(ax: Axes, tried: list[Remedy]) -> None:
     lines = [RemedyLine.of(remedy) for remedy in tried]
     wide = width_of(ax) >= _WIDE
     places = _name_rows(ax, [line.description for line in lines], 0.41 if wide else None)
-    start, end = (0.44, 0.76) if wide else (0.02, 0.55)
+    start, end = (0.44, 0.75) if wide else (0.06, 0.53)
 
     gains = np.array([(remedy.gain.value, remedy.gain.low, remedy.gain.high) for remedy in tried])
     # A remedy can do unlimited harm, and would squeeze the ones that help against zero.
-    high = max(np.nanmax(gains), 0.05)
+    high = max(np.nanmax(gains), 0.052)
     low = np.clip(np.nanmin(gains), -max(high, 0.2), -0.1 * high)
     scale = (high - low) / (end - start)
-    ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high)
+    ticks = MaxNLocator(6 if wide else 4, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high)
     ax.set_xticks([tick for tick in ticks if low <= tick <= high])
     ax.xaxis.set_major_formatter(FuncFormatter(lambda gain, _: f"{100 * gain:zg}%"))
     ax.set_xlim(low - start * scale, high + (1 - end) * scale)
@@ -55,11 +55,11 @@ def remedies(ax: Axes, tried: list[Remedy]) -> None:
             np.clip(ends, low, high), [y, y], color=color, lw=6, alpha=0.3, solid_capstyle="round"
         )
         ax.plot(max(value, low), y, "<" if value < low else "o", color=color, ms=7.5, mew=0)
-        # Figures too long for their column leave the interval to the table on the page.
+        # Figures too long for their column leave the interval to the list under the chart.
         column = (1 - end) * width_of(ax) - 56
-        roomy = measure(line.interval, 10) <= column and measure(line.gain) <= 46
+        roomy = measure(line.interval) <= column and measure(line.gain) <= 46
         if roomy:
-            write(ax, 1, y, line.interval, fontsize=10, **across)
+            write(ax, 1, y, line.interval, **across)
         x = 1 - (column + 6) / width_of(ax) if roomy else 1
         write(ax, x, y, line.gain, color=color, weight="bold", **across)
 
@@ -67,7 +67,7 @@ def remedies(ax: Axes, tried: list[Remedy]) -> None:
 def decomposition(ax: Axes, whole: Decomposition) -> None:
     """A waterfall: each part starts where the one above it ends, and the last ends at the loss."""
     wide = width_of(ax) >= _WIDE
-    names = [f"{name.capitalize()} {percent(share)}" for name, share in whole.shares.items()]
+    names = [f"{name.capitalize()} {share:z.0%}" for name, share in whole.shares.items()]
     places = _name_rows(ax, names, 0.41 if wide else None)
     values = np.array([part.value for part in whole.parts.values()])
     edges = np.concatenate([[0], values.cumsum()])

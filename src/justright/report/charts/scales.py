@@ -17,8 +17,14 @@ _LOG_ABOVE = 20  # the ratio of the ends from which a linear axis hides the smal
 
 
 def number_ticks(axis: Axis, most: int = 6, *, integer: bool = False) -> None:
-    """Few round ticks, written out in full: no offset or multiplier in the corner."""
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer))
+    """Few round ticks, written out in full, for an axis whose limits are set."""
+    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer)
+    if axis is axis.axes.xaxis:
+        ticks = locator.tick_values(*axis.get_view_interval())
+        room = max(measure(_tick(tick, axis)) for tick in ticks) + 8
+        if (fitting := int(0.7 * width_of(axis.axes) / room)) < most:
+            locator.set_params(nbins=max(fitting, 1), min_n_ticks=1)
+    axis.set_major_locator(locator)
     axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value, axis)))
 
 
@@ -109,16 +115,18 @@ def frame_losses(
 
     axis = ax.yaxis if along == "y" else ax.xaxis
     if best > 0 and high > _LOG_ABOVE * best:
-        low = max(low, best / _LOG_ABOVE)
+        # Training loss stays on the chart unless it is all but zero.
+        fitted = train.max(initial=0)
+        low = max(low, (min(best, fitted) if fitted > best / 1e9 else best) / _LOG_ABOVE)
         pad = (high / low) ** 0.05
         limits = low / pad, high * pad
-        ax.set(**{f"{along}scale": "log"})
+        ax.set(**{f"{along}scale": "log", f"{along}lim": limits})
         _log_ticks(axis, *limits, most=5)
     else:
         low = 0 if 0 < low < high / 3 else low
         # At least a tenth of the loss, so that differences in rounding do not look like cliffs.
         spare = max(abs(high) / 10 - (high - low), 0) / 2
         limits = padded(low - spare, high + spare) if low or high else (-0.05, 1)
+        ax.set(**{f"{along}lim": limits})
         number_ticks(axis)
-    ax.set(**{f"{along}lim": limits})
     return limits
