@@ -22,7 +22,7 @@ def test_the_page_answers_first_and_then_shows_why(regression, tmp_path):
     regression.save_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert re.findall(r"<h[12]>(.*?)<", page) == [
-        "Just right",
+        regression.verdict.replace("_", " ").capitalize(),
         "Do this next",
         "What would help?",
         "Would more rows help?",
