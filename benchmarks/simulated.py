@@ -37,7 +37,7 @@ Draw = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray, np.nda
 # Shares of the loss. A label holds when each part is plainly a fault or plainly sound.
 FAULTY = 0.135
 SOUND = 0.03
-SMALLEST_CHANCE = 1e-6
+SMALLEST_CHANCE, NO_VOTES = 1e-15, 1e-3  # as justright documents its log loss
 TEST_ROWS = 3000
 
 
@@ -382,7 +382,7 @@ def true_parts(family, fits=30):
         noise = np.mean((many_y - many_truths) ** 2)
     else:
         chances = np.array([fitted.predict_proba(X_test) for fitted in models])
-        logs = np.log(np.maximum(chances, SMALLEST_CHANCE)).mean(axis=0)
+        logs = np.log(np.where(chances == 0, NO_VOTES, chances.clip(SMALLEST_CHANCE))).mean(axis=0)
         normalizers = logsumexp(logs, axis=1, keepdims=True)
         distance = (xlogy(truth, truth) - truth * (logs - normalizers)).sum(axis=1).mean()
         spread = -normalizers.mean()

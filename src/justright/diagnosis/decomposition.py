@@ -52,7 +52,7 @@ def decompose(
 
 
 def check_baseline(baseline: Any) -> None:
-    if baseline is not None and not (isinstance(baseline, Real) and 0 <= baseline < np.inf):
+    if baseline is not None and not (isinstance(baseline, Real) and 0 <= float(baseline) < np.inf):
         raise InputError(f"baseline must be a loss of zero or more, not {baseline!r}.")
 
 
@@ -88,14 +88,8 @@ def split_loss(
     """The parts are found on the folds, and then carried along the curve to all the rows."""
     trial, spread = study.trial, study.variance
     loss = trial.cv.value
-    if spread is None:
-        # Without a spread, the gap is the best guide. It counts the variance about twice.
-        variance = variance_now = max(loss - float(trial.train_losses.mean()), 0.0) / 2
-        uncertainty = 0.5
-    else:
-        variance, variance_now = spread.at(trial.rows), spread.at(study.rows)
-        uncertainty = spread.error / (spread.value or 1.0)
-    kept = variance_now / variance if variance else 1.0
+    variance, uncertainty = spread.at(trial.rows), spread.error / (spread.value or 1.0)
+    kept = spread.at(study.rows) / variance if variance else 1.0
     if baseline is None:
         floor = _floor(study, loss, variance, findings)
     else:

@@ -129,10 +129,11 @@ def _given(
 ) -> tuple[Study, dict[str, Any], NetworkGrid | None]:
     workers = Workers(problem.threads)
     subject = subject_of(problem, model, workers)
-    if "features" not in problem.columns and (used := read_by(subject.estimator, problem)):
+    used = None if "features" in problem.columns else read_by(subject.estimator, problem)
+    if used and isinstance(subject, Refitted):
         # The references may read only what the model does, or they would set an unfair floor.
         wanted = problem.with_columns({**problem.columns, "features": used})
-        subject = replace(subject, problem=wanted, front=None)  # type: ignore[call-arg]
+        subject = replace(subject, problem=wanted, front=None)
     network = NetworkGrid.around(subject)
     if network is not None and isinstance(model, str):
         subject = network.best(budget.deadline(0.3))
@@ -182,6 +183,6 @@ def _settings(problem: Problem, given: dict[str, Any]) -> dict[str, Any]:
     return {
         "version": __version__,
         "random_state": problem.seed,
-        "splits": f"Validated on {problem.splits.description}; {held_out:,} rows were held out to test.",
+        "splits": f"Validated on {problem.splits.description}, and tested on {held_out:,} rows.",
         "options": {name: value for name, value in given.items() if is_plain(value)},
     }

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
-
 from justright.diagnosis.attempts import AGAINST_VARIANCE, Attempt
 from justright.diagnosis.knobs import spoken
 from justright.diagnosis.polynomials import contrasts
@@ -14,7 +12,7 @@ from justright.evaluation.curves import parameter_curve
 from justright.evaluation.families import components
 from justright.evaluation.results import ValidationCurve
 from justright.evaluation.subject import BuiltIn, Subject
-from justright.evaluation.trial import Trial
+from justright.evaluation.trial import Trial, predicted
 from justright.linear.estimators import thinned
 from justright.table.rows import take_rows
 
@@ -24,7 +22,8 @@ Point = tuple[Any, Subject, Trial]
 
 def ladders(study: Study, attempts: list[Attempt]) -> dict[str, list[Point]]:
     """For each parameter that was tried on every fold at several values: stiffest first."""
-    stiffer, looser = defaultdict(list), defaultdict(list)
+    stiffer: dict[str, list[Point]] = defaultdict(list)
+    looser: dict[str, list[Point]] = defaultdict(list)
     for attempt in attempts:
         if attempt.setting is not None:
             (name, value), trial = attempt.setting, attempt.trial
@@ -72,8 +71,7 @@ def _along(name: str, points: list[Point]) -> list[Contrast]:
 
 def showcase(study: Study, found: dict[str, list[Point]]) -> Showcase:
     sample, predictions = study.problem.sample, study.trial.predictions
-    known = np.flatnonzero(~np.isnan(predictions.reshape(len(predictions), -1)[:, 0]))
-    rows = thinned(known, SHOWN_ROWS)
+    rows = thinned(predicted(predictions), SHOWN_ROWS)
     shown = next(filter(None, (_along(name, points) for name, points in found.items())), [])
     if isinstance(study.subject, BuiltIn) and study.default_search is not None:
         shown = contrasts(study.default_search)

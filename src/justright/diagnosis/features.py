@@ -44,7 +44,7 @@ class Inputs:
         """None where that point cannot be found, or holds no table."""
         problem = subject.problem
         data = Data.of(problem, subject.on_matrix)
-        rows = problem.pooled_rows(problem.splits.plan[0].learning)
+        rows = problem.pooled_rows(problem.splits.tested_cells(problem.splits.plan[0]))
         table, y, names = data.rows(rows), data.labels(rows), None
         if subject.on_matrix:
             names = problem.preparation.names

@@ -10,22 +10,20 @@ from sklearn.ensemble import VotingClassifier, VotingRegressor
 from justright.diagnosis.attempts import Attempt, Member
 from justright.diagnosis.budget import Budget
 from justright.diagnosis.references import blend_weights, reference_models
-from justright.diagnosis.spread import HALVES, spread
+from justright.diagnosis.spread import HALVES, folds_for_spread, spread
 from justright.evaluation.describe import describe
 from justright.evaluation.problem import Problem
 from justright.evaluation.refit import run
 from justright.evaluation.search import Search
 from justright.evaluation.selection import candidate
 from justright.evaluation.subject import Refitted, Subject
-from justright.evaluation.trial import Trial, mean_and_error
+from justright.evaluation.trial import Trial, mean_and_error, predicted
 from justright.evaluation.workers import Workers
 
 # The share of the time budget that is spent when the references must be done.
 PANEL_ENDS = 0.65
 # A member with less weight than this is not worth its place in the average.
 LEAST_WEIGHT = 0.1
-# The references' own variance is measured on folds that hold about this many rows.
-ROWS_FOR_SPREAD = 500
 SCORED_TRAINING_ROWS = 300
 
 
@@ -63,8 +61,7 @@ class Panel:
     @cached_property
     def _rows(self) -> np.ndarray:
         """The rows of the sample that every member has predicted."""
-        total = sum(member.trial.predictions for member in self.members)
-        return np.flatnonzero(~np.isnan(total.reshape(len(total), -1)[:, 0]))
+        return predicted(*(member.trial.predictions for member in self.members))
 
     def _weights_on(self, rows: np.ndarray) -> np.ndarray:
         sample = self.problem.sample
@@ -95,7 +92,7 @@ class Panel:
 
     @staticmethod
     def _average(weights: np.ndarray, predictions: list[Any]) -> np.ndarray:
-        return sum(w * each for w, each in zip(weights, predictions, strict=True) if w)  # type: ignore[return-value]
+        return np.tensordot(weights, predictions, 1)
 
     @property
     def chosen(self) -> list[tuple[float, Member]]:
@@ -141,12 +138,8 @@ class Panel:
     def own_variance(self, budget: Budget) -> float:
         """How much of the average's loss is its own variance, which a floor must not count."""
         sample = self.problem.sample
-        numbers = sample.splits.fold_numbers
-        count = int(np.ceil(len(numbers) * ROWS_FOR_SPREAD / sample.learning_rows))
-        plan = [
-            folds.only(np.isin(folds.fold, numbers[-count:]))
-            for folds in sample.splits.within(HALVES)
-        ]
+        some = folds_for_spread(sample)
+        plan = [folds.only(np.isin(folds.fold, some)) for folds in sample.splits.within(HALVES)]
         plan = [folds for folds in plan if len(folds.fold)]
         subjects = [member.subject.on(sample) for _, member in self.chosen]
         entrants = [s.entrant(plan, most_scored=0) for s in subjects if isinstance(s, Refitted)]

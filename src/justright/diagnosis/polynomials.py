@@ -31,7 +31,8 @@ def _attempts(found: Search, kind: str, allowed: np.ndarray, own: BuiltIn) -> It
             basis = (
                 f", {after.basis} basis" if after.basis != before.basis and after.degree > 1 else ""
             )
-            description = f"{verb} the degree from {before.degree} to {after.degree} (λ = {after.lam:g}{basis})"
+            description = f"{verb} the degree from {before.degree} to {after.degree}"
+            description += f" (λ = {after.lam:g}{basis})"
         yield Attempt(kind, description, subject, measured=found.trial(position))
 
 

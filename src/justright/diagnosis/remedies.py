@@ -8,7 +8,7 @@ import numpy as np
 
 from justright.diagnosis.attempts import Attempt
 from justright.diagnosis.features import Inputs, derived_features, fewer_features, more_columns
-from justright.diagnosis.gains import as_gain, best_of, comparable
+from justright.diagnosis.gains import as_gain, best_of, comparable, log_ratio
 from justright.diagnosis.knobs import knob_attempts, longer_training
 from justright.diagnosis.networks import NetworkGrid
 from justright.diagnosis.polynomials import neighbours, with_splines
@@ -16,7 +16,7 @@ from justright.diagnosis.race import race
 from justright.diagnosis.results import Remedy
 from justright.diagnosis.study import SCORED_TRAINING_ROWS, Study
 from justright.evaluation.estimate import Estimate
-from justright.evaluation.families import memorizes
+from justright.evaluation.families import is_parametric
 from justright.evaluation.forecast import prior_fall
 from justright.evaluation.subject import BuiltIn, Refitted
 from justright.evaluation.trial import Trial
@@ -98,27 +98,32 @@ def _prior_fall(study: Study, trial: Trial, remembers: bool) -> float:
     return prior_fall(train, trial.cv.value, max(factor, 1.0), memorizes=remembers)
 
 
-def _shift(study: Study, attempt: Attempt, trial: Trial) -> float:
+def _shift(study: Study, attempt: Attempt, trial: Trial, resemblance: float) -> float:
     """How the log ratio of the losses changes from a fold's rows to all the rows."""
     if attempt.parts:
         fall = sum(w * _prior_fall(study, m.trial, m.memorizes) for w, m in attempt.parts)
     else:
-        fall = _prior_fall(study, trial, memorizes(attempt.subject.estimator))
-        # The model's own curve shows how far to trust such a guess for its near relations.
-        guess = _prior_fall(study, study.trial, memorizes(study.subject.estimator))
-        fall = fall + (study.fall - guess) * min(fall / guess, 1.0) if guess > 0 else study.fall
-    return float(np.log1p(-min(fall, 0.95)) - np.log1p(-min(study.fall, 0.95)))
+        fall = _prior_fall(study, trial, not is_parametric(attempt.subject.estimator))
+    # The model's own curve corrects the guess, as far as the attempt still shares its faults.
+    guess = _prior_fall(study, study.trial, not is_parametric(study.subject.estimator))
+    fall += (study.fall - guess) * resemblance * (0.5 if attempt.parts else 1.0)
+    return float(np.log1p(-np.clip(fall, 0, 0.95)) - np.log1p(-np.clip(study.fall, 0, 0.95)))
 
 
 def findings_of(study: Study, attempts: list[Attempt]) -> list[Finding]:
     """The best of each kind, best first. Attempts that failed are noted and left out."""
-    by_kind, failed = defaultdict(list), []
+    scored, failed = [], []
     for attempt in attempts:
         trial, base = attempt.trial, study.base_for(attempt.subject.problem)
         if comparable(trial, base):
-            by_kind[attempt.kind].append((attempt, (trial, base), _shift(study, attempt, trial)))
+            gain = -np.expm1(min(log_ratio(trial, base, study.least)[0], 0))
+            scored.append((attempt, trial, base, gain))
         elif trial.failure is not None:
             failed.append(f'"{attempt.description}", which failed to fit: {trial.failure}')
+    by_kind, reducible = defaultdict(list), max([study.fall, *(each[-1] for each in scored), 1e-9])
+    for attempt, trial, base, gain in scored:
+        shift = _shift(study, attempt, trial, resemblance=1 - gain / reducible)
+        by_kind[attempt.kind].append((attempt, (trial, base), shift))
     if failed:
         more = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
         study.fields["notes"].append(f"Skipped {failed[0].rstrip('.')}.{more}")
@@ -126,7 +131,7 @@ def findings_of(study: Study, attempts: list[Attempt]) -> list[Finding]:
     for entries in by_kind.values():
         tried, pairs, shifts = zip(*entries, strict=True)
         best, ratio, error = best_of(pairs, shifts, study.least)
-        gain = as_gain(ratio, float(np.hypot(error, shifts[best] / 2)))
+        gain = as_gain(ratio, float(np.hypot(error, shifts[best] / 4)))
         findings.append(Finding(tried[best], gain, as_gain(ratio - shifts[best], error)))
     return sorted(findings, key=lambda finding: -finding.gain.value)
 

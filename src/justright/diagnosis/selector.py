@@ -26,10 +26,8 @@ class SelectColumns(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         X, y = as_table(X), np.asarray(y).ravel()
         classes, codes = np.unique(y, return_inverse=True)
-        is_quantity = (
-            (y.dtype.kind == "f"
-            and len(classes) > 2)
-            or (y.dtype.kind in "iu" and len(classes) > _MOST_CLASSES)
+        is_quantity = (y.dtype.kind == "f" and len(classes) > 2) or (
+            y.dtype.kind in "iu" and len(classes) > _MOST_CLASSES
         )
         target = (y.astype(float), 0) if is_quantity else (codes, len(classes))
         preparation = Preparation.learn(X)

@@ -10,19 +10,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from justright.evaluation.folds import Span
-from justright.evaluation.metrics import SMALLEST_PROBABILITY
+from justright.evaluation.metrics import clipped
 from justright.evaluation.problem import Problem
-from justright.evaluation.trial import Trial, mean_and_error, per_weight
+from justright.evaluation.trial import Trial, mean_and_error, per_weight, predicted
 
 # Two fits that share no rows, and two that each have a third of their rows to themselves.
 HALVES: list[Span] = [(0, 8), (8, 16)]
 THREE_QUARTERS: list[Span] = [(0, 12), (4, 16)]
+ROWS_FOR_SPREAD = 400
+
+
+def folds_for_spread(problem: Problem) -> list[int]:
+    """Enough folds to hold some hundreds of validation rows."""
+    numbers = problem.splits.fold_numbers
+    return numbers[-int(np.ceil(len(numbers) * ROWS_FOR_SPREAD / problem.learning_rows)) :]
 
 
 def centre(sample: Problem, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     if sample.metric.name != "log_loss":
         return (first + second) / 2
-    shares = np.sqrt(first.clip(SMALLEST_PROBABILITY) * second.clip(SMALLEST_PROBABILITY))
+    shares = np.sqrt(clipped(first) * clipped(second))
     return shares / shares.sum(axis=1, keepdims=True)
 
 
@@ -31,7 +38,7 @@ def spread(sample: Problem, pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple
     sums, weights = np.zeros((2, sample.splits.n_units))
     by_fold = []
     for first, second in pairs:
-        rows = np.flatnonzero(~np.isnan((first + second).reshape(len(first), -1)[:, 0]))
+        rows = predicted(first, second)
         first, second, y = first[rows], second[rows], sample.y[rows]
         apart = sample.metric.per_row(y, first) + sample.metric.per_row(y, second)
         apart -= 2 * sample.metric.per_row(y, centre(sample, first, second))
@@ -77,6 +84,15 @@ class Variance:
         # For least squares, 1 / variance grows in a straight line with the rows.
         growth = (1 / more.value - 1 / few.value) / max(more.rows - few.rows, 1)
         return cls(more.rows, more.value, more.error, growth)
+
+    @classmethod
+    def from_gap(cls, trial: Trial) -> "Variance":
+        """As for least squares, where bias and noise are the geometric mean of the two losses."""
+        loss, train = trial.cv.value, max(float(trial.train_losses.mean()), 0.0)
+        share = 1 - np.sqrt(min(train / loss, 1.0)) if loss > 0 else 0.0  # terms for each row
+        value = share * loss
+        growth = 1 / max(value * trial.rows * (1 - share), 1e-300)
+        return cls(trial.rows, value, value / 5, growth)
 
     def at(self, rows: float) -> float:
         return self.value / (1 + self.value * self.growth * max(rows - self.rows, 0))

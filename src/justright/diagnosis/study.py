@@ -8,7 +8,7 @@ import numpy as np
 
 from justright.diagnosis.budget import Budget
 from justright.diagnosis.panel import Panel
-from justright.diagnosis.spread import HALVES, THREE_QUARTERS, Variance
+from justright.diagnosis.spread import HALVES, THREE_QUARTERS, Variance, folds_for_spread
 from justright.evaluation.curves import (
     CURVE_SPANS,
     REPEATED_ROWS,
@@ -17,7 +17,7 @@ from justright.evaluation.curves import (
     repeated,
     whole_history,
 )
-from justright.evaluation.families import predictor
+from justright.evaluation.families import is_parametric, predictor
 from justright.evaluation.folds import WHOLE, Span
 from justright.evaluation.problem import Problem
 from justright.evaluation.refit import run
@@ -33,6 +33,7 @@ CURVE_ENDS = 0.5
 # A model that is cheap at this many cells is repeated, and tried at every value of a parameter.
 CHEAP_CELLS = 150_000
 SCORED_TRAINING_ROWS = 2000
+CROWDED = 0.1  # terms for each training row
 
 
 @dataclass(eq=False)
@@ -76,7 +77,9 @@ class Study:
     @cached_property
     def panel(self) -> Panel | None:
         search = self.default_search
-        return search and Panel.convene(self.problem, search, self.workers, self.budget)
+        if search is None:
+            return None
+        return Panel.convene(self.problem, search, self.workers, self.budget)
 
     @cached_property
     def _runs(self) -> list[dict[Span, Trial]]:
@@ -96,16 +99,15 @@ class Study:
             trials = subject.trials(plan, len(spans))
         else:
             numbers = subject.problem.splits.fold_numbers
-            if self.budget.is_slow:
-                # Two folds measure a spread well enough, and the curve needs only one of a pair.
+            if not cheap:
+                # The curve needs only one of each pair, and a few folds show a spread well enough.
                 partners = [spans.index(HALVES[1]), spans.index(THREE_QUARTERS[1])]
-                plan = [
-                    f.only(~np.isin(f.slot, partners) | np.isin(f.fold, numbers[:2])) for f in plan
-                ]
+                some = folds_for_spread(subject.problem)
+                plan = [f.only(~np.isin(f.slot, partners) | np.isin(f.fold, some)) for f in plan]
             entrant = subject.entrant(plan, most_scored=SCORED_TRAINING_ROWS)
             stage = "Measuring the learning curve"
             if self.budget.seconds is not None:
-                run(self.workers, [entrant], stage, numbers[:1])
+                run(self.workers, [entrant], stage, numbers[-1:])
             run(self.workers, [entrant], stage, None, self.budget.deadline(CURVE_ENDS))
             self.budget.check(CURVE_ENDS)
             trials = entrant.trials(len(spans))
@@ -129,9 +131,17 @@ class Study:
         return curve_of(latest, trials, {**self.fields, "notes": []})
 
     @cached_property
-    def variance(self) -> Variance | None:
+    def variance(self) -> Variance:
         pairs = ([(run[a], run[b]) for run in self._runs] for a, b in (HALVES, THREE_QUARTERS))
-        return Variance.of(self.problem.sample, *pairs)
+        spread, gap = (
+            Variance.of(self.problem.sample, *pairs),
+            Variance.from_gap(self.on_span(WHOLE)),
+        )
+        if spread is None:
+            return gap
+        # With few rows for each term, fits on part of them scatter far more than a fold's does.
+        wild = spread.at(gap.rows) > gap.value > CROWDED * self.trial.cv.value
+        return gap if wild and is_parametric(self.subject.estimator) else spread
 
     @cached_property
     def fall(self) -> float:

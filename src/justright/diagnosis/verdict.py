@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from justright.diagnosis.attempts import AGAINST_VARIANCE
-from justright.diagnosis.gains import comparable
+from justright.diagnosis.gains import comparable, compare
 from justright.diagnosis.remedies import Finding
 from justright.diagnosis.results import Decomposition, Remedy
 from justright.diagnosis.study import Study
 from justright.evaluation.estimate import Estimate
 from justright.evaluation.families import predictor
 from justright.evaluation.metrics import METRICS
-from justright.evaluation.trial import mean_and_error
 from justright.verdicts import Verdict
 
 # A part is high when it is this share of the loss, clear of noise, and this share of the other.
@@ -40,11 +39,12 @@ def has_signal(study: Study, findings: Sequence[Finding]) -> bool:
     squared = replace(sample, metric=METRICS["brier" if sample.n_classes else "mse"], known=None)
     base = squared.scored(constant, study.constant)
     for trial in trials:
-        step = squared.scored(0.9 * constant + 0.1 * trial.predictions, trial)
-        if comparable(step, base):
-            gain, error = mean_and_error(base.losses - step.losses, step.weights)
-            if gain > SIGNAL_ERRORS * error:
-                return True
+        for share in (0.1, 1.0):
+            step = squared.scored((1 - share) * constant + share * trial.predictions, trial)
+            if comparable(step, base):
+                ratio, error = compare(step, base, study.least)
+                if -ratio > SIGNAL_ERRORS * error:
+                    return True
     return False
 
 
@@ -151,15 +151,18 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy]) -> str:
         f"({_percent(gain.low)} to {_percent(gain.high)})."
     )
     # A change to the model that the user has is less work than new rows or another model.
-    easier = [r for r in others if r.kind != "more_rows" and (r.kind != "other_model")]
     if best.kind == "more_rows" and others:
-        easier = others
-    if best.kind in ("more_rows", "other_model") and easier:
-        if best.kind == "more_rows" or easier[0].gain.value >= 0.8 * gain.value:
-            lead = "With the rows at hand" if best.kind == "more_rows" else "Nearly as good"
-            text = easier[0].description
-            advice += f" {lead}: {text[0].lower()}{text[1:]} ({_percent(easier[0].gain.value)})."
+        return f"{advice} With the rows at hand: {_aside(others[0])}"
+    if best.kind == "other_model":
+        for other in others:
+            if other.kind != "more_rows" and other.gain.value >= 0.8 * gain.value:
+                return f"{advice} Nearly as good: {_aside(other)}"
     return advice
+
+
+def _aside(remedy: Remedy) -> str:
+    text = remedy.description
+    return f"{text[0].lower()}{text[1:]} ({_percent(remedy.gain.value)})."
 
 
 def _percent(share: float) -> str:

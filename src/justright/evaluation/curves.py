@@ -66,7 +66,7 @@ def repeated(subject: Subject, count: int) -> list[Subject]:
     """The subject on its own folds, and on further shuffles of them."""
     problem = subject.problem
     others = (problem.changed(splits=problem.splits.again(repeat)) for repeat in range(1, count))
-    return [subject, *map(subject.on, others)]
+    return [subject, *(subject.on(other) for other in others)]
 
 
 def _by_shares(subject: Subject) -> list[Trial]:
@@ -104,7 +104,7 @@ def _leading(problem: Problem, counts: np.ndarray, shuffle: bool) -> list[Folds]
     return plan
 
 
-def _bands(problem: Problem, trials: Sequence[Trial]) -> dict[str, np.ndarray]:
+def _bands(problem: Problem, trials: Sequence[Trial]) -> dict[str, Any]:
     found = {}
     sides = {
         "train": [t.train(problem.learning_rows) for t in trials],

@@ -4,7 +4,8 @@ What a row gets follows from the seed and from its position within its class, an
 that comes after it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -94,7 +95,9 @@ def deal_slices(
         slices = rng.permutation(np.resize(_SLICE_ORDER, groups.max() + 1))[groups]
     dealt, seen = np.zeros((2, 1 if classes is None else int(classes.max()) + 1), dtype=int)
     for rows, wanted in zip(members(cell, len(learning)), learning, strict=True):
-        parts = [slice(None)] if classes is None else members(classes[rows], len(dealt))
+        parts: Iterable[Any] = [slice(None)]
+        if classes is not None:
+            parts = members(classes[rows], len(dealt))
         for label, part in enumerate(parts if wanted else []):
             own = rows[part]
             if groups is None:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from justright.linear.estimators import PolynomialModel
+
 
 @dataclass(frozen=True)
 class Knob:
@@ -280,6 +282,12 @@ def predictor(model: Any) -> Component | None:
     """The estimator that makes the predictions, if its family is known."""
     found = list(components(model))
     return found[-1] if found and hasattr(found[-1].estimator, "predict") else None
+
+
+def is_parametric(model: Any) -> bool:
+    """Whether its gap shrinks with the rows as that of least squares does."""
+    last = predictor(model)
+    return last is not None and (last.family.linear or isinstance(last.estimator, PolynomialModel))
 
 
 def memorizes(model: Any) -> bool:

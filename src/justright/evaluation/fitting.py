@@ -15,9 +15,9 @@ from justright.table.transformer import PrepareColumns
 
 def unwrapped(model: Any) -> tuple[Any, dict[str, Any] | None]:
     """A model that we made, such as `Selection.model`, as its last step and its column choices."""
-    if isinstance(model, Pipeline) and len(model) == 2 and isinstance(model[0], PrepareColumns):
-        if isinstance(model[1], PolynomialModel):
-            return model[1], {name: value for name, value in model[0].get_params().items() if value}
+    is_pair = isinstance(model, Pipeline) and len(model) == 2
+    if is_pair and isinstance(model[0], PrepareColumns) and isinstance(model[1], PolynomialModel):
+        return model[1], {name: value for name, value in model[0].get_params().items() if value}
     return model, None
 
 

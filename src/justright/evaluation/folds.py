@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,8 @@ class Folds:
         """From masks over the learning cells alone."""
         masks = np.zeros((2, len(train), train.shape[1] + 2), dtype=bool)
         masks[:, :, :-2] = train, valid
-        return cls(cell, *masks, first + np.arange(len(train)), np.zeros(len(train), dtype=int))
+        fits = np.arange(len(train))
+        return cls(cell, masks[0], masks[1], first + fits, np.zeros_like(fits))
 
     @property
     def n_cells(self) -> int:
@@ -84,7 +86,7 @@ class Folds:
         """Fit i again for each slot s, on its rows whose band is marked in inside[i, s]."""
         n_fits, n_slots, n_bands = inside.shape
         count = self.n_cells - 2
-        cell = self.cell.astype(np.int16 if self.n_cells * n_bands < 2**15 else np.int32)
+        cell: Any = self.cell.astype(np.int16 if self.n_cells * n_bands < 2**15 else np.int32)
         cell = np.where(cell < count, cell * n_bands + band, cell + count * (n_bands - 1))
         train = self.train[:, None, :count, None] & inside[:, :, None, :]
         valid = np.broadcast_to(self.valid[:, None, :count, None], train.shape)

@@ -13,8 +13,17 @@ import numpy as np
 from justright.errors import InputError
 from justright.linear.arrays import Array, namespace, to_host
 
-# Log loss takes no probability for smaller than this, so one row costs at most 34.5.
-SMALLEST_PROBABILITY = 1e-15
+# Log loss clips probabilities at the first, so a row costs at most 34.5. An exact zero comes from
+# counting votes, as trees and neighbours do, and only means "rare": it counts as the second.
+SMALLEST_PROBABILITY, NO_VOTES = 1e-15, 1e-3
+
+
+def clipped(probabilities: Array) -> Array:
+    xp = namespace(probabilities)
+    if xp.all(probabilities >= SMALLEST_PROBABILITY):
+        return probabilities
+    least = xp.where(probabilities == 0, xp.asarray(NO_VOTES), xp.asarray(SMALLEST_PROBABILITY))
+    return xp.maximum(probabilities, least)
 
 
 def _squared(y: Array, predictions: Array) -> Array:
@@ -40,7 +49,7 @@ def _of_true_class(y: Array, predictions: Array) -> Array:
 
 def _log_loss(y: Array, predictions: Array) -> Array:
     xp = namespace(predictions)
-    return -xp.log(xp.clip(_of_true_class(y, predictions), SMALLEST_PROBABILITY, None))
+    return -xp.log(clipped(_of_true_class(y, predictions)))
 
 
 def _brier(y: Array, predictions: Array) -> Array:

@@ -83,12 +83,12 @@ def open_problem(
     notes = list(target.notes)
     weight = checked_weights(given.get("sample_weight"), count)
     if weight is not None and not weight.all():
-        notes.append(f"Left out {counted(np.count_nonzero(weight == 0), 'row')} of weight zero.")
+        notes.append(f"Left out {counted(int((weight == 0).sum()), 'row')} of weight zero.")
         present = present & (weight > 0)
     request = _request(present, given, options, test_size)
     if target.classes is not None:
         request = replace(request, classes=values)
-    used = np.count_nonzero(present)
+    used = int(np.count_nonzero(present))
     if used < MIN_ROWS and request.validates is None:
         raise InputError(f"There are too few rows: {used}, where at least {MIN_ROWS} are needed.")
     if not isinstance(request.cv, Integral | float | str):

@@ -11,7 +11,7 @@ from justright.errors import InputError
 from justright.evaluation.folds import Folds
 from justright.evaluation.metrics import Metric
 from justright.evaluation.splits import UNUSED, Splits
-from justright.evaluation.trial import Trial, per_weight
+from justright.evaluation.trial import Trial, per_weight, predicted
 from justright.linear.arrays import Array
 from justright.linear.blocks import Labels
 from justright.linear.estimators import SAMPLE_ROWS, thinned
@@ -196,10 +196,9 @@ class Problem:
         sums = np.bincount(unit, losses if weight is None else losses * weight, count)
         return sums, np.bincount(unit, weight, count).astype(float)
 
-    def scored(self, predictions: np.ndarray, like: Trial, only: np.ndarray | None = None) -> Trial:
+    def scored(self, predictions: np.ndarray, like: Trial) -> Trial:
         """A trial with these predictions for this problem's rows, NaN where there are none."""
-        known = ~np.isnan(predictions.reshape(len(predictions), -1)[:, 0])
-        rows = np.flatnonzero(known if only is None else known & only)
+        rows = predicted(predictions)
         sums, weights = self.by_unit(rows, self.metric.per_row(self.y[rows], predictions[rows]))
         losses = per_weight(sums, weights)
         return replace(like, losses=losses, weights=weights, predict=lambda: predictions)

@@ -8,7 +8,7 @@ from justright.evaluation.estimate import Estimate
 from justright.evaluation.fitting import predict
 from justright.evaluation.problem import Problem
 from justright.evaluation.results import Scores
-from justright.evaluation.trial import Trial, per_weight
+from justright.evaluation.trial import Trial, per_weight, predicted
 
 # Accuracy on the training rows is read off this many of them.
 SHOWN_TRAINING_ROWS = 5000
@@ -48,7 +48,7 @@ def _auc(positive: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
 
 
 def _from_predictions(problem: Problem, rows: np.ndarray, found: np.ndarray) -> dict[str, float]:
-    known = ~np.isnan(found.reshape(len(found), -1)[:, 0])
+    known = predicted(found)
     rows, found = rows[known], found[known]
     y, weight = problem.y[rows], problem.weights(rows)
     weight = np.ones(len(y)) if weight is None else weight

@@ -36,12 +36,14 @@ class Grid:
         if isinstance(lambdas, str) and lambdas == "classic":
             lambdas = CLASSIC_LAMBDAS
         return cls(
-            _listed(degrees, "degrees", "1 or more", lambda d: isinstance(d, Integral) and d >= 1),
+            _listed(
+                degrees, "degrees", "1 or more", lambda d: isinstance(d, Integral) and int(d) >= 1
+            ),
             _listed(
                 lambdas,
                 "lambdas",
                 'numbers of zero or more, or "classic"',
-                lambda lam: isinstance(lam, Real) and 0 <= lam < np.inf,
+                lambda lam: isinstance(lam, Real) and 0 <= float(lam) < np.inf,
             ),
             _listed(basis, "basis", '"plain" or "bounded"', lambda kind: kind in BASES),
             standardize,
@@ -200,10 +202,11 @@ def _whole_grid(
 def _walk_degrees(sweep: Sweep, kind: str, degrees: list[int], may_stop: bool) -> list[Scored]:
     """Logistic fits are dear, so the default search ends after two degrees that gain nothing."""
     found: list[Scored] = []
-    best, idle = np.inf, 0
+    best, idle, top = np.inf, 0, np.inf
     for degree in degrees:
-        path = _walk_lambdas(sweep, kind, degree)
-        lowest = min(scored.cv_losses.min() for scored in path)
+        path = _walk_lambdas(sweep, kind, degree, top)
+        lowest, lam = min((s.cv_losses.min(), s.rung.lambdas[s.cv_losses.argmin()]) for s in path)
+        top = 100 * lam
         best, idle = min(best, lowest), idle + 1 if lowest > 0.999 * best else 0
         found += path
         if may_stop and idle == 2:
@@ -211,18 +214,20 @@ def _walk_degrees(sweep: Sweep, kind: str, degrees: list[int], may_stop: bool) -
     return found
 
 
-def _walk_lambdas(sweep: Sweep, kind: str, degree: int) -> list[Scored]:
-    """From a constant model down, until the loss has clearly turned or λ has ceased to matter."""
+def _walk_lambdas(sweep: Sweep, kind: str, degree: int, top: float) -> list[Scored]:
+    """From a constant model or from `top` down, until the loss turns or λ ceases to matter."""
     lambdas = default_lambdas(sweep, sweep.basis(kind, degree))
     found: list[Scored] = []
-    for rung in sweep.solve(kind, degree, lambdas[:-1], FOR_SEARCH):
+    walked = lambdas[lambdas <= max(top, 0.01 * lambdas[0])][:-1]
+    for rung in sweep.solve(kind, degree, walked, FOR_SEARCH):
         found += sweep.score([rung])
         cv = np.concatenate([scored.cv_losses for scored in found])
         train = np.concatenate([scored.train for scored in found])
-        turned = cv.argmin() < len(cv) - 2 and cv[-1] > 1.01 * cv.min()
+        turned = cv[-1] > (1.01 if cv.argmin() < len(cv) - 2 else 1.03) * cv.min()
         if turned or not found[-1].settled.all():
             break
-        if rung.lambdas[-1] < 1e-5 * lambdas[0] and abs(train[-3] - train[-1]) < 2e-4 * train[-1]:
+        is_small = len(train) > 2 and rung.lambdas[-1] < 1e-5 * lambdas[0]
+        if is_small and abs(train[-3] - train[-1]) < 2e-4 * train[-1]:
             if cv.argmin() == len(cv) - 1:
                 start = rung.paths[0].coef[:, -1].mean(axis=0)
                 found += sweep.score(

@@ -56,7 +56,7 @@ class Splits:
 
     def tested_cells(self, folds: Folds) -> np.ndarray:
         """What the tested fit trains on: all but the test rows, or a given split's "train"."""
-        return folds.learning if self.request.validates is None else folds.train.any(axis=0)
+        return folds.learning if self.request.validates is None else folds.train[0]
 
     @property
     def origin_cells(self) -> np.ndarray:
@@ -151,7 +151,7 @@ def _deal(request: Request, folds: int) -> np.ndarray:
     seed = [request.seed, request.repeat]
     available, what = count, "rows"
     if groups is not None:
-        available, what = np.count_nonzero(np.bincount(groups)), "groups"
+        available, what = int(np.count_nonzero(np.bincount(groups))), "groups"
     if available < folds:
         raise InputError(f"Cannot make {folds} folds from {available} {what}. Use fewer folds.")
     if groups is None:

@@ -19,7 +19,7 @@ from justright.evaluation.named_models import named_model
 from justright.evaluation.problem import Problem
 from justright.evaluation.refit import Data, Entrant, run
 from justright.evaluation.sweep import Sweep, add_losses
-from justright.evaluation.trial import Trial, mean_and_error, per_weight
+from justright.evaluation.trial import Trial, mean_loss, per_weight
 from justright.evaluation.workers import Workers
 from justright.limits import MAX_ROWS
 from justright.linear.arrays import Array
@@ -44,9 +44,7 @@ def polynomial_model(problem: Problem, **parameters: Any) -> PolynomialModel:
 
 
 def _estimate(sums: np.ndarray, weights: np.ndarray) -> Estimate:
-    losses = per_weight(sums, weights)
-    least = 0 if losses.min() >= 0 else -np.inf
-    return Estimate.around(*mean_and_error(losses, weights), least=least)
+    return mean_loss(per_weight(sums, weights), weights)
 
 
 def _test_losses(

@@ -17,7 +17,7 @@ from justright.linear.blocks import Block
 from justright.linear.loop import Loop
 from justright.linear.losses import Loss, loss_for
 from justright.linear.moments import learn_columns, make_basis, weighted
-from justright.linear.path import Effort, Path
+from justright.linear.path import Effort, Path, in_step
 from justright.linear.polynomial import Polynomial
 from justright.linear.solvers import PolynomialSolver
 
@@ -67,7 +67,7 @@ class Rung:
 
     @property
     def lambdas(self) -> np.ndarray:
-        return min((path.lambdas for path in self.paths), key=len)
+        return self.paths[0].lambdas
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class Scored:
 
     @cached_property
     def settled(self) -> np.ndarray:
-        return self.converged.all(axis=0)
+        return np.asarray(self.converged.all(axis=0))
 
     @cached_property
     def cv_losses(self) -> np.ndarray:
@@ -168,10 +168,9 @@ class Sweep:
         def paths(folds: Folds) -> Iterator[Path]:
             return self.solver(kind, folds).paths(degree, folds.train, lambdas, effort, start)
 
-        if len(self.plan) == 1:
-            return (Rung(basis, [path]) for path in paths(self.plan[0]))
-        waves = zip(*(list(paths(folds)) for folds in self.plan), strict=True)
-        return (Rung(basis, list(wave)) for wave in waves)
+        # With many passes to make, each is finished before the next, so that few are held at once.
+        walks = [paths(f) if len(self.plan) == 1 else iter(list(paths(f))) for f in self.plan]
+        return (Rung(basis, wave) for wave in in_step(walks))
 
     @property
     def slots(self) -> np.ndarray:
@@ -186,9 +185,8 @@ class Sweep:
             train = self._totals(rungs, "train", np.arange(len(slots)), 1)
         scored = []
         for at, rung in enumerate(rungs):
-            count = len(rung.lambdas)
             solved, converged = (
-                np.concatenate([getattr(path, name)[:, :count] for path in rung.paths])
+                np.concatenate([getattr(path, name) for path in rung.paths])
                 for name in ("train_loss", "converged")
             )
             if train is None:
@@ -213,8 +211,7 @@ class Sweep:
             for cell in np.flatnonzero(member.any(axis=0)).tolist():
                 fits = np.flatnonzero(member[:, cell])
                 matrices = [
-                    rung.paths[at].coef[fits, :count].reshape(-1, rung.basis.size)
-                    for rung, count in zip(rungs, counts, strict=True)
+                    rung.paths[at].coef[fits].reshape(-1, rung.basis.size) for rung in rungs
                 ]
                 work[cell] = (tuple(bins[first + fits].tolist()), matrices)
             first += len(member)
@@ -251,7 +248,7 @@ class Sweep:
         predictions = sample.blank_predictions(len(rows))
         for folds, path in zip(self.plan, rung.paths, strict=True):
             cell = folds.cell[rows]
-            for fit in np.flatnonzero(folds.slot == slot):
+            for fit in np.flatnonzero(folds.slot == slot).tolist():
                 own = np.flatnonzero(folds.valid[fit][cell])
                 polynomial = Polynomial.solved(rung.basis, path, fit, rung_step)
                 predictions[own] = self.loss.predict(polynomial.scores(sample.matrix[own]))

@@ -23,6 +23,11 @@ def mean_and_error(values: np.ndarray, weights: np.ndarray) -> tuple[float, floa
     return mean, float(np.sqrt(variance) * (1 + 1.6 / max(count - 1, 1)))
 
 
+def mean_loss(losses: np.ndarray, weights: np.ndarray) -> Estimate:
+    least = 0 if losses.min() >= 0 else -np.inf
+    return Estimate.around(*mean_and_error(losses, weights), least=least)
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     losses: np.ndarray  # (n_units,): the mean validation loss, 0 where there is none
@@ -40,8 +45,7 @@ class Trial:
 
     @cached_property
     def cv(self) -> Estimate:
-        mean, error = mean_and_error(self.losses, self.weights)
-        return Estimate.around(mean, error, least=0 if self.losses.min() >= 0 else -np.inf)
+        return mean_loss(self.losses, self.weights)
 
     @property
     def usable(self) -> bool:
@@ -64,8 +68,8 @@ class Trial:
 
 def pooled(trials: list[Trial]) -> Trial:
     """Trials of one candidate on several sets of folds, as one. It predicts as the last does."""
-    weights = sum(trial.weights for trial in trials)
-    total = sum(trial.losses * trial.weights for trial in trials)
+    weights = np.sum([trial.weights for trial in trials], axis=0)
+    total = np.sum([trial.losses * trial.weights for trial in trials], axis=0)
     return replace(
         trials[-1],
         losses=per_weight(total, weights),
@@ -74,6 +78,12 @@ def pooled(trials: list[Trial]) -> Trial:
         rows=float(np.mean([trial.rows for trial in trials])),
         converged=all(trial.converged for trial in trials),
     )
+
+
+def predicted(*predictions: np.ndarray) -> np.ndarray:
+    """The rows for which each of these has a prediction."""
+    firsts = [each if each.ndim == 1 else each[:, 0] for each in predictions]
+    return np.flatnonzero(~np.isnan(firsts).any(axis=0))
 
 
 def per_weight(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -71,6 +71,8 @@ def sum_by(index: Array, values: Array, size: int) -> Array:
         xp.add.at(table, index, values)
         return table
     m = index.shape[0]
+    if values.shape[1] == 1:
+        return xp.asarray(np.bincount(to_host(index), to_host(values)[:, 0], size)[:, None])
     spread = sparse.csc_array((np.ones(m), to_host(index), np.arange(m + 1)), shape=(size, m))
     return xp.asarray(spread @ to_host(values))
 

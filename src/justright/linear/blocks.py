@@ -5,7 +5,7 @@ A *cell* is a set of rows that every fit treats alike: a fold, say, or the test 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -67,6 +67,8 @@ class Part:
         total = None
         # A diverging trial step overflows; the solvers see that in the loss and step back.
         with np.errstate(over="ignore", invalid="ignore"):
+            # NumPy copies broadcast rows that are shorter than its buffer. This ends with errstate.
+            np.setbufsize(512)
             for block in blocks:
                 total = add(total, function(block, *arguments))
         return total if xp is np else map_arrays(to_host, total)
@@ -84,9 +86,10 @@ class Part:
             first, last = bounds[neighbours[0]], bounds[neighbours[-1] + 1]
             if not wanted or first == last:
                 continue
-            step = -((first - last) // -((first - last) // most))
-            for start in range(first, last, step):
-                stop = min(start + step, last)
+            # Cells that fill blocks by themselves are not mixed, which spares weighing each row.
+            large = last - first >= most * len(neighbours) / 2
+            edges = bounds[neighbours[0] : neighbours[-1] + 2] if large else [first, last]
+            for start, stop in _even_cuts(edges, most):
                 runs = [
                     (cell, slice(max(bounds[cell], start) - start, end - start))
                     for cell in neighbours
@@ -101,6 +104,12 @@ class Part:
         else:
             x = namespace(order).take(self.x, order, axis=0)
         return Block(basis.expand(x.T), self.labels.map(lambda values: values[rows]), runs)
+
+
+def _even_cuts(edges: list[int], most: int) -> Iterator[tuple[int, int]]:
+    for first, last in pairwise(edges):
+        count = -((first - last) // most)
+        yield from pairwise(first + (last - first) * k // max(count, 1) for k in range(count + 1))
 
 
 @dataclass(frozen=True)

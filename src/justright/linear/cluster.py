@@ -4,11 +4,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from justright.errors import InputError
 from justright.linear.blocks import Labels, Part, Pass
 from justright.linear.loop import PART_ROWS, Piece
+from justright.table.rows import is_frame
 
 CONNECT_SECONDS = 4
 WORKER_SECONDS = 30
@@ -39,10 +41,11 @@ def connected(address: str) -> Iterator[None]:
         yield
 
 
-def _load(piece: Piece, partition: Any, labels: Labels, n_cells: int) -> Part:
-    if partition is not None and piece.convert is not None:
-        piece = Piece(piece.rows, piece.convert(piece.source.typed(partition)))
-    return piece.load(labels, n_cells)
+def _load(rows: slice, source: Any, convert: Any, labels: Labels, n_cells: int) -> Part:
+    """`source` is a matrix, a part of a file, or the partition of a Dask frame, computed."""
+    if convert is not None and is_frame(source):
+        source, convert = convert(source), None
+    return Piece(rows, source, convert).load(labels, n_cells)
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,16 @@ class ClusterRunner:
 
     def hold(self, piece: Piece, labels: Labels, n_cells: int, bytes_before: int) -> Any:
         partition = getattr(piece.source, "delayed", None)
-        if partition is not None:
-            partition = self.client.compute(partition)
-            piece = replace(piece, source=replace(piece.source, delayed=None))
-        return self.client.submit(_load, piece, partition, labels, n_cells, pure=False)
+        source = piece.source if partition is None else self.client.compute(partition)
+        # In a closure, so that Dask does not take the dataclasses apart to look for its own tasks.
+        load = partial(_load, piece.rows, convert=piece.convert, labels=labels, n_cells=n_cells)
+        if partition is None:
+            return self.client.submit(partial(load, source), pure=False)
+        return self.client.submit(load, source, pure=False)
 
     def run(self, function: Callable[..., Any], job: Pass, parts: list[Any]) -> Iterator[Any]:
         # A copy of the basis arrives with every task, so kept terms would never be recognized.
-        job = replace(job, keep=False)
-        totals = self.client.map(Part.total, parts, function=function, job=job, pure=False)
+        total = partial(Part.total, function=function, job=replace(job, keep=False))
+        totals = self.client.map(total, parts, pure=False)
         for start in range(0, len(totals), 16):
             yield from self.client.gather(totals[start : start + 16])

@@ -8,8 +8,8 @@ from scipy.linalg import lapack
 from justright.linear.arrays import Array, dense, namespace
 from justright.linear.basis import Basis
 from justright.linear.blocks import Block
-from justright.linear.loop import Loop
 from justright.linear.losses import LogisticLoss, SoftmaxLoss
+from justright.linear.objective import Totals
 
 # With more coefficients than this, the classes are treated as if they did not interact.
 LARGEST_COUPLED = 450
@@ -72,20 +72,19 @@ def _joined(runs: list[tuple[int, slice]], keys: dict[int, int]) -> list[tuple[i
 class Curvature:
     """Measures Hessians, each as (n_blocks, size, size): one block, or one for each class."""
 
-    loop: Loop
+    totals: Totals
     basis: Basis
-    cells: np.ndarray
-    loss: LogisticLoss | SoftmaxLoss
 
     @property
     def coupled(self) -> bool:
-        n_outputs = self.loss.n_outputs
+        n_outputs = self.totals.loss.n_outputs
         return n_outputs > 1 and n_outputs * self.basis.size <= LARGEST_COUPLED
 
-    def cost_in_passes(self, shared_by: int) -> float:
-        """Roughly what a new Hessian costs each fit, in gradients."""
-        width = self.basis.size * (self.loss.n_outputs if self.coupled else 1)
-        return (width + 40) * self.basis.size / (8 * self.basis.size + 500) / shared_by
+    @property
+    def cost_in_passes(self) -> float:
+        """Roughly what a new Hessian costs, in gradients of one fit."""
+        width = self.basis.size * (self.totals.loss.n_outputs if self.coupled else 1)
+        return (width + 40) * self.basis.size / (8 * self.basis.size + 500)
 
     def measure(
         self, coef: np.ndarray, train: np.ndarray, groups: np.ndarray, exact: bool
@@ -100,9 +99,8 @@ class Curvature:
             }
             for fits in members
         ]
-        found = self.loop.total(
-            _hessians, self.basis, self.cells, self.loss, points, keys, self.coupled, exact
-        )
+        arguments = (self.totals.loss, points, keys, self.coupled, exact)
+        found = self.totals.of(_hessians, self.basis, *arguments)
         hessians = {}
         for point, fits in enumerate(members):
             if len(fits) == 1:

@@ -32,16 +32,16 @@ def _slope(X: Any, y: ArrayLike, w: ArrayLike, b: float, lam: float, loss: str) 
     if loss == "logistic" and not ((y == 0) | (y == 1)).all():
         raise InputError("The logistic cost needs y to be 0 or 1.")
     kind = SquaredLoss() if loss == "squared" else LogisticLoss()
-    losses, residuals = kind.slope((X @ w + b)[None, None], y)
-    return X, w, losses[0], residuals[0, 0]
+    total, residuals = kind.slope((X @ w + b)[None, None], y, None)
+    return X, w, total[0], residuals[0, 0]
 
 
 def cost(
     X: Any, y: ArrayLike, w: ArrayLike, b: float, lam: float = 0, loss: str = "squared"
 ) -> float:
     """J = mean loss + (λ/2m) Σ w², where the loss is (f − y)²/2 or, if "logistic", log loss."""
-    _, w, losses, _ = _slope(X, y, w, b, lam, loss)
-    return float((losses.sum() + lam / 2 * (w @ w)) / len(losses))
+    X, w, total, _ = _slope(X, y, w, b, lam, loss)
+    return float((total + lam / 2 * (w @ w)) / X.shape[0])
 
 
 def gradient(
@@ -82,8 +82,7 @@ def descend(
         return (slope - slope[..., :1] * centre * penalized) * inverse
 
     def bend(w: np.ndarray) -> np.ndarray:
-        loop, basis, cells = objective.loop, objective.basis, objective.cells
-        return pulled_back(loop.total(_gram_times, basis, cells, on_terms(w.ravel())))
+        return pulled_back(objective.totals.of(_gram_times, objective.basis, on_terms(w.ravel())))
 
     size = len(inverse)
     operator = LinearOperator((size, size), bend, dtype=float)

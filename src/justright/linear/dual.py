@@ -15,7 +15,7 @@ from justright.linear.basis import Basis, Columns
 from justright.linear.blocks import Block, Labels
 from justright.linear.loop import LocalRunner, Loop
 from justright.linear.moments import Moments, measure
-from justright.linear.path import Effort, Path, Solver
+from justright.linear.path import Effort, Path, Solver, in_step
 
 
 def _whole(block: Block) -> list[tuple[Array, Labels]]:
@@ -47,14 +47,13 @@ class DualSolver:
             self._paths(blocks, cells, moments, fit, lambdas, effort)
             for fit, cells in enumerate(train)
         ]
-        for wave in zip(*fits, strict=True):
-            count = min(len(path.lambdas) for path in wave)
+        for wave in in_step(fits):
             coef, train_loss, converged = (
-                np.concatenate([getattr(path, name)[:, :count] for path in wave])
+                np.concatenate([getattr(path, name) for path in wave])
                 for name in ("coef", "train_loss", "converged")
             )
             iterations = max(path.iterations for path in wave)
-            yield Path(wave[0].lambdas[:count], coef, train_loss, converged, moments, iterations)
+            yield Path(wave[0].lambdas, coef, train_loss, converged, moments, iterations)
 
     def _paths(
         self,
@@ -71,7 +70,7 @@ class DualSolver:
         y = np.concatenate([labels.y for _, labels in blocks])[rows]
         weight = None
         if self.loop.labels.weight is not None:
-            weight = np.concatenate([labels.weight for _, labels in blocks])[rows]  # type: ignore[misc]
+            weight = np.concatenate([labels.weight for _, labels in blocks])[rows]
         inverse = moments.varies[fit] / moments.penalty_scale[fit]
         terms -= moments.mean[fit, :, None]
         terms *= inverse[:, None]

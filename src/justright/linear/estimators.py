@@ -21,7 +21,7 @@ from justright.linear.blocks import Labels
 from justright.linear.loop import LocalRunner, Loop
 from justright.linear.losses import Loss, loss_for
 from justright.linear.moments import learn_columns, make_basis
-from justright.linear.objective import Objective
+from justright.linear.objective import Objective, Totals
 from justright.linear.path import FOR_KEEPING, Path
 from justright.linear.polynomial import Polynomial, term_centre
 from justright.linear.solvers import PolynomialSolver
@@ -161,7 +161,7 @@ class PolynomialModel(BaseEstimator):
     def _descend(self, loop: Loop, basis: Basis, cells: np.ndarray) -> Path:
         from justright.linear.descent import descend
 
-        objective = Objective(loop, basis, cells, self._loss, cells[None])
+        objective = Objective(Totals(loop, basis, cells, self._loss), basis, cells[None])
         centre = term_centre(basis, objective.moments)
         path, self.cost_history_ = descend(
             objective, self.lam, centre, self.learning_rate, self.max_iter or 100_000, self.tol

@@ -10,6 +10,24 @@ from justright.linear.arrays import Array, namespace
 LARGEST_EXPONENT = 700.0
 
 
+def _weighed(losses: Array, slopes: Array, weight: Array | None) -> tuple[Array, Array]:
+    xp = namespace(losses)
+    if weight is None:
+        return xp.sum(losses, axis=1), slopes
+    slopes *= weight[..., None, :]
+    return xp.vecdot(losses, weight), slopes
+
+
+def _summed_logs(values: Array, largest: float) -> Array:
+    """Σ log along rows of values from 1 to exp(largest). Products spare most of the logarithms."""
+    xp = namespace(values)
+    n_fits, m = values.shape
+    group = int(min(max(LARGEST_EXPONENT // (largest + 1), 1), 16))
+    whole = m - m % group
+    products = xp.prod(xp.reshape(values[:, :whole], (n_fits, group, whole // group)), axis=1)
+    return xp.sum(xp.log(products), axis=1) + xp.sum(xp.log(values[:, whole:]), axis=1)
+
+
 @dataclass(frozen=True)
 class SquaredLoss:
     """(f − y)² / 2."""
@@ -17,10 +35,13 @@ class SquaredLoss:
     n_outputs = 1
     steepest_curvature = 1.0
 
-    def slope(self, scores: Array, y: Array) -> tuple[Array, Array]:
-        """The loss (n_fits, m), and its derivative in the scores. Overwrites `scores`."""
+    def slope(self, scores: Array, y: Array, weight: Array | None) -> tuple[Array, Array]:
+        """The weighted sum of each fit's losses, and its derivative in the scores.
+
+        `weight` is (m,) or (n_fits, m). The scores are overwritten.
+        """
         scores -= y
-        return 0.5 * scores[:, 0, :] ** 2, scores
+        return _weighed(0.5 * scores[:, 0, :] ** 2, scores, weight)
 
     def predict(self, scores: Array) -> Array:
         """Predictions from scores whose last axis is the outputs."""
@@ -34,12 +55,12 @@ class LogisticLoss:
     n_outputs = 1
     steepest_curvature = 0.25
 
-    def slope(self, scores: Array, y: Array) -> tuple[Array, Array]:
+    def slope(self, scores: Array, y: Array, weight: Array | None) -> tuple[Array, Array]:
         xp = namespace(scores)
         sign = 1.0 - 2.0 * xp.astype(y, xp.float64)
         scores *= sign
-        beyond = None
-        if xp.max(scores) > LARGEST_EXPONENT:
+        largest, beyond = float(xp.max(scores)), None
+        if not largest <= LARGEST_EXPONENT:
             # Out there the loss is the score itself, to the last digit.
             beyond = xp.clip(scores - LARGEST_EXPONENT, 0.0, None)
             scores -= beyond
@@ -47,8 +68,10 @@ class LogisticLoss:
         total = odds + 1.0
         odds /= total
         odds *= sign
-        loss = xp.log(total)
-        return (loss if beyond is None else loss + beyond)[:, 0, :], odds
+        if weight is None and beyond is None:
+            return _summed_logs(total[:, 0, :], max(largest, 0.0)), odds
+        losses = xp.log(total) if beyond is None else xp.log(total) + beyond
+        return _weighed(losses[:, 0, :], odds, weight)
 
     def shares(self, scores: Array) -> Array:
         """The probabilities p that give the curvature p(1 − p), in the shape of `scores`."""
@@ -59,7 +82,7 @@ class LogisticLoss:
 
     def predict(self, scores: Array) -> Array:
         xp = namespace(scores)
-        odds = xp.exp(xp.clip(scores[..., 0], None, LARGEST_EXPONENT))
+        odds = xp.exp(xp.clip(scores[..., 0], -LARGEST_EXPONENT, LARGEST_EXPONENT))
         against = 1.0 / (1.0 + odds)
         return xp.stack([against, odds * against], axis=-1)
 
@@ -71,17 +94,16 @@ class SoftmaxLoss:
     n_outputs: int
     steepest_curvature = 0.5
 
-    def slope(self, scores: Array, y: Array) -> tuple[Array, Array]:
+    def slope(self, scores: Array, y: Array, weight: Array | None) -> tuple[Array, Array]:
         xp = namespace(scores)
-        classes = xp.arange(self.n_outputs)[:, None]
-        truth = xp.astype(classes == xp.astype(y, classes.dtype), xp.float64)
+        y = xp.astype(y, xp.int64)
         scores -= xp.max(scores, axis=1, keepdims=True)
+        of_truth = xp.take_along_axis(scores, y[None, None, :], axis=1)
         shares = xp.exp(scores)
         total = xp.sum(shares, axis=1, keepdims=True)
         shares *= 1.0 / total
-        shares -= truth
-        scores *= truth
-        return xp.log(total[:, 0, :]) - xp.sum(scores, axis=1), shares
+        shares -= xp.astype(xp.arange(self.n_outputs)[:, None] == y, xp.float64)
+        return _weighed((xp.log(total) - of_truth)[:, 0, :], shares, weight)
 
     def shares(self, scores: Array, axis: int = 1) -> Array:
         xp = namespace(scores)
@@ -89,7 +111,8 @@ class SoftmaxLoss:
         return shares / xp.sum(shares, axis=axis, keepdims=True)
 
     def predict(self, scores: Array) -> Array:
-        return self.shares(scores, axis=-1)
+        # Never exactly zero, which the log loss would take for a count of votes.
+        return self.shares(scores, axis=-1) + 1e-300
 
 
 Loss = SquaredLoss | LogisticLoss | SoftmaxLoss

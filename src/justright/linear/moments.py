@@ -46,11 +46,12 @@ def weighted(block: Block) -> Array:
     return xp.ones(block.terms.shape[1]) if weight is None else weight
 
 
-def _power_sums(block: Block) -> dict[int, Array]:
+def power_sums(block: Block) -> dict[int, Array]:
+    """For each cell, the weighted sums of the terms, followed by those of their squares."""
     xp, weight = namespace(block.labels.y), weighted(block)
     powers = (block.terms, block.terms * block.terms)
     return {
-        cell: xp.stack([power[:, rows] @ weight[rows] for power in powers])
+        cell: xp.concat([power[:, rows] @ weight[rows] for power in powers])
         for cell, rows in block.runs
     }
 
@@ -58,12 +59,12 @@ def _power_sums(block: Block) -> dict[int, Array]:
 def by_fit(train: np.ndarray, by_cell: dict[int, np.ndarray]) -> np.ndarray:
     """Add up what was found in each cell over the training cells of each fit."""
     cells = sorted(by_cell)
-    return np.tensordot(train[:, cells].astype(float), np.stack([by_cell[c] for c in cells]), 1)
+    return train[:, cells] @ np.array([by_cell[cell] for cell in cells])
 
 
 def measure(loop: Loop, basis: Basis, train: np.ndarray, cells: np.ndarray) -> Moments:
-    sums = by_fit(train, loop.total(_power_sums, basis, cells))
-    return Moments.of(basis, sums[:, 0], sums[:, 1])
+    sums = by_fit(train, loop.total(power_sums, basis, cells))
+    return Moments.of(basis, sums[:, : basis.size], sums[:, basis.size :])
 
 
 def learn_columns(

@@ -5,6 +5,7 @@ gradients, so it is kept for as long as it serves, and L-BFGS updates make up fo
 diagonal in its place, the same iteration solves either loss on tables too wide for a Hessian.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -14,10 +15,17 @@ from justright.linear.basis import Basis
 from justright.linear.curvature import Curvature, factorize, solve
 from justright.linear.loop import Loop
 from justright.linear.losses import Loss, SquaredLoss
-from justright.linear.objective import Objective
+from justright.linear.objective import Objective, Totals
 from justright.linear.path import Effort, Path
 
-MEMORY = 12
+MEMORY = 20
+# A wave takes in the λ for which one Newton step promises at most this share of the loss, divided
+# by the work of a pass. A wide wave takes more steps for each λ, but fewer passes in all.
+import os
+
+REACH = float(os.environ.get("REACH", 3e3))
+# A penalty this large takes a term that does not vary out of the others' equations.
+IDLE_PENALTY = 1e100
 WIDEST_HESSIAN = 2500
 # Fits share a Hessian when each has at least this many rows for each term.
 SHARING_ROWS_PER_TERM = 8
@@ -46,7 +54,7 @@ class Points:
 
 class NewtonSolver:
     def __init__(self, loop: Loop, basis: Basis, cells: np.ndarray, loss: Loss) -> None:
-        self.loop, self.basis, self.cells, self.loss = loop, basis, cells, loss
+        self.basis, self.totals = basis, Totals(loop, basis, cells, loss)
 
     def paths(
         self,
@@ -56,25 +64,42 @@ class NewtonSolver:
         effort: Effort,
         start: np.ndarray | None = None,
     ) -> Iterator[Path]:
-        basis, fits = self.basis.at_degree(degree), np.arange(len(train))
-        objective = Objective(self.loop, basis, self.cells, self.loss, train)
+        objective = Objective(self.totals, self.basis.at_degree(degree), train)
+        fits, flat = np.arange(len(train)), (len(train), -1)
         coef = objective.constant() if start is None else np.tile(start, (len(train), 1, 1))
         loss, gradient = objective.unpenalized(fits, coef)
-        flat = (len(train), -1)
         points = Points(coef.reshape(flat), loss, gradient.reshape(flat), np.zeros(len(train)))
-        for wave in _waves(lambdas):
-            solver = Wave(objective, wave, points, effort)
-            yield solver.solve()
-            points = solver.points.take(fits + (len(wave) - 1) * len(fits))
+        stride = None
+        while len(lambdas):
+            count = _within_reach(objective, points, lambdas[: effort.widest_wave])
+            wave, lambdas = Wave(objective, lambdas[:count], points, effort), lambdas[count:]
+            if stride is not None:
+                wave.remember_stride(*stride)
+            yield wave.solve()
+            reached = wave.points.take(fits + (count - 1) * len(fits))
+            if points.hessians:
+                earlier = wave.points.take(fits + (count - 2) * len(fits)) if count > 1 else points
+                stride = reached.coef - earlier.coef, reached.gradient - earlier.gradient
+            points = reached
 
 
-def _waves(lambdas: np.ndarray) -> Iterator[np.ndarray]:
-    """Runs of λ close enough for the solution before them to be a good start for all."""
-    start = 0
-    while start < len(lambdas):
-        count = min(np.count_nonzero(lambdas[start:] >= lambdas[start] / 9), 4)
-        yield lambdas[start : start + count]
-        start += count
+def _within_reach(objective: Objective, points: Points, lambdas: np.ndarray) -> int:
+    """How many of these λ have solutions so near that the current points are a good start."""
+    if len(lambdas) == 1 or not points.hessians:
+        return 1
+    free, coef = objective.free[0], points.coef[0].reshape(-1, objective.basis.size)
+
+    reach = min(REACH / (objective.totals.loop.n_rows * len(coef) * (coef.shape[1] + 200)), 0.1)
+
+    def is_far(at: int) -> bool:
+        penalty = lambdas[at] * objective.penalty[0]
+        gradient = points.gradient[0] + (penalty * coef).ravel()
+        factors = factorize(points.hessians[0], np.where(free, penalty, IDLE_PENALTY))
+        return bool(gradient @ solve(factors, gradient) > reach * points.loss[0])
+
+    if not is_far(len(lambdas) - 1):
+        return len(lambdas)
+    return bisect_left(range(len(lambdas) - 1), True, lo=1, key=is_far)
 
 
 class Wave:
@@ -90,15 +115,14 @@ class Wave:
         self.points = start.take(self.fit)
         self.term_penalty = lambdas[self.rung, None] * objective.penalty[self.fit]
         self.penalty = np.tile(self.term_penalty, loss.n_outputs)
-        self.free = moments.varies[self.fit]
-        self.free[:, 0] = True
+        self.free = objective.free[self.fit]
         self.history: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self.factors: dict[int, list[np.ndarray]] = {}
         self.curvature = None
         wide = basis.columns.stays_sparse or basis.size > WIDEST_HESSIAN
         if not wide and not isinstance(loss, SquaredLoss):
-            self.curvature = Curvature(objective.loop, basis, objective.cells, loss)
-        rows = objective.loop.n_rows * moments.weight.min() / moments.weight.max()
+            self.curvature = Curvature(objective.totals, basis)
+        rows = objective.totals.loop.n_rows * moments.weight.min() / moments.weight.max()
         self.shares = rows >= SHARING_ROWS_PER_TERM * basis.size
 
     def solve(self) -> Path:
@@ -108,6 +132,8 @@ class Wave:
         if self.curvature is None:
             # A diagonal understates the fall that is left, and least squares is held to more.
             tolerance *= 1e-7 if isinstance(self.objective.loss, SquaredLoss) else 1e-2
+        elif not self._can_be_exact():
+            tolerance = max(tolerance, self.effort.slow_tolerance)
         active, step = np.arange(count), np.zeros_like(points.coef)
         converged = np.zeros(count, dtype=bool)
         length, fall, before = np.ones(count), np.zeros(count), np.full(count, np.inf)
@@ -127,8 +153,11 @@ class Wave:
                 if len(stale):
                     self._refresh(stale, exact=bool(exact[stale].any()))
                     step[stale], fall[stale] = self._steps(stale)
-                before[advanced], length[advanced] = fall[advanced], 1.0
-            converged[active] = fall[active] <= goal[active]
+                # The step itself will shrink what is left, about as the last one did.
+                pace = fall[advanced] / before[advanced]
+                pace = np.where(np.isfinite(before[advanced]), np.clip(5 * pace, 1e-3, 1.0), 1.0)
+                converged[advanced] = fall[advanced] * pace <= goal[advanced]
+                before[advanced], length[advanced] = np.maximum(fall[advanced], 1e-300), 1.0
             active = active[~converged[active] & (length[active] > 1e-12)]
             if len(active) == 0:
                 break
@@ -191,6 +220,11 @@ class Wave:
         if isinstance(self.objective.loss, SquaredLoss):
             return 0.0
         return self.objective.moments.weight[self.fit[which]]
+
+    def remember_stride(self, move: np.ndarray, change: np.ndarray) -> None:
+        """The path goes on much as it came, so its last stride tells the curvature that matters."""
+        move = move[self.fit]
+        self._remember(np.arange(len(move)), move, change[self.fit] + self.penalty * move)
 
     def _remember(self, which: np.ndarray, move: np.ndarray, change: np.ndarray) -> None:
         moves, changes = np.zeros((2, *self.points.coef.shape))
@@ -258,9 +292,15 @@ class Wave:
         fall, goal = np.maximum(fall[which], 1e-300), goal[which]
         pace = np.clip(fall / before[which], 1e-300, 0.9)
         passes_left = np.log(goal / fall) / np.log(pace)
-        price = self.curvature.cost_in_passes(len(self.objective.train) if self.shares else 1)
-        has_moved = self.points.moved[which] ** 2 > 1e-4 * np.abs(cost[which])
-        return which[(passes_left > 3 + price) & has_moved]
+        rung = self.rung[which]
+        sharing = np.bincount(rung)[rung] if self.shares else 1
+        # Blocks alone converge slowly however new they are, so they are renewed less readily.
+        far = 1e-4 if self._can_be_exact() else 5e-2
+        has_moved = self.points.moved[which] ** 2 > far * np.abs(cost[which])
+        stale = (passes_left > 3 + self.curvature.cost_in_passes / sharing) & has_moved
+        if self.shares and stale.any():
+            stale = np.bincount(rung, stale)[rung] > 0
+        return which[stale]
 
     def _prepare(self, everything: np.ndarray) -> None:
         if self.curvature is None:
@@ -284,13 +324,14 @@ class Wave:
         for problem, hessian in zip(which, self._measure(which, exact), strict=True):
             self.points.hessians[problem] = hessian
         self.points.moved[which] = 0.0
-        for _, _, inverse in self.history:
-            inverse[which] = 0.0
-        self.history = [entry for entry in self.history if entry[2].any()]
+        if self._can_be_exact():
+            # A whole Hessian knows better than the steps before it. Its blocks alone do not.
+            for _, _, inverse in self.history:
+                inverse[which] = 0.0
+            self.history = [entry for entry in self.history if entry[2].any()]
         self._factorize(which)
 
     def _factorize(self, which: np.ndarray) -> None:
-        # A huge penalty takes an idle term out of the others' equations.
-        penalty = np.where(self.free, self.term_penalty, 1e100)
+        penalty = np.where(self.free, self.term_penalty, IDLE_PENALTY)
         for problem in which.tolist():
             self.factors[problem] = factorize(self.points.hessians[problem], penalty[problem])

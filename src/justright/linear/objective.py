@@ -1,57 +1,110 @@
 """The penalized cost of many fits, and its gradient, in one pass over the rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from justright.linear.arrays import Array, namespace, sum_by
+from justright.linear.arrays import Array, namespace
 from justright.linear.basis import Basis
 from justright.linear.blocks import Block
 from justright.linear.loop import Loop
 from justright.linear.losses import LogisticLoss, Loss, SquaredLoss, constant_scores
-from justright.linear.moments import Moments, by_fit, measure, weighted
+from justright.linear.moments import Moments, by_fit, power_sums, weighted
 
 # A class that a fit never sees counts as this much of a row, which keeps its intercept finite.
 UNSEEN_CLASS_ROWS = 0.5
 
 
 def _slopes(block: Block, loss: Loss, coef: Array, train: Array) -> tuple[Array, Array]:
-    xp = namespace(coef)
+    """Each fit's summed loss (n_fits,) and flat gradient, over its own rows of the block."""
+    xp, y, weight = namespace(coef), block.labels.y, block.labels.weight
     n_fits, n_outputs, size = coef.shape
+    if len(block.runs) == 1:
+        # A fit has all of these rows or none, so only some fits need look at them.
+        (fits,) = xp.nonzero(train[:, block.runs[0][0]])
+        if fits.shape[0] == 0:
+            return xp.zeros(n_fits), xp.zeros((n_fits, n_outputs * size))
+        coef = xp.take(coef, fits, axis=0)
+    else:
+        member = xp.empty((n_fits, y.shape[0]))
+        for cell, rows in block.runs:
+            member[:, rows] = train[:, cell : cell + 1]
+        weight = member if weight is None else member * weight
     scores = xp.reshape(coef, (-1, size)) @ block.terms
-    losses, slopes = loss.slope(xp.reshape(scores, (n_fits, n_outputs, -1)), block.labels.y)
-    weight = xp.empty((n_fits, scores.shape[1]))
-    for cell, rows in block.runs:
-        weight[:, rows] = train[:, cell : cell + 1]
-    if block.labels.weight is not None:
-        weight *= block.labels.weight
-    slopes *= weight[:, None, :]
-    gradient = xp.reshape(slopes, scores.shape) @ block.terms.T
-    return xp.vecdot(losses, weight), xp.reshape(gradient, coef.shape)
+    total, slopes = loss.slope(xp.reshape(scores, (coef.shape[0], n_outputs, -1)), y, weight)
+    gradient = xp.reshape(xp.reshape(slopes, scores.shape) @ block.terms.T, (coef.shape[0], -1))
+    if coef.shape[0] == n_fits:
+        return total, gradient
+    all_totals, all_gradients = xp.zeros(n_fits), xp.zeros((n_fits, gradient.shape[1]))
+    inside = train[:, block.runs[0][0]] > 0
+    all_totals[inside] = total
+    all_gradients[xp.broadcast_to(inside[:, None], all_gradients.shape)] = xp.reshape(
+        gradient, (-1,)
+    )
+    return all_totals, all_gradients
 
 
-def _target_sums(block: Block, n_classes: int) -> dict[int, Array]:
-    """The weight of each class, or the weighted sum of y."""
-    weight, y = weighted(block)[:, None], block.labels.y
-    if n_classes == 0:
-        return {cell: y[rows] @ weight[rows, :] for cell, rows in block.runs}
-    return {cell: sum_by(y[rows], weight[rows, :], n_classes)[:, 0] for cell, rows in block.runs}
+def _sums(block: Block, n_classes: int) -> dict[int, Array]:
+    """For each cell: the sums of the terms and their squares, then of y or of each class."""
+    xp, weight, y = namespace(block.labels.y), weighted(block), block.labels.y
+    targets = y[None, :]
+    if n_classes:
+        targets = xp.astype(xp.arange(n_classes, dtype=y.dtype)[:, None] == y, xp.float64)
+    powers = power_sums(block)
+    return {
+        cell: xp.concat([powers[cell], targets[:, rows] @ weight[rows]])
+        for cell, rows in block.runs
+    }
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The rows that some fits share, and the sums that any degree up to `basis` needs of them."""
+
+    loop: Loop
+    basis: Basis
+    cells: np.ndarray
+    loss: Loss
+
+    def of(self, function: Callable[..., Any], basis: Basis, *arguments: Any) -> Any:
+        return self.loop.total(function, basis, self.cells, *arguments)
+
+    @cached_property
+    def by_cell(self) -> dict[int, np.ndarray]:
+        n_classes = 0 if isinstance(self.loss, SquaredLoss) else max(self.loss.n_outputs, 2)
+        return self.of(_sums, self.basis, n_classes)
 
 
 @dataclass(frozen=True)
 class Objective:
     """Σ weight · loss + λ/2 Σ (penalty_scale · coefficient)², for each fit in `train`."""
 
-    loop: Loop
+    totals: Totals
     basis: Basis
-    cells: np.ndarray  # all that any fit trains on
-    loss: Loss
     train: np.ndarray  # (n_fits, n_cells)
+
+    @property
+    def loss(self) -> Loss:
+        return self.totals.loss
+
+    @cached_property
+    def _sums(self) -> list[np.ndarray]:
+        size = self.totals.basis.size
+        return np.split(by_fit(self.train, self.totals.by_cell), [size, 2 * size], axis=1)
 
     @cached_property
     def moments(self) -> Moments:
-        return measure(self.loop, self.basis, self.train, self.cells)
+        return Moments.of(self.basis, *(sums[:, : self.basis.size] for sums in self._sums[:2]))
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """(n_fits, n_terms): the intercept, and the terms that vary."""
+        free = self.moments.varies.copy()
+        free[:, 0] = True
+        return free
 
     @cached_property
     def penalty(self) -> np.ndarray:
@@ -63,11 +116,10 @@ class Objective:
     @cached_property
     def _targets(self) -> tuple[np.ndarray, np.ndarray]:
         """Each fit's target sums, and the part of them that was lent to unseen classes."""
+        sums = self._sums[2]
         if isinstance(self.loss, SquaredLoss):
-            sums = by_fit(self.train, self.loop.total(_target_sums, self.basis, self.cells, 0))
             return sums, np.zeros_like(sums)
-        n_classes = max(self.loss.n_outputs, 2)
-        sums = by_fit(self.train, self.loop.total(_target_sums, self.basis, self.cells, n_classes))
+        n_classes = sums.shape[1]
         weight = sums.sum(axis=1, keepdims=True)
         lent = (sums == 0) * np.minimum(UNSEEN_CLASS_ROWS, weight / (2 * n_classes))
         lent -= lent.sum(axis=1, keepdims=True) * sums / weight
@@ -82,7 +134,8 @@ class Objective:
     def unpenalized(self, fits: np.ndarray, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The summed loss and its gradient, of fits[i] at coef[i]."""
         member = self.train[fits].astype(float)
-        loss, gradient = self.loop.total(_slopes, self.basis, self.cells, self.loss, coef, member)
+        loss, gradient = self.totals.of(_slopes, self.basis, self.loss, coef, member)
+        gradient = gradient.reshape(coef.shape)
         if self._targets[1].any():
             lent = self._targets[1][fits][:, :, None] * self.moments.mean[fits, None]
             loss -= np.sum(lent * coef, axis=(1, 2))

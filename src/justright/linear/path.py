@@ -1,6 +1,6 @@
 """What the solvers return."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -20,6 +20,24 @@ class Path:
     moments: Moments
     iterations: int = 1
 
+    def at(self, steps: slice) -> "Path":
+        """For some of the λ."""
+        arrays = (self.coef[:, steps], self.train_loss[:, steps], self.converged[:, steps])
+        return Path(self.lambdas[steps], *arrays, self.moments, self.iterations)
+
+
+def in_step(walks: Sequence[Iterator[Path]]) -> Iterator[list[Path]]:
+    """From walks along the same λ in strides of their own, paths for the same λ at a time."""
+    ahead: list[Path | None] = [None] * len(walks)
+    while True:
+        paths = [path or next(walk, None) for path, walk in zip(ahead, walks, strict=True)]
+        found = [path for path in paths if path is not None]
+        if len(found) < len(walks):
+            return
+        count = min(len(path.lambdas) for path in found)
+        yield [path.at(slice(count)) for path in found]
+        ahead = [p.at(slice(count, None)) if len(p.lambdas) > count else None for p in found]
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -29,11 +47,15 @@ class Effort:
     worst_condition: float  # past which a Gram matrix is not trusted
     skips_singular: bool = False  # leave out the λ that are too small for it, and spare the QR
     max_iter: int = 500
+    slow_tolerance: float = 0.0  # what will do where many classes make each digit dear
+    widest_wave: int = 16  # how many λ are solved before the caller can stop
 
 
 # A validation loss needs fewer digits than the coefficients of a model that is kept.
-FOR_SEARCH = Effort(1e-7, 1e10, skips_singular=True, max_iter=150)
-FOR_SCORING = Effort(1e-10, 1e10)
+FOR_SEARCH = Effort(
+    1e-6, 1e10, skips_singular=True, max_iter=150, slow_tolerance=3e-5, widest_wave=3
+)
+FOR_SCORING = Effort(1e-9, 1e10)
 FOR_KEEPING = Effort(1e-14, 1e7)
 
 

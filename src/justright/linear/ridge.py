@@ -41,7 +41,7 @@ class Triangle:
     """A matrix with the same Gram matrix as many rows, and without its loss of digits."""
 
     def __init__(self, rows: np.ndarray) -> None:
-        self.rows = np.linalg.qr(rows, mode="r")
+        self.rows = np.asarray(np.linalg.qr(rows, mode="r"))
 
     def __add__(self, other: "Triangle") -> "Triangle":
         return Triangle(np.vstack([self.rows, other.rows]))

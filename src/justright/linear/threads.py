@@ -15,7 +15,8 @@ from threadpoolctl import ThreadpoolController
 
 from justright.errors import InputError
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 _lock = threading.Lock()
 _limits: list[Any] = []
 _worker = threading.local()

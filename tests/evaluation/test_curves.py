@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from sklearn import model_selection
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import justright as jr
+
+FOLDS = model_selection.KFold(4, shuffle=True, random_state=0)
+MSE = {"scoring": "neg_mean_squared_error", "cv": FOLDS}
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 4))
+    return X, X[:, 0] - X[:, 1] ** 2 + rng.normal(size=200)
+
+
+def ridge(alpha=2.0):
+    return make_pipeline(StandardScaler(), Ridge(alpha))
+
+
+@pytest.mark.parametrize("model", [ridge(), jr.PolynomialRegressor(lam=2.0)], ids=["any", "ours"])
+def test_learning_curve_equals_scikit_learns(table, model):
+    sizes = [7, 50, 101, 150]
+    _, train, cv = model_selection.learning_curve(ridge(), *table, train_sizes=sizes, **MSE)
+    curve = jr.learning_curve(*table, model=model, sizes=sizes, shuffle=False, cv=FOLDS)
+    assert curve.sizes.tolist() == sizes
+    np.testing.assert_allclose(curve.train_losses, -train.mean(axis=1))
+    np.testing.assert_allclose(curve.cv_losses, -cv.mean(axis=1))
+
+
+@pytest.mark.parametrize("sizes", [None, [0.1, 0.5, 1.0]])
+def test_the_one_pass_curve_equals_refits_on_the_same_subsets(sizes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1600, 3))
+    y = X[:, 0] + rng.logistic(size=1600) > 0
+    model = make_pipeline(StandardScaler(), LogisticRegression(C=0.5, tol=1e-10))
+    ours = jr.learning_curve(X, y, model=jr.PolynomialClassifier(lam=2.0), sizes=sizes)
+    theirs = jr.learning_curve(X, y, model=model, sizes=sizes)
+    np.testing.assert_array_equal(ours.sizes, theirs.sizes)
+    np.testing.assert_allclose(ours.cv_losses, theirs.cv_losses, rtol=1e-5)
+    np.testing.assert_allclose(ours.train_losses, theirs.train_losses, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("model", "param"),
+    [(ridge(), "ridge__alpha"), (ridge(), "alpha"), (jr.PolynomialRegressor(), "lam")],
+)
+def test_validation_curve_equals_scikit_learns(table, model, param):
+    values = [100.0, 0.1, 10.0]
+    train, cv = model_selection.validation_curve(
+        ridge(), *table, param_name="ridge__alpha", param_range=values, **MSE
+    )
+    curve = jr.validation_curve(*table, model=model, param=param, values=values, cv=FOLDS)
+    np.testing.assert_allclose(curve.train_losses, -train.mean(axis=1))
+    np.testing.assert_allclose(curve.cv_losses, -cv.mean(axis=1))
+    assert curve.best == values[cv.mean(axis=1).argmax()]
+
+
+def test_a_value_that_fails_is_noted(table):
+    curve = jr.validation_curve(*table, model=Ridge(), param="alpha", values=[1, -1])
+    assert np.isfinite(curve.cv_losses).tolist() == [True, False]
+    assert any("alpha=-1 failed" in note for note in curve.notes)
+    with pytest.raises(jr.InputError, match="no parameter 'depth'"):
+        jr.validation_curve(*table, model=Ridge(), param="depth", values=[1])
+
+
+@pytest.mark.parametrize("sizes", [None, [4, 20, 160]])
+@pytest.mark.parametrize("model", [LogisticRegression(), jr.PolynomialClassifier()])
+def test_sorted_labels_with_few_positives_give_a_finite_curve(model, sizes):
+    y = np.arange(200) >= 190
+    X = np.random.default_rng(0).normal(size=(200, 2)) + y[:, None]
+    curve = jr.learning_curve(X, y, model=model, sizes=sizes)
+    assert len(curve.sizes) == (3 if sizes else 6)
+    assert curve.cv_losses.max() < 1
+    assert curve.notes == []
+
+
+@pytest.mark.parametrize("model", [KNeighborsRegressor(1), KNeighborsClassifier(1)])
+def test_one_neighbour_has_no_training_error_at_any_size(table, model):
+    X, y = table
+    curve = jr.learning_curve(X, y if "Regressor" in repr(model) else y > 0, model=model)
+    assert len(curve.sizes) == 6
+    assert not curve.train_losses.any()
+
+
+def test_sizes_too_small_for_the_model_are_left_out(table):
+    curve = jr.learning_curve(*table, model=KNeighborsRegressor(30))
+    assert curve.sizes.min() >= 30
+    assert any("too small" in note for note in curve.notes)
+    with pytest.raises(jr.InputError, match="from 1 to 160"):
+        jr.learning_curve(*table, model=Ridge(), sizes=[10, 500])
+
+
+def test_the_forecast_follows_the_theory_of_least_squares():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 60))
+    curve = jr.learning_curve(
+        X, X[:, 0] + rng.normal(size=300), model=jr.PolynomialRegressor(lam=0)
+    )
+    expected = 1 - (1200 / (1200 - 61)) / (300 / (300 - 61))
+    assert curve.forecast(4).value == pytest.approx(expected, abs=0.04)
+    assert not curve.rows_needed(0.3).reachable
