@@ -49,7 +49,7 @@ def run_select(job: Job) -> None:
 
 def run_diagnose(
     job: Job,
-    limits: dict[str, float | None],
+    limits: dict[str, Any],
     predict: str | None,
     output: str | None,
     fail_on: list[str] | None,

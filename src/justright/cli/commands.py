@@ -19,7 +19,7 @@ from justright.cli.flags import (
     switch,
     with_groups,
 )
-from justright.cli.process import supervised
+from justright.cli.process import importing, supervised
 from justright.verdicts import Verdict
 
 # Rich would lay the help out in boxes, and double the time that it takes to appear.
@@ -27,7 +27,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     no_args_is_help=True,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        # Left at None, these two make Typer import Pydantic before it shows a command's help.
+        "default_map": {"install_completion": False, "show_completion": False},
+    },
 )
 
 File = Annotated[
@@ -76,7 +81,7 @@ def justright(
 
 @app.command()
 def demo(
-    example: Annotated[Example, Argument(help="Which case to show.")] = Example.overfit,
+    example: Annotated[Example, Argument(help="Which case to show.")] = Example.underfit,
     html: Annotated[str, Option(metavar="PATH", help="The report.")] = "justright-demo.html",
     open: Annotated[bool, switch("--open", "Show the report in a browser.")] = False,
 ) -> None:
@@ -88,7 +93,8 @@ def demo(
       justright demo classification --open
     """
     with supervised():
-        from justright.cli.demos import run_demo
+        with importing():
+            from justright.cli.demos import run_demo
 
         run_demo(example, OutputFlags(html=html, open=open))
 
@@ -132,7 +138,8 @@ def diagnose(
       justright diagnose houses.csv --target price --predict new.csv --output prices.csv
     """
     with supervised():
-        from justright.cli.analysis import Job, run_diagnose
+        with importing():
+            from justright.cli.analysis import Job, run_diagnose
 
         job = Job(file, columns, models, validation, reading, outputs, scheduler)
         limits = {"baseline": baseline, "time_budget": time_budget}
@@ -161,7 +168,8 @@ def select(
       justright select houses.csv --target price --model linear --model forest
     """
     with supervised():
-        from justright.cli.analysis import Job, run_select
+        with importing():
+            from justright.cli.analysis import Job, run_select
 
         run_select(Job(file, columns, models, validation, reading, outputs, scheduler))
 
@@ -185,6 +193,7 @@ def predict(
       justright predict model.json new.parquet --output predictions.parquet
     """
     with supervised():
-        from justright.cli.predictions import run_predict
+        with importing():
+            from justright.cli.predictions import run_predict
 
         run_predict(model, file, output, reading)

@@ -37,11 +37,9 @@ def _dam(rng: np.random.Generator) -> pd.DataFrame:
 
 
 def _houses(rng: np.random.Generator) -> pd.DataFrame:
-    count = 150
-    area, age = rng.uniform(45, 220, count), rng.uniform(0, 70, count)
-    distance = rng.uniform(1, 25, count)
-    price = 150 + 2.4 * area * np.exp(-distance / 30) - 1.1 * age + rng.normal(0, 25, count)
-    columns = {"area (m2)": area, "age (years)": age, "km to centre": distance}
+    area, distance = rng.uniform(45, 220, 150), rng.uniform(1, 25, 150)
+    price = 150 + 2.4 * area * np.exp(-distance / 30) + rng.normal(0, 25, len(area))
+    columns = {"area (m2)": area, "km to centre": distance}
     return pd.DataFrame({**columns, "price (thousands)": price}).round(1)
 
 
@@ -75,9 +73,9 @@ DEMOS = {
         lambda: {"degrees": 1},
     ),
     "overfit": Demo(
-        "A degree 5 polynomial with no penalty predicts the prices of 150 houses.",
+        "A degree 8 polynomial with no penalty predicts the prices of 150 houses.",
         _houses,
-        lambda: {"degrees": 5, "lambdas": 0},
+        lambda: {"degrees": 8, "lambdas": 0},
     ),
     "classification": Demo(
         "justright selects a model of which microchips pass their check.", _microchips, dict

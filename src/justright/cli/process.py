@@ -1,5 +1,6 @@
 """How a command behaves as a process: exit status, interrupts and standard streams."""
 
+import gc
 import os
 import shutil
 import signal
@@ -47,6 +48,17 @@ def supervised() -> Iterator[None]:
             f"justright failed with {type(error).__name__}: {str(error).rstrip('.')}. "
             "Please report it, with the details that JUSTRIGHT_DEBUG=1 shows.",
         )
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Modules last until exit, so spare the garbage collector from searching them, now or then."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _fail(status: int, message: str) -> NoReturn:

@@ -1,0 +1,85 @@
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import justright as jr
+
+
+def exactly(source):
+    return pd.read_csv(source, converters={"prediction": float})
+
+
+@pytest.fixture
+def saved(run, homes):
+    assert run("select homes.csv -t price --groups street --save m.json").status == 0
+    return jr.load("m.json")
+
+
+def test_columns_are_matched_by_name_and_numbers_round_trip(run, homes, saved):
+    rows = homes[["town", "area"]].iloc[::-1]
+    rows.assign(extra="x").rename(columns=str.upper).to_csv("new.csv", index=False)
+    found = exactly(io.StringIO(run("predict m.json new.csv").out))
+    assert list(found) == ["prediction"]
+    np.testing.assert_array_equal(found["prediction"], saved.predict(rows))
+    assert np.std(found["prediction"] - homes["price"].to_numpy()[::-1]) < 0.2
+
+
+def test_a_missing_column_is_named(run, homes, saved):
+    homes[["town", "street"]].to_csv("new.csv", index=False)
+    outcome = run("predict m.json new.csv -o p.csv")
+    assert (outcome.status, Path("p.csv").exists()) == (2, False)
+    assert '"area"' in outcome.err
+
+
+def test_an_empty_row_keeps_its_place(run, saved):
+    Path("new.csv").write_text("area,town\n2,north\n,\n0,south\n")
+    found = exactly(io.StringIO(run("predict m.json new.csv").out))["prediction"]
+    assert len(found) == 3
+    assert [found[0], found[2]] == pytest.approx([12, 2], abs=0.3)
+
+
+@pytest.mark.parametrize(("output", "read"), [("p.csv", exactly), ("p.parquet", pd.read_parquet)])
+def test_a_stream_is_predicted_part_by_part(run, homes, saved, output, read):
+    Path("parts").mkdir()
+    for number in range(3):
+        homes[40 * number : 40 * number + 40].to_parquet(f"parts/{number}.parquet", index=False)
+    assert run(f"predict m.json parts --stream -o {output}").status == 0
+    np.testing.assert_allclose(read(output)["prediction"], saved.predict(homes), atol=1e-12)
+    assert run("predict m.json parts -o parts/0.parquet").status == 2
+
+
+def test_a_file_without_a_header_may_hold_the_target_or_not(run, homes):
+    homes[["price", "area", "street"]].to_csv("with.csv", header=False, index=False)
+    homes[["area", "street"]].to_csv("without.csv", header=False, index=False)
+    run("select with.csv -t first --features 2 --save m.json")
+    for name in ("with.csv", "without.csv"):
+        found = exactly(io.StringIO(run(f"predict m.json {name}").out))
+        assert np.std(found["prediction"] - 3 * homes["area"] ** 2) < 0.4
+
+
+def test_labels_stay_text_in_a_spreadsheet(run):
+    labels = ["=1+1", "@SUM(A1)", "-2+3", "-4", 'a,"b"']
+    table = pd.DataFrame({"x": np.repeat(np.arange(5.0), 10), "y": np.repeat(labels, 10)})
+    jr.save(jr.PolynomialClassifier(lam=1e-3).fit(table[["x"]], table["y"]), "m.json")
+    table[::10].to_csv("new.csv", index=False)
+    header, *rows = csv.reader(io.StringIO(run("predict m.json new.csv").out))
+    assert [row[0] for row in rows] == ["'=1+1", "'@SUM(A1)", "'-2+3", "-4", 'a,"b"']
+    for label, row in zip(labels, rows, strict=True):
+        assert float(row[header.index(f"probability_{label}")]) > 0.9
+    run("predict m.json new.csv -o p.parquet")
+    assert pd.read_parquet("p.parquet")["prediction"].tolist() == labels
+
+
+def test_a_model_of_an_array_takes_columns_by_position(run):
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    jr.save(jr.PolynomialRegressor(lam=0).fit(X, X @ [-1, 10]), "m.json")
+    Path("new.csv").write_text("a,b\n3,0\n1,2\n")
+    assert list(map(float, run("predict m.json new.csv").out.split()[1:])) == pytest.approx(
+        [-3, 19]
+    )
+    Path("new.csv").write_text("a,b\n3,\n1,2\n")
+    assert run("predict m.json new.csv").status == 2
