@@ -89,13 +89,13 @@ def cases(options):
                 unseen_loss(m, X, y, classifies) for m in (found.model, remedy.estimator)
             )
             gain, oracle = 1 - after / before, max(1 - best / before, 0)
+            told = remedy.gain
             print(
-                f"{table.name:20}{name:18}{found.verdict:24}{remedy.kind:20}{remedy.gain.value:6.1%} "
-                f"({remedy.gain.low:.1%} to {remedy.gain.high:.1%}), truly {gain:.1%}, "
-                f"oracle {oracle:.1%}",
+                f"{table.name:20}{name:18}{found.verdict:24}{remedy.kind:20}{told.value:6.1%} "
+                f"({told.low:.1%} to {told.high:.1%}), truly {gain:.1%}, oracle {oracle:.1%}",
                 flush=True,
             )
-            yield gain, oracle, remedy.gain.low <= gain <= remedy.gain.high, remedy.helps
+            yield gain, oracle, told.low <= gain <= told.high, remedy.helps
 
 
 def main():

@@ -44,6 +44,18 @@ def test_a_streamed_file_gives_the_same_losses(run, homes):
     assert parts["target"] == "price"
 
 
+def test_a_cluster_gives_the_same_losses(run, homes):
+    from distributed import LocalCluster
+
+    words = f"{SELECT} --degree 2 --lambda 1 --stream --json -"
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        found = run(words, "--scheduler", cluster.scheduler_address).json
+        assert cluster.workers[0].state.executed_count > 0
+    assert found["cv_loss"] == pytest.approx(run(words).json["cv_loss"], rel=1e-8)
+
+
 def test_a_diagnosis_goes_to_every_output_and_can_fail_the_run(run, homes):
     Path("homes.csv").write_text("Sales of the year\n" + Path("homes.csv").read_text())
     words = f"{LINE} --fail-on no_signal --fail-on high-bias --json d.json --save m.json --html"

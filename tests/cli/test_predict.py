@@ -28,6 +28,19 @@ def test_columns_are_matched_by_name_and_numbers_round_trip(run, homes, saved):
     assert np.std(found["prediction"] - homes["price"].to_numpy()[::-1]) < 0.2
 
 
+def test_columns_that_only_steer_the_validation_are_not_needed(run, homes):
+    parts = np.resize(["train", "train", "cv", "test"], 120)
+    homes.assign(part=parts, day=np.arange(120) * 1.5).to_csv("more.csv", index=False)
+    homes[["area", "town"]].to_csv("new.csv", index=False)
+    for flags in (
+        "--split part --sample-weight day --ignore street",
+        "--time day --ignore day,part,street",
+    ):
+        assert run(f"select more.csv -t price --degree 2 {flags} --save m.json").status == 0
+        found = exactly(io.StringIO(run("predict m.json new.csv").out))
+        assert np.std(found["prediction"] - homes["price"]) < 0.2
+
+
 def test_a_missing_column_is_named(run, homes, saved):
     homes[["town", "street"]].to_csv("new.csv", index=False)
     outcome = run("predict m.json new.csv -o p.csv")
@@ -43,7 +56,8 @@ def test_an_empty_row_keeps_its_place(run, saved):
 
 
 @pytest.mark.parametrize(("output", "read"), [("p.csv", exactly), ("p.parquet", pd.read_parquet)])
-def test_a_stream_is_predicted_part_by_part(run, homes, saved, output, read):
+def test_a_stream_is_predicted_part_by_part(run, homes, saved, output, read, monkeypatch):
+    monkeypatch.setattr("justright.cli.predictions.BATCH_ROWS", 25)
     Path("parts").mkdir()
     for number in range(3):
         homes[40 * number : 40 * number + 40].to_parquet(f"parts/{number}.parquet", index=False)

@@ -30,8 +30,8 @@ app = typer.Typer(
     context_settings={
         "help_option_names": ["-h", "--help"],
         "max_content_width": 100,
-        # Left at None, these two make Typer import Pydantic before it shows a command's help.
-        "default_map": {"install_completion": False, "show_completion": False},
+        # Left at None, these make Typer import Pydantic before it shows a command's help.
+        "default_map": {"help": False, "install_completion": False, "show_completion": False},
     },
 )
 

@@ -30,6 +30,8 @@ from justright.table.rows import column_names
 from justright.table.stream import Stream
 from justright.table.transformer import KeepColumns, PrepareColumns
 
+# Prepared categories can be a hundred times as wide as the rows that they come from.
+BATCH_ROWS = 32_768
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -52,9 +54,7 @@ def write_predictions(model: Any, columns: list[str], rows: Loaded, output: str)
     """`columns` are those of the table that `model` was fitted on."""
     for note in rows.notes:
         tell(note)
-    table = rows.table
-    frames = (part.read() for part in table.parts) if isinstance(table, Stream) else [table]
-    later = (_predicted(model, columns, frame) for frame in frames)
+    later = (_predicted(model, columns, frame) for frame in _batches(rows.table))
     # Most faults show in the first part, before anything has been written.
     first = next(later)
     parts = chain([first], later)
@@ -65,18 +65,25 @@ def write_predictions(model: Any, columns: list[str], rows: Loaded, output: str)
     write = _write_parquet if Path(output).suffix.lower() in (".parquet", ".pq") else _write_csv
     with atomic_path(output) as temporary, temporary.open("wb") as sink:
         write(first.schema, parts, sink)
-    tell(f"Wrote {counted(table.shape[0], 'prediction')} to {output}.")
+    tell(f"Wrote {counted(rows.table.shape[0], 'prediction')} to {output}.")
 
 
+def _batches(table: Any) -> Iterator[Any]:
+    frames = (part.read() for part in table.parts) if isinstance(table, Stream) else [table]
+    for frame in frames:
+        for start in range(0, len(frame), BATCH_ROWS):
+            yield frame.iloc[start : start + BATCH_ROWS]
+
+
+@stdout_to_stderr()
 def _predicted(model: Any, columns: list[str], frame: Any) -> pa.Table:
+    X = frame if _finds_its_columns(model) else _in_training_order(model, columns, frame)
     try:
-        with stdout_to_stderr():
-            X = frame if _finds_its_columns(model) else _in_training_order(model, columns, frame)
-            if isinstance(model, Pipeline) and len(model) > 1:
-                # Prepared once, for both the classes and their probabilities.
-                X, model = model[:-1].transform(X), model[-1]
-            guesses = np.asarray(model.predict(X)).reshape(-1)
-            shares = np.asarray(model.predict_proba(X)) if hasattr(model, "predict_proba") else None
+        if isinstance(model, Pipeline) and len(model) > 1:
+            # Prepared once, for both the classes and their probabilities.
+            X, model = model[:-1].transform(X), model[-1]
+        guesses = np.asarray(model.predict(X)).reshape(-1)
+        shares = np.asarray(model.predict_proba(X)) if hasattr(model, "predict_proba") else None
     except (InputError, MemoryError):
         raise
     except Exception as error:  # A user's estimator can raise anything.

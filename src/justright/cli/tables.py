@@ -60,7 +60,8 @@ class Training:
             options["categorical"] = [name for name in options["categorical"] if name in used]
         y = pd.Series(column_values(loaded.table, target), name=target, copy=False)
         formats = dict.fromkeys(others, Format())
-        formats |= {name: loaded.formats.get(name, Format()) for name in used}
+        # A remedy may bring in columns from beyond --features.
+        formats |= {name: loaded.formats.get(name, Format()) for name in set(others) - unused}
         return cls(take_columns(loaded.table, others), y, options, used, formats, [*loaded.notes])
 
 

@@ -2,11 +2,28 @@
 
 import inspect
 import sys
+import textwrap
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import FeatureUnion, Pipeline
+
+WIDEST = 76
+
+
+def enclosed(opening: str, items: list[str], closing: str) -> str:
+    """On one line if they fit, else indented on as many as they need."""
+    line = f"{opening}{', '.join(items)}{closing}"
+    if len(line) <= WIDEST and "\n" not in line:
+        return line
+    lines: list[str] = []
+    for item in items:
+        if lines and max(map(len, items)) < 25 and len(lines[-1]) + len(item) < WIDEST - 16:
+            lines[-1] += f" {item},"
+        else:
+            lines.append(f"{item},")
+    return "\n".join([opening, *(textwrap.indent(each, "    ") for each in lines), closing])
 
 
 @dataclass
@@ -34,7 +51,7 @@ class Source:
             steps = value.steps if is_pipeline else value.transformer_list
             maker = "make_pipeline" if is_pipeline else "make_union"
             self.imports.add(f"from sklearn.pipeline import {maker}")
-            return f"{maker}({', '.join(self.of(step) for _, step in steps)})"
+            return enclosed(f"{maker}(", [self.of(step) for _, step in steps], ")")
         if hasattr(value, "get_params"):
             defaults = inspect.signature(type(value)).parameters
             changed = [
@@ -42,13 +59,14 @@ class Source:
                 for name, given in value.get_params(deep=False).items()
                 if name not in defaults or repr(given) != repr(defaults[name].default)
             ]
-            return f"{self.name(type(value))}({', '.join(changed)})"
+            return enclosed(f"{self.name(type(value))}(", changed, ")")
         if isinstance(value, np.ndarray | np.generic):
             return self.of(value.tolist())
         if isinstance(value, list):
-            return f"[{', '.join(map(self.of, value))}]"
+            return enclosed("[", [self.of(item) for item in value], "]")
         if isinstance(value, tuple):
-            return f"({', '.join(map(self.of, value))}{',' * (len(value) == 1)})"
+            items = [self.of(item) for item in value]
+            return f"({items[0]},)" if len(items) == 1 else enclosed("(", items, ")")
         if isinstance(value, dict):
             return "{" + ", ".join(f"{key!r}: {self.of(item)}" for key, item in value.items()) + "}"
         return repr(value)

@@ -17,6 +17,7 @@ from justright.diagnosis.spread import HALVES
 from justright.diagnosis.study import Study
 from justright.errors import InputError
 from justright.evaluation.estimate import Estimate
+from justright.evaluation.families import is_parametric
 from justright.evaluation.folds import WHOLE
 from justright.evaluation.opening import Options, open_problem
 from justright.evaluation.remarks import common_fields
@@ -24,6 +25,11 @@ from justright.evaluation.scores import constant_trial
 from justright.evaluation.subject import subject_of
 from justright.evaluation.trial import mean_and_error
 from justright.evaluation.workers import Workers
+
+# No floor is put further than this below a loss that some model has really reached.
+MOST_OWN_VARIANCE = 0.5
+# A loss this small beside a constant's is rounding error.
+PERFECT = 1e-12
 
 
 @dataclass(frozen=True)
@@ -59,16 +65,16 @@ def check_baseline(baseline: Any) -> None:
 def _floor(study: Study, loss: float, variance: float, findings: Sequence[Finding]) -> Floor:
     """The lowest of what the model, the references and the remedies show to be within reach."""
     halves = [study.on_span(span) for span in HALVES]
-    own = min(variance, most_fall(halves, study.on_span(WHOLE)))
+    own = min(variance, most_fall(halves, study.on_span(WHOLE)), MOST_OWN_VARIANCE * loss)
     floors = [Floor(loss - own, 0.0, "the model itself, without its variance")]
     panel, level = study.panel, study.trial.cv.value
     if panel is not None and comparable(panel.trial, base := study.base_for(study.problem.sample)):
         weights = base.weights * (panel.trial.weights > 0)
         lead, error = mean_and_error(base.losses - panel.trial.losses, weights)
-        allowance = panel.own_variance(study.budget)
+        allowance = min(panel.own_variance(study.budget), MOST_OWN_VARIANCE * (level - lead))
         found = Floor(level - lead - allowance, float(np.hypot(error, allowance / 2)), panel.name)
         # References that are far ahead know the floor better than the model's own spread does.
-        floors = [found] if lead > variance / 2 else [*floors, found]
+        floors = [found] if lead > min(variance, loss) / 2 else [*floors, found]
     for finding in findings:
         if finding.attempt.kind != "other_model":
             gain = finding.on_folds
@@ -95,12 +101,19 @@ def split_loss(
     else:
         floor = Floor(float(baseline), trial.cv.error, "your baseline")
     noise = float(np.clip(floor.value, min(0.0, loss), loss))
+    if abs(loss) <= PERFECT * abs(study.constant.cv.value):
+        noise = loss
     excess = loss - noise
-    # A simpler model can only remove variance, and a richer one only bias.
+    # A stiffer model can only remove variance, and a richer one only bias. Idle columns, though,
+    # also blur what a model such as nearest neighbours can see.
+    straight = is_parametric(study.subject.estimator)
+    stiffer = [kind for kind in AGAINST_VARIANCE if straight or kind != "fewer_features"]
     variance = min(variance, excess - min(loss * _removed(findings, AGAINST_BIAS), excess))
-    variance = max(variance, min(loss * _removed(findings, AGAINST_VARIANCE), excess))
+    variance = max(variance, min(loss * _removed(findings, stiffer), excess))
     bias = excess - variance
-    bias_error = float(np.hypot(floor.error, min(uncertainty * variance, excess)))
+    # Luck in the validation rows scales both parts, so bias bears only its share of that.
+    share = max(bias / excess, 0.5) if excess else 1.0
+    bias_error = float(np.hypot(share * floor.error, uncertainty * variance))
 
     shed = loss * study.fall
     variance_now = variance * kept

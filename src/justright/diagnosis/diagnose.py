@@ -102,7 +102,7 @@ def diagnose(
         parameter_curves=parameter_curves(study, steps),
         network=networks,
         settings=_settings(problem, given),
-        showcase=showcase(study, steps),
+        showcase=showcase(study, steps, network),
         _improve=Deferred(partial(improve, study, findings, tested["test_loss"])),
     )
 

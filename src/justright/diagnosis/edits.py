@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from justright.diagnosis.code import Source
+from justright.diagnosis.code import Source, enclosed
 
 _WRAPPED = ("estimator", "regressor")
 # Steps that treat all columns alike, whatever their names and however many they are.
@@ -66,7 +66,8 @@ def with_step(model: Any, name: str, step: Any) -> Edit:
     point = _reading_point(changed)
     if point is None:
         steps = [each for _, each in step.steps] if isinstance(step, Pipeline) else [step]
-        line = f"model = {source.name(make_pipeline)}({', '.join(map(source.of, steps))}, model)"
+        opening = f"model = {source.name(make_pipeline)}("
+        line = enclosed(opening, [*map(source.of, steps), "model"], ")")
         return Edit(make_pipeline(*steps, changed), source.program(line))
     path, pipeline, position = point
     while name in pipeline.named_steps:

@@ -5,6 +5,7 @@ from typing import Any
 
 from justright.diagnosis.attempts import AGAINST_VARIANCE, Attempt
 from justright.diagnosis.knobs import spoken
+from justright.diagnosis.networks import NetworkGrid
 from justright.diagnosis.polynomials import contrasts
 from justright.diagnosis.results import Contrast, Showcase
 from justright.diagnosis.study import Study
@@ -12,22 +13,23 @@ from justright.evaluation.curves import parameter_curve
 from justright.evaluation.families import components
 from justright.evaluation.results import ValidationCurve
 from justright.evaluation.subject import BuiltIn, Subject
-from justright.evaluation.trial import Trial, predicted
+from justright.evaluation.trial import Trial, on_common_units, predicted
 from justright.linear.estimators import thinned
 from justright.table.rows import take_rows
 
 SHOWN_ROWS = 3000
+SLOWEST_DRAWN = 0.3  # seconds for a fit: the report makes three of them
 Point = tuple[Any, Subject, Trial]
 
 
 def ladders(study: Study, attempts: list[Attempt]) -> dict[str, list[Point]]:
-    """For each parameter that was tried on every fold at several values: stiffest first."""
+    """For each parameter that was tried at several values: stiffest first, on the same folds."""
     stiffer: dict[str, list[Point]] = defaultdict(list)
     looser: dict[str, list[Point]] = defaultdict(list)
     for attempt in attempts:
         if attempt.setting is not None:
             (name, value), trial = attempt.setting, attempt.trial
-            if trial.usable and len(trial.train_losses) == len(study.trial.train_losses):
+            if trial.usable:
                 side = stiffer if attempt.kind in AGAINST_VARIANCE else looser
                 side[name].append((value, attempt.subject, trial))
     settings = study.subject.estimator.get_params()
@@ -36,11 +38,13 @@ def ladders(study: Study, attempts: list[Attempt]) -> dict[str, list[Point]]:
         for c in components(study.subject.estimator)
         for knob in c.family.knobs
     ]
-    return {
-        name: [*stiffer[name][::-1], (settings[name], study.subject, study.trial), *looser[name]]
-        for name in names
-        if len(stiffer[name]) + len(looser[name]) >= 2
-    }
+    found = {}
+    for name in names:
+        if len(stiffer[name]) + len(looser[name]) >= 2:
+            own = (settings[name], study.subject, study.trial)
+            values, subjects, trials = zip(*stiffer[name][::-1], own, *looser[name], strict=True)
+            found[name] = list(zip(values, subjects, on_common_units(list(trials)), strict=True))
+    return found
 
 
 def parameter_curves(study: Study, found: dict[str, list[Point]]) -> list[ValidationCurve]:
@@ -58,23 +62,21 @@ def _along(name: str, points: list[Point]) -> list[Contrast]:
         return []
     shown = {"underfit": points[0], "just right": points[best], "overfit": points[-1]}
     return [
-        Contrast(
-            role,
-            f"{name.rpartition('__')[2]} = {spoken(value)}",
-            subject.model,
-            float(trial.train_losses.mean()),
-            trial.cv.value,
-        )
+        Contrast.of(role, f"{name.rpartition('__')[2]} = {spoken(value)}", subject, trial)
         for role, (value, subject, trial) in shown.items()
     ]
 
 
-def showcase(study: Study, found: dict[str, list[Point]]) -> Showcase:
+def showcase(study: Study, found: dict[str, list[Point]], network: NetworkGrid | None) -> Showcase:
     sample, predictions = study.problem.sample, study.trial.predictions
     rows = thinned(predicted(predictions), SHOWN_ROWS)
     shown = next(filter(None, (_along(name, points) for name, points in found.items())), [])
     if isinstance(study.subject, BuiltIn) and study.default_search is not None:
         shown = contrasts(study.default_search)
+    elif study.budget.fit_seconds > SLOWEST_DRAWN:
+        shown = []
+    elif network is not None:
+        shown = network.contrasts()
     return Showcase(
         X=take_rows(sample.X, rows),
         y=sample.y[rows],

@@ -10,15 +10,16 @@ from sklearn.pipeline import Pipeline
 
 from justright.diagnosis.attempts import Attempt
 from justright.diagnosis.edits import with_params
-from justright.diagnosis.results import NetworkStudy
+from justright.diagnosis.results import Contrast, NetworkStudy
 from justright.evaluation.families import Component, network_size, predictor
 from justright.evaluation.fitting import fresh, innermost
 from justright.evaluation.refit import Data, run
 from justright.evaluation.subject import Refitted, Subject
-from justright.evaluation.trial import Trial
+from justright.evaluation.trial import Trial, on_common_units
 from justright.linear.estimators import thinned
 from justright.linear.threads import single_threaded_blas
 from justright.progress import announce
+from justright.table.names import counted
 
 Setting = tuple[tuple[int, ...], float]
 MOST_EPOCHS, EPOCH_ROWS = 500, 1000
@@ -64,8 +65,10 @@ class NetworkGrid:
         subjects = list(self.subjects.values())
         folds = subjects[0].problem.splits.fold_numbers[:2]
         run(subjects[0].workers, [s.main for s in subjects], "Sizing the network", folds, deadline)
-        losses = self._common_losses()[1].ravel()
-        return subjects[int(np.nan_to_num(losses, nan=np.inf).argmin())]
+        trials = self._compared()
+        return (
+            self.subjects[min(trials, key=lambda s: trials[s].cv.value)] if trials else subjects[0]
+        )
 
     def attempts(self, subject: Refitted) -> Iterator[Attempt]:
         size, lam = next(key for key, each in self.subjects.items() if each is subject)
@@ -87,34 +90,39 @@ class NetworkGrid:
             attempt.subject = changed
             yield attempt
 
-    def _common_losses(self) -> np.ndarray:
-        """Training and validation loss (2, n_sizes, n_lambdas) on the folds that all have had."""
-        trials = [subject.main.trial() for subject in self.subjects.values()]
-        tried = [trial for trial in trials if trial.usable]
-        common = np.all([trial.weights > 0 for trial in tried], axis=0)
-        count = min((len(trial.train_losses) for trial in tried), default=0)
+    def _compared(self) -> dict[Setting, Trial]:
+        """The networks that could be fitted, on the folds that all of them have had."""
+        trials = {setting: subject.main.trial() for setting, subject in self.subjects.items()}
+        tried = {setting: trial for setting, trial in trials.items() if trial.usable}
+        return dict(zip(tried, on_common_units(list(tried.values())), strict=True))
 
-        def losses(trial: Trial) -> tuple[float, float]:
-            if not trial.usable or not common.any():
-                return np.nan, np.nan
-            validation = np.average(trial.losses, weights=trial.weights * common)
-            return float(trial.train_losses[:count].mean()), float(validation)
-
-        n_sizes = len({size for size, _ in self.subjects})
-        return np.array([losses(trial) for trial in trials]).T.reshape(2, n_sizes, -1)
+    def contrasts(self) -> list[Contrast]:
+        """The smallest and stiffest network, the best, and the largest and loosest."""
+        trials = self._compared()
+        order = sorted(trials, key=lambda setting: (network_size(setting[0]), -setting[1]))
+        best = min(order, key=lambda setting: trials[setting].cv.value)
+        shown = {"underfit": order[0], "just right": best, "overfit": order[-1]}
+        return [
+            Contrast.of(role, f"{_spoken(s[0])} units, alpha {s[1]:g}", self.subjects[s], trials[s])
+            for role, s in shown.items()
+        ]
 
     def study(self, subject: Refitted, converged: bool, has_time: bool) -> NetworkStudy:
         sizes = list(dict.fromkeys(size for size, _ in self.subjects))
         lambdas = np.array(list(dict.fromkeys(lam for _, lam in self.subjects)))
-        train, cv = self._common_losses()
+        train, cv = np.full((2, len(sizes), len(lambdas)), np.nan)
+        for (size, lam), trial in (trials := self._compared()).items():
+            at = sizes.index(size), lambdas.tolist().index(lam)
+            train[at], cv[at] = trial.train_losses.mean(), trial.cv.value
+        folds = counted(len(next(iter(trials.values())).train_losses), "fold")
         known = np.nan_to_num(cv, nan=np.inf)
         row, column = np.unravel_index(known.argmin(), cv.shape)
         small, large = known[0].min(), known[-1].min()
         epoch_train, epoch_cv = _epochs(subject, self.prefix) if has_time else np.zeros((2, 0))
         best_epoch = int(epoch_cv.argmin()) + 1 if len(epoch_cv) else None
         summary = (
-            f"The best network tried has hidden layers of {_spoken(sizes[row])} and alpha "
-            f"{lambdas[column]:g}."
+            f"Compared on {folds}, the best network has hidden layers of {_spoken(sizes[row])} "
+            f"and alpha {lambdas[column]:g}."
         )
         if np.isfinite(small + large):
             summary += (
@@ -126,7 +134,7 @@ class NetworkGrid:
         elif best_epoch is not None:
             summary += f" The best epoch to stop at is {best_epoch}."
         if not converged:
-            summary += " As it is set, the network has not converged."
+            summary += " Within its own max_iter, the network has not converged."
         return NetworkStudy(
             sizes=sizes,
             lambdas=lambdas,

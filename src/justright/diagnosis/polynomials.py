@@ -76,22 +76,18 @@ def with_splines(stand_in: Refitted, default: Search) -> Iterator[Attempt]:
 def contrasts(found: Search) -> list[Contrast]:
     """A fit that is too stiff, the best one, and one that is too loose."""
     results, best = found.results, found.choose("lowest")
-    degree, lam, train = results["degree"], results["lam"], results["train_loss"]
+    degree, train, cv = results["degree"], results["train_loss"], results["cv_loss"]
     lowest = np.flatnonzero(degree == degree.min())
     if degree[best] > degree.min():
-        stiff = lowest[results["cv_loss"][lowest].argmin()]
+        stiff = lowest[cv[lowest].argmin()]
     else:
         # A line is already right, so only too large a λ can underfit.
         stiff = lowest[np.abs(train[lowest] - (train[best] + train.max()) / 2).argmin()]
-    highest = np.flatnonzero(degree == degree.max())
-    loose = highest[np.lexsort((train[highest], lam[highest]))[0]]
+    # Of those that fit the training rows more closely, one that does about twice as badly.
+    closer = np.flatnonzero(train <= train[best])
+    loose = closer[np.abs(np.log((cv[closer] + 1e-300) / (2 * cv[best] + 1e-300))).argmin()]
     shown = []
     for role, position in (("underfit", stiff), ("just right", best), ("overfit", loose)):
-        subject, losses = (
-            candidate(found, position),
-            (train[position], results["cv_loss"][position]),
-        )
-        shown.append(
-            Contrast(role, describe(subject.estimator), subject.model, *map(float, losses))
-        )
+        subject = candidate(found, position)
+        shown.append(Contrast.of(role, describe(subject.estimator), subject, found.trial(position)))
     return shown

@@ -23,6 +23,7 @@ from justright.evaluation.trial import Trial
 
 # Smaller gains are not worth a change, or the collecting of rows, however sure they are.
 LEAST_GAIN, LEAST_GAIN_FROM_ROWS = 0.005, 0.02
+MOST_GUESSED_FALL = 0.15
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,9 @@ def _shift(study: Study, attempt: Attempt, trial: Trial, resemblance: float) -> 
     # The model's own curve corrects the guess, as far as the attempt still shares its faults.
     guess = _prior_fall(study, study.trial, not is_parametric(study.subject.estimator))
     fall += (study.fall - guess) * resemblance * (0.5 if attempt.parts else 1.0)
-    return float(np.log1p(-np.clip(fall, 0, 0.95)) - np.log1p(-np.clip(study.fall, 0, 0.95)))
+    # A wide gap under a penalty promises less than it would for least squares.
+    own = float(np.clip(study.fall, 0, 0.95))
+    return float(np.log1p(-np.clip(fall, 0, max(own, MOST_GUESSED_FALL))) - np.log1p(-own))
 
 
 def findings_of(study: Study, attempts: list[Attempt]) -> list[Finding]:
@@ -116,13 +119,15 @@ def findings_of(study: Study, attempts: list[Attempt]) -> list[Finding]:
     for attempt in attempts:
         trial, base = attempt.trial, study.base_for(attempt.subject.problem)
         if comparable(trial, base):
-            gain = -np.expm1(min(log_ratio(trial, base, study.least)[0], 0))
-            scored.append((attempt, trial, base, gain))
+            scored.append((attempt, trial, base, log_ratio(trial, base, study.least)[0]))
         elif trial.failure is not None:
             failed.append(f'"{attempt.description}", which failed to fit: {trial.failure}')
-    by_kind, reducible = defaultdict(list), max([study.fall, *(each[-1] for each in scored), 1e-9])
-    for attempt, trial, base, gain in scored:
+    gains = [-np.expm1(min(ratio, 0)) for *_, ratio in scored]
+    by_kind, reducible = defaultdict(list), max([study.fall, *gains, 1e-9])
+    for (attempt, trial, base, ratio), gain in zip(scored, gains, strict=True):
         shift = _shift(study, attempt, trial, resemblance=1 - gain / reducible)
+        # A guess may soften a measured result, but must not make a gain out of nothing.
+        shift = max(shift, -0.7 * ratio if ratio > 0 else ratio - (0.02 if attempt.parts else 0))
         by_kind[attempt.kind].append((attempt, (trial, base), shift))
     if failed:
         more = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""

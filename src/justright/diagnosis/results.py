@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,10 @@ from justright.evaluation.result import Result, plain, reporter, unlisted
 from justright.evaluation.results import LearningCurve, Scores, Selection, ValidationCurve
 from justright.output import write_text
 from justright.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from justright.evaluation.subject import Subject
+    from justright.evaluation.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,11 @@ class Contrast:
     estimator: Any  # unfitted, and takes the same X
     train_loss: float
     cv_loss: float
+
+    @classmethod
+    def of(cls, role: str, description: str, subject: "Subject", trial: "Trial") -> "Contrast":
+        train_loss = float(trial.train_losses.mean())
+        return cls(role, description, subject.model, train_loss, trial.cv.value)
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ class Variance:
         share = 1 - np.sqrt(min(train / loss, 1.0)) if loss > 0 else 0.0  # terms for each row
         value = share * loss
         growth = 1 / max(value * trial.rows * (1 - share), 1e-300)
-        return cls(trial.rows, value, value / 5, growth)
+        return cls(trial.rows, value, value / 8, growth)
 
     def at(self, rows: float) -> float:
         return self.value / (1 + self.value * self.growth * max(rows - self.rows, 0))

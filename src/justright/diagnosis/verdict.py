@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from justright.diagnosis.attempts import AGAINST_VARIANCE
+from justright.diagnosis.decomposition import PERFECT
 from justright.diagnosis.gains import comparable, compare
 from justright.diagnosis.remedies import Finding
 from justright.diagnosis.results import Decomposition, Remedy
@@ -16,13 +17,12 @@ from justright.evaluation.metrics import METRICS
 from justright.verdicts import Verdict
 
 # A part is high when it is this share of the loss, clear of noise, and this share of the other.
-HIGH_SHARE, SHARE_OF_OTHER = 0.06, 0.25
+# Every fit has some variance, so more of it is allowed where no remedy does better.
+HIGH_SHARE, HIGH_UNBEATEN_VARIANCE, SHARE_OF_OTHER = 0.06, 0.095, 0.25
 # A part this large that is not clear of noise leaves the verdict open.
 DOUBTFUL_SHARE = 0.15
 # With fewer rows than this, a fault is named only if a remedy surely removes this much loss.
 FEW_ROWS, FEW_UNITS, FEW_OF_A_CLASS, GLARING_GAIN = 45, 12, 8, 0.3
-# A loss this small beside a constant's leaves nothing worth mending.
-PERFECT = 1e-9
 SIGNAL_ERRORS = 3.2
 
 
@@ -66,13 +66,15 @@ def _faults(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> 
     """Whether bias is high, and whether variance is."""
     loss, bias, variance = parts.loss.value, parts.bias, parts.variance
 
-    def is_high(part: Estimate, other: Estimate) -> bool:
-        large = part.value >= max(HIGH_SHARE * loss, SHARE_OF_OTHER * other.value)
-        return large and part.low > 0
-
-    high_bias, high_variance = is_high(bias, variance), is_high(variance, bias)
     helpful = [finding for finding in findings if finding.helps]
     beaten = any(finding.gain.value >= HIGH_SHARE for finding in helpful)
+
+    def is_high(part: Estimate, other: Estimate, least: float) -> bool:
+        large = part.value >= max(least * loss, SHARE_OF_OTHER * other.value)
+        return large and (part.low > 0 or (beaten and part.value >= DOUBTFUL_SHARE * loss))
+
+    high_bias = is_high(bias, variance, HIGH_SHARE)
+    high_variance = is_high(variance, bias, HIGH_SHARE if helpful else HIGH_UNBEATEN_VARIANCE)
     last = predictor(study.subject.estimator)
     if last is not None and last.family.averages and parts.floor_source != "your baseline":
         # A forest's trees are meant to vary. That is a fault only where less of it does better.
@@ -104,9 +106,7 @@ def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tu
     if few and not any(finding.gain.low >= GLARING_GAIN for finding in findings):
         return Verdict.inconclusive, f"{few.capitalize()}: {shares}, but either could be far off."
     is_told = parts.floor_source == "your baseline" and parts.noise.value < study.constant.cv.low
-    if not is_told and not has_signal(study, findings):
-        if few:
-            return Verdict.inconclusive, f"{few.capitalize()} whether any model beats a constant."
+    if not is_told and not few and not has_signal(study, findings):
         return Verdict.no_signal, (
             "Nothing that was tried predicts the target better than a constant does: the model "
             f"loses {study.trial.cv.value:.4g} on unseen rows, and a constant {constant:.4g}."
@@ -142,14 +142,14 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy]) -> str:
     if not helpful:
         if verdict is Verdict.inconclusive:
             return "Collect more rows, and then ask again."
+        if verdict is Verdict.high_variance:
+            return "Nothing that was tried clearly helps. What is left for variance is more rows."
         opening = "Keep the model. " if verdict is Verdict.just_right else ""
         return f"{opening}Nothing that was tried clearly helps, so only new columns can."
     best, *others = helpful
     gain = best.gain
-    advice = (
-        f"{best.description}. That should lower the loss by {_percent(gain.value)} "
-        f"({_percent(gain.low)} to {_percent(gain.high)})."
-    )
+    between = f" ({_percent(gain.low)} to {_percent(gain.high)})" if gain.low <= 0.999 else ""
+    advice = f"{best.description}. That should lower the loss by {_percent(gain.value)}{between}."
     # A change to the model that the user has is less work than new rows or another model.
     if best.kind == "more_rows" and others:
         return f"{advice} With the rows at hand: {_aside(others[0])}"
@@ -166,4 +166,10 @@ def _aside(remedy: Remedy) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{share:.1%}" if abs(share) < 0.0995 or share > 0.995 else f"{share:.0%}"
+    return (
+        "over 99.9%"
+        if share > 0.999
+        else f"{share:.1%}"
+        if abs(share) < 0.0995 or share > 0.995
+        else f"{share:.0%}"
+    )

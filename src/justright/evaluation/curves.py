@@ -1,7 +1,6 @@
 """Both losses against the number of training rows, or against one parameter."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Unpack
 
@@ -20,7 +19,7 @@ from justright.evaluation.results import LearningCurve, ValidationCurve
 from justright.evaluation.search import Grid
 from justright.evaluation.selection import candidate, searched
 from justright.evaluation.subject import BuiltIn, Refitted, Subject, subject_of, trials_of
-from justright.evaluation.trial import Trial, pooled
+from justright.evaluation.trial import Trial, on_common_units, pooled
 from justright.evaluation.workers import Workers
 
 CURVE_SPANS: list[Span] = [(0, end) for end in (1, 2, 4, 8, 12, SLICES)]
@@ -126,9 +125,8 @@ def curve_of(subject: Subject, trials: Sequence[Trial], fields: dict[str, Any]) 
     by_size = {round(trial.rows): trial for trial in complete if trial.weights.any()}
     sizes = np.array(sorted(by_size))
     kept = [by_size[size] for size in sizes]
-    # If time ran out, the sizes are compared on the units that all of them reached.
-    scored = np.all([trial.weights > 0 for trial in kept], axis=0)
-    kept = [replace(trial, weights=trial.weights * scored) for trial in kept]
+    kept = on_common_units(kept)
+    scored = kept[-1].weights > 0
     bands = _bands(subject.problem, kept)
     weights = kept[-1].weights[scored]
     forecaster = Forecaster.fit(

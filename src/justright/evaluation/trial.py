@@ -80,6 +80,18 @@ def pooled(trials: list[Trial]) -> Trial:
     )
 
 
+def on_common_units(trials: list[Trial]) -> list[Trial]:
+    """Trials that reached different folds, each scored only where all of them were."""
+    common = np.all([trial.weights > 0 for trial in trials], axis=0)
+    if all(np.array_equal(trial.weights > 0, common) for trial in trials):
+        return trials
+    count = min(len(trial.train_losses) for trial in trials)
+    return [
+        replace(trial, weights=trial.weights * common, train_losses=trial.train_losses[:count])
+        for trial in trials
+    ]
+
+
 def predicted(*predictions: np.ndarray) -> np.ndarray:
     """The rows for which each of these has a prediction."""
     firsts = [each if each.ndim == 1 else each[:, 0] for each in predictions]

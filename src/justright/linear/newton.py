@@ -21,9 +21,7 @@ from justright.linear.path import Effort, Path
 MEMORY = 20
 # A wave takes in the λ for which one Newton step promises at most this share of the loss, divided
 # by the work of a pass. A wide wave takes more steps for each λ, but fewer passes in all.
-import os
-
-REACH = float(os.environ.get("REACH", 3e3))
+REACH = 300.0
 # A penalty this large takes a term that does not vary out of the others' equations.
 IDLE_PENALTY = 1e100
 WIDEST_HESSIAN = 2500
