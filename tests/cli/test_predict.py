@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from pathlib import Path
 
 import numpy as np
@@ -97,3 +98,16 @@ def test_a_model_of_an_array_takes_columns_by_position(run):
     )
     Path("new.csv").write_text("a,b\n3,\n1,2\n")
     assert run("predict m.json new.csv").status == 2
+
+
+def test_files_as_their_owners_saved_them_go_from_training_to_prediction(run, public_data):
+    for entry in json.loads((public_data / "wild" / "manifest.json").read_text()):
+        file = [
+            str(public_data / "wild" / entry["file"]),
+            "--encoding",
+            entry.get("encoding", "utf-8"),
+        ]
+        found = run("select --degree 1 --save m.json --json -", *file, "-t", entry["target"]).json
+        assert 0.9 * entry["rows"] < found["rows"] <= entry["rows"], entry["file"]
+        predicted = pd.read_csv(io.StringIO(run("predict m.json", *file).out))
+        assert predicted["prediction"].notna().sum() >= entry["rows"], entry["file"]

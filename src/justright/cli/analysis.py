@@ -126,7 +126,7 @@ def _begin(
         if job.reading.stream:
             training.notes.append("Only polynomials learn from a stream, so all rows were loaded.")
         frame = take_columns(training.X, training.used)
-        categorical = training.options.get("categorical", [])
+        categorical = [name for name in training.options.get("categorical", ()) if name in frame]
         for text, model in models.items():
             models[text] = able_to_read(model, frame, categorical, training.notes)
     chosen = {"standardize": job.models.standardize, "rule": job.models.rule}

@@ -56,8 +56,6 @@ class Training:
                 f'No column is left to predict "{target}" from. '
                 f"Check {'--features and --ignore' if others else '--separator'}."
             )
-        if "categorical" in options:
-            options["categorical"] = [name for name in options["categorical"] if name in used]
         y = pd.Series(column_values(loaded.table, target), name=target, copy=False)
         formats = dict.fromkeys(others, Format())
         # A remedy may bring in columns from beyond --features.
