@@ -76,10 +76,12 @@ def _floor(study: Study, loss: float, variance: float, findings: Sequence[Findin
         # References that are far ahead know the floor better than the model's own spread does.
         floors = [found] if lead > min(variance, loss) / 2 else [*floors, found]
     for finding in findings:
-        if finding.attempt.kind != "other_model":
-            gain = finding.on_folds
-            source = f"the remedy {finding.attempt.kind.replace('_', ' ')}"
-            floors.append(Floor(level * (1 - gain.value), level * gain.error, source))
+        gain, kind = finding.gain, finding.attempt.kind
+        source = f"the remedy {kind.replace('_', ' ')}"
+        if kind == "other_model":
+            source = finding.attempt.description.removeprefix("Use ")
+        reached = level * (1 - study.fall) * (1 - gain.value)
+        floors.append(Floor(reached, level * gain.error, source))
     return min(floors, key=lambda floor: floor.value)
 
 

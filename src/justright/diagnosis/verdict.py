@@ -84,7 +84,7 @@ def _faults(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> 
         not high_bias
         and not high_variance
         and beaten
-        and bias.value + variance.value >= 2 * HIGH_SHARE * loss
+        and bias.value + variance.value >= HIGH_SHARE * loss
     ):
         # Something is surely amiss, so it is the larger part.
         high_variance = variance.value > 2 * bias.value

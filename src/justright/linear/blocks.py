@@ -37,6 +37,13 @@ class Block:
     labels: Labels
     runs: list[tuple[int, slice]]  # each cell that is present, and where its rows are
 
+    def membership(self, train: Array) -> Array:
+        """(n_fits, m): for each row, the entry of `train` (n_fits, n_cells) for its cell."""
+        member = namespace(train).empty((train.shape[0], self.terms.shape[1]))
+        for cell, rows in self.runs:
+            member[:, rows] = train[:, cell : cell + 1]
+        return member
+
 
 @dataclass
 class Part:

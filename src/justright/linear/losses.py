@@ -10,8 +10,12 @@ from justright.linear.arrays import Array, namespace
 LARGEST_EXPONENT = 700.0
 
 
-def _weighed(losses: Array, slopes: Array, weight: Array | None) -> tuple[Array, Array]:
+def _weighed(
+    losses: Array, slopes: Array, weight: Array | None, member: Array | None
+) -> tuple[Array, Array]:
     xp = namespace(losses)
+    if member is not None:
+        weight = member if weight is None else member * weight
     if weight is None:
         return xp.sum(losses, axis=1), slopes
     slopes *= weight[..., None, :]
@@ -35,13 +39,15 @@ class SquaredLoss:
     n_outputs = 1
     steepest_curvature = 1.0
 
-    def slope(self, scores: Array, y: Array, weight: Array | None) -> tuple[Array, Array]:
+    def slope(
+        self, scores: Array, y: Array, weight: Array | None, member: Array | None = None
+    ) -> tuple[Array, Array]:
         """The weighted sum of each fit's losses, and its derivative in the scores.
 
-        `weight` is (m,) or (n_fits, m). The scores are overwritten.
+        `member` (n_fits, m) is 1 for the rows that a fit has, else 0. The scores are overwritten.
         """
         scores -= y
-        return _weighed(0.5 * scores[:, 0, :] ** 2, scores, weight)
+        return _weighed(0.5 * scores[:, 0, :] ** 2, scores, weight, member)
 
     def predict(self, scores: Array) -> Array:
         """Predictions from scores whose last axis is the outputs."""
@@ -55,7 +61,9 @@ class LogisticLoss:
     n_outputs = 1
     steepest_curvature = 0.25
 
-    def slope(self, scores: Array, y: Array, weight: Array | None) -> tuple[Array, Array]:
+    def slope(
+        self, scores: Array, y: Array, weight: Array | None, member: Array | None = None
+    ) -> tuple[Array, Array]:
         xp = namespace(scores)
         sign = 1.0 - 2.0 * xp.astype(y, xp.float64)
         scores *= sign
@@ -65,13 +73,15 @@ class LogisticLoss:
             beyond = xp.clip(scores - LARGEST_EXPONENT, 0.0, None)
             scores -= beyond
         odds = xp.exp(scores)
+        if member is not None:
+            odds *= member[:, None, :]
         total = odds + 1.0
         odds /= total
         odds *= sign
         if weight is None and beyond is None:
             return _summed_logs(total[:, 0, :], max(largest, 0.0)), odds
         losses = xp.log(total) if beyond is None else xp.log(total) + beyond
-        return _weighed(losses[:, 0, :], odds, weight)
+        return _weighed(losses[:, 0, :], odds, weight, member)
 
     def shares(self, scores: Array) -> Array:
         """The probabilities p that give the curvature p(1 − p), in the shape of `scores`."""
@@ -94,7 +104,9 @@ class SoftmaxLoss:
     n_outputs: int
     steepest_curvature = 0.5
 
-    def slope(self, scores: Array, y: Array, weight: Array | None) -> tuple[Array, Array]:
+    def slope(
+        self, scores: Array, y: Array, weight: Array | None, member: Array | None = None
+    ) -> tuple[Array, Array]:
         xp = namespace(scores)
         y = xp.astype(y, xp.int64)
         scores -= xp.max(scores, axis=1, keepdims=True)
@@ -103,7 +115,7 @@ class SoftmaxLoss:
         total = xp.sum(shares, axis=1, keepdims=True)
         shares *= 1.0 / total
         shares -= xp.astype(xp.arange(self.n_outputs)[:, None] == y, xp.float64)
-        return _weighed((xp.log(total) - of_truth)[:, 0, :], shares, weight)
+        return _weighed((xp.log(total) - of_truth)[:, 0, :], shares, weight, member)
 
     def shares(self, scores: Array, axis: int = 1) -> Array:
         xp = namespace(scores)

@@ -19,14 +19,14 @@ from justright.linear.objective import Objective, Totals
 from justright.linear.path import Effort, Path
 
 MEMORY = 20
-# A wave takes in the λ for which one Newton step promises at most this share of the loss, divided
-# by the work of a pass. A wide wave takes more steps for each λ, but fewer passes in all.
-REACH = 300.0
+# A wave takes in the λ for which one Newton step promises at most (REACH / work of a pass)² of the
+# loss. A wide wave takes more steps for each λ, but fewer passes in all.
+REACH = 6e4
 # A penalty this large takes a term that does not vary out of the others' equations.
 IDLE_PENALTY = 1e100
 WIDEST_HESSIAN = 2500
-# Fits share a Hessian when each has at least this many rows for each term.
-SHARING_ROWS_PER_TERM = 8
+# Fits share a Hessian when it is much work, and each has so many rows for each term.
+SHARED_WORK, SHARING_ROWS_PER_TERM = 2e7, 8
 # From this iteration on, a problem gets Hessians of its own, in float64.
 PATIENCE = 14
 # At λ = 0, a standardized step this long that no longer lowers the cost means separable classes.
@@ -87,7 +87,8 @@ def _within_reach(objective: Objective, points: Points, lambdas: np.ndarray) -> 
         return 1
     free, coef = objective.free[0], points.coef[0].reshape(-1, objective.basis.size)
 
-    reach = min(REACH / (objective.totals.loop.n_rows * len(coef) * (coef.shape[1] + 200)), 0.1)
+    work = objective.totals.loop.n_rows * len(coef) * (coef.shape[1] + 200)
+    reach = min((REACH / work) ** 2, 0.1)
 
     def is_far(at: int) -> bool:
         penalty = lambdas[at] * objective.penalty[0]
@@ -121,7 +122,9 @@ class Wave:
         if not wide and not isinstance(loss, SquaredLoss):
             self.curvature = Curvature(objective.totals, basis)
         rows = objective.totals.loop.n_rows * moments.weight.min() / moments.weight.max()
-        self.shares = rows >= SHARING_ROWS_PER_TERM * basis.size
+        work = rows * loss.n_outputs * (basis.size + 20) ** 2
+        self.shares = work > SHARED_WORK and rows >= SHARING_ROWS_PER_TERM * basis.size
+        self.all_free = bool(self.free.all())
 
     def solve(self) -> Path:
         points, count = self.points, len(self.fit)
@@ -144,7 +147,11 @@ class Wave:
             goal = tolerance * np.maximum(np.abs(cost), least_cost * weight)
             if len(advanced):
                 step[advanced], fall[advanced] = self._steps(advanced)
-                stale = self._stale(advanced, fall, before, goal, cost)
+                stale = (
+                    self._stale(advanced, fall, before, goal, cost)
+                    if iteration > 1
+                    else advanced[:0]
+                )
                 if iteration >= PATIENCE and self._can_be_exact():
                     stale = np.union1d(stale, advanced[~exact[advanced]])
                     exact[stale] = True
@@ -152,9 +159,10 @@ class Wave:
                     self._refresh(stale, exact=bool(exact[stale].any()))
                     step[stale], fall[stale] = self._steps(stale)
                 # The step itself will shrink what is left, about as the last one did.
-                pace = fall[advanced] / before[advanced]
-                pace = np.where(np.isfinite(before[advanced]), np.clip(5 * pace, 1e-3, 1.0), 1.0)
-                converged[advanced] = fall[advanced] * pace <= goal[advanced]
+                shrink = np.minimum(5 * fall[advanced] / before[advanced] + 1e-3, 1.0)
+                converged[advanced] = (
+                    fall[advanced] * (shrink if iteration > 1 else 1) <= goal[advanced]
+                )
                 before[advanced], length[advanced] = np.maximum(fall[advanced], 1e-300), 1.0
             active = active[~converged[active] & (length[active] > 1e-12)]
             if len(active) == 0:
@@ -244,17 +252,18 @@ class Wave:
         step = self._precondition(which, step)
         if history and self.curvature is None:
             _, change, inverse = history[-1]
-            bend = inverse * np.vecdot(change, self._precondition(which, change))
+            bend = inverse * np.vecdot(change, self._precondition(which, change.copy()))
             step /= np.where(bend > 0, bend, 1.0)[:, None]
         for (move, change, inverse), share in zip(history, reversed(shares), strict=True):
             step += (share - inverse * np.vecdot(change, step))[:, None] * move
         return -step, np.maximum(np.vecdot(gradient, step), 0.0)
 
     def _precondition(self, which: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        gradient = self._projected(which, gradient.reshape(-1, *self.shape).copy())
+        gradient = self._projected(which, gradient.reshape(-1, *self.shape))
         if self.curvature is not None:
             flat = gradient.reshape(len(which), -1)
-            step = np.array([solve(self.factors[i], g) for i, g in zip(which, flat, strict=True)])
+            factors = map(self.factors.__getitem__, which.tolist())
+            step = np.array(list(map(solve, factors, flat)))
             step = step.reshape(gradient.shape)
         else:
             # The diagonal of the Hessian in centred terms, which part from the intercept.
@@ -270,7 +279,8 @@ class Wave:
         """Without what changes no probability: idle terms, and a shift common to all classes."""
         if self.shape[0] > 1:
             values -= values.mean(axis=1, keepdims=True)
-        values *= self.free[which, None]
+        if not self.all_free:
+            values *= self.free[which, None]
         return values
 
     def _can_be_exact(self) -> bool:
@@ -288,7 +298,7 @@ class Wave:
         if self.curvature is None:
             return which[:0]
         fall, goal = np.maximum(fall[which], 1e-300), goal[which]
-        pace = np.clip(fall / before[which], 1e-300, 0.9)
+        pace = np.minimum(fall / before[which] + 1e-300, 0.9)
         passes_left = np.log(goal / fall) / np.log(pace)
         rung = self.rung[which]
         sharing = np.bincount(rung)[rung] if self.shares else 1
@@ -315,8 +325,10 @@ class Wave:
     def _measure(self, which: np.ndarray, exact: bool) -> list[np.ndarray]:
         assert self.curvature is not None
         coef = self.points.coef[which].reshape(-1, *self.shape)
-        groups = self.rung[which] if self.shares and not exact else which
-        return self.curvature.measure(coef, self.objective.train[self.fit[which]], groups, exact)
+        train = self.objective.train[self.fit[which]]
+        if self.shares and not exact and len(which) > 1:
+            return self.curvature.shared(coef, train, self.rung[which])
+        return self.curvature.own(coef, train, exact)
 
     def _refresh(self, which: np.ndarray, exact: bool) -> None:
         for problem, hessian in zip(which, self._measure(which, exact), strict=True):

@@ -22,6 +22,7 @@ def _slopes(block: Block, loss: Loss, coef: Array, train: Array) -> tuple[Array,
     """Each fit's summed loss (n_fits,) and flat gradient, over its own rows of the block."""
     xp, y, weight = namespace(coef), block.labels.y, block.labels.weight
     n_fits, n_outputs, size = coef.shape
+    member = None
     if len(block.runs) == 1:
         # A fit has all of these rows or none, so only some fits need look at them.
         (fits,) = xp.nonzero(train[:, block.runs[0][0]])
@@ -29,12 +30,11 @@ def _slopes(block: Block, loss: Loss, coef: Array, train: Array) -> tuple[Array,
             return xp.zeros(n_fits), xp.zeros((n_fits, n_outputs * size))
         coef = xp.take(coef, fits, axis=0)
     else:
-        member = xp.empty((n_fits, y.shape[0]))
-        for cell, rows in block.runs:
-            member[:, rows] = train[:, cell : cell + 1]
-        weight = member if weight is None else member * weight
+        member = block.membership(train)
     scores = xp.reshape(coef, (-1, size)) @ block.terms
-    total, slopes = loss.slope(xp.reshape(scores, (coef.shape[0], n_outputs, -1)), y, weight)
+    total, slopes = loss.slope(
+        xp.reshape(scores, (coef.shape[0], n_outputs, -1)), y, weight, member
+    )
     gradient = xp.reshape(xp.reshape(slopes, scores.shape) @ block.terms.T, (coef.shape[0], -1))
     if coef.shape[0] == n_fits:
         return total, gradient
