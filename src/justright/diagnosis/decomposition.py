@@ -106,6 +106,11 @@ def split_loss(
     if abs(loss) <= PERFECT * abs(study.constant.cv.value):
         noise = loss
     excess = loss - noise
+    # Variance falls with the rows at least as fast as bias, so its share on half of them caps it.
+    halves = [study.on_span(span) for span in HALVES]
+    if study.variance_on_half is not None:
+        on_half = np.mean([trial.cv.value for trial in halves]) - noise
+        variance = min(variance, excess * study.variance_on_half.value / max(on_half, study.least))
     # A stiffer model can only remove variance, and a richer one only bias. Idle columns, though,
     # also blur what a model such as nearest neighbours can see.
     straight = is_parametric(study.subject.estimator)
@@ -117,16 +122,18 @@ def split_loss(
     share = max(bias / excess, 0.5) if excess else 1.0
     bias_error = float(np.hypot(share * floor.error, uncertainty * variance))
 
-    shed = loss * study.fall
     variance_now = variance * kept
-    bias_now = bias - float(np.clip(shed - (variance - variance_now), 0, bias / 2))
+    # Whatever more the curve says is shed comes off both parts alike.
+    further = max(loss * study.fall - (variance - variance_now), 0)
+    left = max(1 - further / (bias + variance_now or 1.0), 0.5)
+    bias_now, variance_now = left * bias, left * variance_now
     total = noise + bias_now + variance_now
     relative_error = trial.cv.error / (abs(loss) or 1.0)
     noise_error = 0.0 if baseline is not None else noise * relative_error
     return Decomposition(
         **study.fields,
         loss=Estimate.around(total, total * relative_error, min(total, 0)),
-        bias=Estimate.around(bias_now, bias_error * (bias_now / bias if bias else 1), 0),
+        bias=Estimate.around(bias_now, left * bias_error, 0),
         variance=Estimate.around(variance_now, uncertainty * variance_now, 0),
         noise=Estimate.around(noise, noise_error, min(noise, 0)),
         floor_source=floor.source,

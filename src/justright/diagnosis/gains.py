@@ -9,7 +9,7 @@ from justright.evaluation.trial import Trial, mean_and_error
 
 RESAMPLES = 400
 # Losses per row show the luck of the validation rows, but not that of the training rows.
-UNSEEN_LUCK = 1.2
+UNSEEN_LUCK = 1.5
 
 
 def log_ratio(candidate: Trial, base: Trial, least: float) -> tuple[float, np.ndarray, np.ndarray]:

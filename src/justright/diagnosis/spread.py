@@ -5,7 +5,7 @@ central prediction by an amount that does not depend on y. For two independent f
 is half the variance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -60,30 +60,27 @@ class Variance:
     growth: float  # of 1 / variance for each further row
 
     @classmethod
-    def of(
-        cls,
-        sample: Problem,
-        halves: list[tuple[Trial, Trial]],
-        three_quarters: list[tuple[Trial, Trial]],
+    def between(
+        cls, sample: Problem, pairs: list[tuple[Trial, Trial]], own_share: float
     ) -> "Variance | None":
-        """None if the model could not be fitted on parts of its rows.
+        """From pairs of fits that each have this share of their rows to themselves."""
+        if not all(trial.weights.any() for pair in pairs for trial in pair):
+            return None
+        value, error = spread(sample, [(a.predictions, b.predictions) for a, b in pairs])
+        rows = float(np.mean([trial.rows for pair in pairs for trial in pair]))
+        return cls(rows, value / own_share, error / own_share, 0.0) if np.isfinite(value) else None
 
-        Disjoint halves give the variance itself, but on few rows. Overlapping fits give a third
-        of it on more rows (the jackknife), but overstate it for unstable models, such as trees.
+    def towards(self, overlapping: "Variance | None") -> "Variance":
+        """This, from disjoint halves, carried on by a measurement on more rows.
+
+        Overlapping fits give the variance by the jackknife, but overstate it for unstable models
+        such as trees. It shows when they make it out larger than on half the rows.
         """
-        found = []
-        for pairs, factor in ((halves, 1), (three_quarters, 3)):
-            if all(trial.weights.any() for pair in pairs for trial in pair):
-                value, error = spread(sample, [(a.predictions, b.predictions) for a, b in pairs])
-                rows = float(np.mean([trial.rows for pair in pairs for trial in pair]))
-                if np.isfinite(value):
-                    found.append(cls(rows, factor * value, factor * error, 0.0))
-        if len(found) < 2 or not 0 < found[1].value < found[0].value:
-            return found[0] if found else None
-        few, more = found
+        if overlapping is None or not 0 < overlapping.value < self.value:
+            return self
         # For least squares, 1 / variance grows in a straight line with the rows.
-        growth = (1 / more.value - 1 / few.value) / max(more.rows - few.rows, 1)
-        return cls(more.rows, more.value, more.error, growth)
+        growth = (1 / overlapping.value - 1 / self.value) / max(overlapping.rows - self.rows, 1)
+        return replace(overlapping, growth=growth)
 
     @classmethod
     def from_gap(cls, trial: Trial) -> "Variance":

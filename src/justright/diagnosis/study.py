@@ -130,15 +130,21 @@ class Study:
         trials = latest.trials(latest.problem.splits.within(CURVE_SPANS), len(CURVE_SPANS))
         return curve_of(latest, trials, {**self.fields, "notes": []})
 
+    def _variance_between(self, spans: list[Span], own_share: float) -> Variance | None:
+        pairs = [(trials[spans[0]], trials[spans[1]]) for trials in self._runs]
+        return Variance.between(self.problem.sample, pairs, own_share)
+
+    @cached_property
+    def variance_on_half(self) -> Variance | None:
+        return self._variance_between(HALVES, 1)
+
     @cached_property
     def variance(self) -> Variance:
-        pairs = ([(run[a], run[b]) for run in self._runs] for a, b in (HALVES, THREE_QUARTERS))
-        spread, gap = (
-            Variance.of(self.problem.sample, *pairs),
-            Variance.from_gap(self.on_span(WHOLE)),
-        )
-        if spread is None:
-            return gap
+        gap = Variance.from_gap(self.on_span(WHOLE))
+        overlapping = self._variance_between(THREE_QUARTERS, 1 / 3)
+        if self.variance_on_half is None:
+            return overlapping or gap
+        spread = self.variance_on_half.towards(overlapping)
         # With few rows for each term, fits on part of them scatter far more than a fold's does.
         wild = spread.at(gap.rows) > gap.value > CROWDED * self.trial.cv.value
         return gap if wild and is_parametric(self.subject.estimator) else spread

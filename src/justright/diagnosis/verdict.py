@@ -23,7 +23,8 @@ HIGH_SHARE, HIGH_UNBEATEN_VARIANCE, SHARE_OF_OTHER = 0.06, 0.095, 0.25
 DOUBTFUL_SHARE = 0.15
 # With fewer rows than this, a fault is named only if a remedy surely removes this much loss.
 FEW_ROWS, FEW_UNITS, FEW_OF_A_CLASS, GLARING_GAIN = 45, 12, 8, 0.3
-SIGNAL_ERRORS = 3.2
+# How many standard errors make a signal, and the gain that shows a forest to be too loose.
+SIGNAL_ERRORS, TAMED = 3.2, 0.02
 
 
 def has_signal(study: Study, findings: Sequence[Finding]) -> bool:
@@ -68,6 +69,7 @@ def _faults(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> 
 
     helpful = [finding for finding in findings if finding.helps]
     beaten = any(finding.gain.value >= HIGH_SHARE for finding in helpful)
+    beaten &= bias.value + variance.value >= HIGH_SHARE * loss
 
     def is_high(part: Estimate, other: Estimate, least: float) -> bool:
         large = part.value >= max(least * loss, SHARE_OF_OTHER * other.value)
@@ -75,20 +77,16 @@ def _faults(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> 
 
     high_bias = is_high(bias, variance, HIGH_SHARE)
     high_variance = is_high(variance, bias, HIGH_SHARE if helpful else HIGH_UNBEATEN_VARIANCE)
+    if beaten and not high_bias and not high_variance:
+        # Something is surely amiss, so it is the larger part.
+        high_variance = variance.value > bias.value
+        high_bias = not high_variance
     last = predictor(study.subject.estimator)
     if last is not None and last.family.averages and parts.floor_source != "your baseline":
         # A forest's trees are meant to vary. That is a fault only where less of it does better.
-        tamed = any(f.attempt.kind in AGAINST_VARIANCE and f.gain.value >= 0.03 for f in helpful)
-        high_variance, high_bias = high_variance and tamed, high_bias and beaten
-    if (
-        not high_bias
-        and not high_variance
-        and beaten
-        and bias.value + variance.value >= HIGH_SHARE * loss
-    ):
-        # Something is surely amiss, so it is the larger part.
-        high_variance = variance.value > 2 * bias.value
-        high_bias = not high_variance
+        tamed = any(f.attempt.kind in AGAINST_VARIANCE and f.gain.value >= TAMED for f in findings)
+        high_variance = high_variance and tamed and beaten
+        high_bias = beaten and (high_bias or (not tamed and bias.value >= HIGH_SHARE * loss))
     return high_bias, high_variance
 
 

@@ -11,10 +11,14 @@ from justright.evaluation.copies import find_copies, row_hashes
 from justright.evaluation.problem import Pool
 from justright.evaluation.series import drifts
 from justright.evaluation.splits import Request
+from justright.linear.estimators import thinned
 from justright.table.keys import date_columns
 from justright.table.preparation import Preparation
 from justright.table.rows import take_columns
 from justright.table.stream import Stream
+
+# Past this, copies are looked for in a sample, and only exact ones are then kept together.
+MOST_COMPARED_ROWS = 200_000
 
 
 def guard_against_leaks(
@@ -66,26 +70,21 @@ def _all_times(table: Any, name: str) -> np.ndarray:
 def _copies(
     table: Any, pool: Pool, columns: dict[str, Any], seed: int, thorough: bool
 ) -> np.ndarray | None:
-    """Group codes for every row. A large table is judged by the pool, unless `thorough`."""
+    """Group codes for every row. A huge table is judged by a sample, unless `thorough`."""
+    count, streamed = table.shape[0], isinstance(table, Stream)
+    is_huge = count > MOST_COMPARED_ROWS and (streamed or not thorough)
+    sample = pool.take(thinned(pool.rows)) if is_huge else pool.table
     try:
-        preparation = Preparation.learn(pool.table, **columns)
+        preparation = Preparation.learn(sample, **columns)
     except InputError:
         return _repeated_text(table)
-    count, streamed = table.shape[0], isinstance(table, Stream)
-    if thorough and not streamed and len(pool.rows) < count:
+    if not is_huge:
         return find_copies(preparation.transform(table), seed)
-    found = find_copies(preparation.transform(pool.table), seed)
-    if found is None:
+    if find_copies(preparation.transform(sample), seed) is None:
         return None
-    if len(pool.rows) < 0.5 * count and count > 10**5:
-        parts = (part.read() for part in table.parts) if streamed else [table]
-        hashes = np.concatenate([row_hashes(preparation.transform(part)) for part in parts])
-        return np.unique(hashes, return_inverse=True)[1]
-    if len(pool.rows) < count and count > 10**5:
-        return find_copies(preparation.transform(table), seed)
-    groups = np.arange(count) + found.max() + 1
-    groups[pool.rows] = found
-    return groups
+    parts = (part.read() for part in table.parts) if streamed else [table]
+    hashes = np.concatenate([row_hashes(preparation.transform(part)) for part in parts])
+    return np.unique(hashes, return_inverse=True)[1]
 
 
 def _repeated_text(table: Any) -> np.ndarray | None:

@@ -31,6 +31,11 @@ def common_fields(
             f"{problem.leak} A plain shuffle would have scored {_spoken(problem, loss)}, "
             f"against {_spoken(problem, trial.cv.value)}."
         )
+    if len(problem.pool.rows) < problem.rows:
+        notes.append(
+            "The model learned from every row. Columns were typed, and leaks looked for, on a "
+            "sample from all along the table."
+        )
     if not trial.converged:
         notes.append("The model stopped before it converged in some folds.")
     if trial.failure is not None:

@@ -66,7 +66,7 @@ class Part:
         """The sum of `function(block, *arguments)` over the blocks of the wanted cells."""
         xp = namespace(self.order)
         arguments = job.arguments if xp is np else map_arrays(xp.asarray, job.arguments)
-        blocks: Any = self._blocks(job.basis, job.cells)
+        blocks: Any = self._blocks(job)
         if job.keep:
             if self._kept[0] != (job.basis, job.cells):
                 self._kept = ((job.basis, job.cells), list(blocks))
@@ -80,12 +80,14 @@ class Part:
                 total = add(total, function(block, *arguments))
         return total if xp is np else map_arrays(to_host, total)
 
-    def _blocks(self, basis: Basis, cells: tuple[bool, ...]) -> Iterator[Block]:
-        xp, bounds = namespace(self.order), self.bounds
+    def _blocks(self, job: "Pass") -> Iterator[Block]:
+        xp, bounds, basis, cells = namespace(self.order), self.bounds, job.basis, job.cells
         if basis.columns.stays_sparse:
             most = 2**15
         elif xp is np:
-            most = min(max(CPU_BLOCK_TERMS // basis.size, 1024), 4096)
+            # Threads take turns at the interpreter between calls, so many need longer calls.
+            stretch = min(max(job.threads // 2, 1), 8)
+            most = min(max(CPU_BLOCK_TERMS // basis.size, 1024), 4096) * stretch
         else:
             most = min(GPU_BLOCK_TERMS // basis.size, 2**20)
         for wanted, group in groupby(range(len(cells)), cells.__getitem__):
@@ -127,3 +129,4 @@ class Pass:
     cells: tuple[bool, ...]
     arguments: tuple[Any, ...]
     keep: bool  # whether the terms are few enough to keep for the next pass
+    threads: int = 1

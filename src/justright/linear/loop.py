@@ -1,7 +1,7 @@
 """The one loop over rows: apply a function to each block, and add up the results."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from typing import Any, Protocol
 
@@ -64,6 +64,7 @@ class LocalRunner:
 
     def run(self, function: Callable[..., Any], job: Pass, parts: list[Any]) -> Iterator[Any]:
         threads = self.n_jobs if self.xp is np else 1
+        job = replace(job, threads=threads) if threads > 2 else job
         with single_threaded_blas():
             yield from thread_map(lambda load: load().total(function, job), parts, threads)
 

@@ -206,4 +206,7 @@ def _all_finite(array: np.ndarray) -> bool:
     if array.dtype.kind != "f":
         return True
     with np.errstate(over="ignore", invalid="ignore"):
-        return bool(np.isfinite(array.sum()) or np.isfinite(array).all())
+        # BLAS reads a large array on all cores.
+        large = array.size > 10**7 and array.flags.forc
+        total = array.ravel("K") @ array.ravel("K") if large else array.sum()
+        return bool(np.isfinite(total) or np.isfinite(array).all())
