@@ -29,9 +29,10 @@ def main(rows):
             losses = np.abs(gpu.results["cv_loss"] / cpu.results["cv_loss"] - 1).max()
             method = "predict" if name == "ridge" else "predict_proba"
             found = [getattr(each.model, method)(X[:10_000]) for each in (gpu, cpu)]
+            apart = np.ptp(found, axis=0).max()
             print(
                 f"| {name}, {grid} | {cpu_time:.3g} s | {gpu_time:.3g} s "
-                f"| {cpu_time / gpu_time:.1f}× | {losses:.0e} | {np.ptp(found, axis=0).max():.0e} |",
+                f"| {cpu_time / gpu_time:.1f}× | {losses:.0e} | {apart:.0e} |",
                 flush=True,
             )
 

@@ -19,7 +19,7 @@ AGAINST_BIAS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Member:
     """A reference model, tried."""
 

@@ -9,6 +9,7 @@ from sklearn.ensemble import VotingClassifier, VotingRegressor
 
 from justright.diagnosis.attempts import Attempt, Member
 from justright.diagnosis.budget import Budget
+from justright.diagnosis.gains import compare
 from justright.diagnosis.references import blend_weights, reference_models
 from justright.diagnosis.spread import HALVES, folds_for_spread, spread
 from justright.evaluation.describe import describe
@@ -19,6 +20,7 @@ from justright.evaluation.selection import candidate
 from justright.evaluation.subject import Refitted, Subject
 from justright.evaluation.trial import Trial, mean_and_error, predicted
 from justright.evaluation.workers import Workers
+from justright.linear.path import FOR_SKETCHING
 
 # The share of the time budget that is spent when the references must be done.
 PANEL_ENDS = 0.65
@@ -40,23 +42,35 @@ class Panel:
         sample, best = problem.sample, default.choose("lowest")
         polynomial = candidate(default, best)
         name = f"a {describe(polynomial.estimator)}"
-        members = [Member(name, polynomial, problem.on_sample(default.trial(best)), False)]
+        first = Member(name, polynomial, problem.on_sample(default.trial(best)), False)
         shape = (sample.learning_rows, len(sample.preparation.names), sample.n_classes)
         references = reference_models(sample.task, *shape, sample.is_sparse, sample.seed)
         subjects = [
             Refitted(sample, each.estimator, workers, True, most_scored=SCORED_TRAINING_ROWS)
             for each in references
         ]
-        entrants = [subject.main for subject in subjects]
-        run(workers, entrants, "Fitting reference models", None, budget.deadline(PANEL_ENDS))
+        entered = list(zip(references, subjects, strict=True))
+
+        def tried(folds: list[int] | None) -> "Panel":
+            entrants = [subject.main for _, subject in entered]
+            run(workers, entrants, "Fitting reference models", folds, budget.deadline(PANEL_ENDS))
+            found = (Member(r.name, s, s.main.trial(), r.memorizes) for r, s in entered)
+            return cls(problem, [first, *(each for each in found if each.trial.usable)], workers)
+
+        early = tried(folds_for_spread(sample)[-2:])
+        for reference, subject in entered:
+            if failure := subject.main.trial().failure:
+                problem.notes.append(f"Skipped {reference.name}, which failed: {failure}")
+        hopeful = [member.subject for member in early.members if early.is_hopeful(member)]
+        entered = [(reference, subject) for reference, subject in entered if subject in hopeful]
+        panel = tried(None)
         budget.check(PANEL_ENDS)
-        for reference, subject in zip(references, subjects, strict=True):
-            trial = subject.main.trial()
-            if trial.failure is not None:
-                problem.notes.append(f"Skipped {reference.name}, which failed: {trial.failure}")
-            elif trial.usable:
-                members.append(Member(reference.name, subject, trial, reference.memorizes))
-        return cls(problem, members, workers)
+        return panel
+
+    def is_hopeful(self, member: Member) -> bool:
+        """Whether it has a part in the average, or could yet earn one."""
+        ratio, error = compare(member.trial, self.trial, 1e-300)
+        return bool(self.weights[self.members.index(member)] or ratio < max(error, 0.02))
 
     @cached_property
     def _rows(self) -> np.ndarray:
@@ -138,7 +152,7 @@ class Panel:
     def own_variance(self, budget: Budget) -> float:
         """How much of the average's loss is its own variance, which a floor must not count."""
         sample = self.problem.sample
-        some = folds_for_spread(sample)
+        some = folds_for_spread(sample)[-2:]
         plan = [folds.only(np.isin(folds.fold, some)) for folds in sample.splits.within(HALVES)]
         plan = [folds for folds in plan if len(folds.fold)]
         subjects = [member.subject.on(sample) for _, member in self.chosen]
@@ -146,7 +160,9 @@ class Panel:
         run(self.workers, entrants, "Measuring the floor", None, budget.deadline(PANEL_ENDS))
         refits = iter(entrants)
         halves = [
-            next(refits).trials(2) if isinstance(subject, Refitted) else subject.trials(plan, 2)
+            next(refits).trials(2)
+            if isinstance(subject, Refitted)
+            else subject.trials(plan, 2, FOR_SKETCHING)
             for subject in subjects
         ]
         if not all(trial.usable for pair in halves for trial in pair):

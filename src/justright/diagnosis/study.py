@@ -27,12 +27,15 @@ from justright.evaluation.selection import searched
 from justright.evaluation.subject import BuiltIn, Refitted, Subject
 from justright.evaluation.trial import Trial, pooled
 from justright.evaluation.workers import Workers
+from justright.linear.path import FOR_SKETCHING
 
 # The share of the time budget that is spent when the curve must be done.
 CURVE_ENDS = 0.5
 # A model that is cheap at this many cells is repeated, and tried at every value of a parameter.
 CHEAP_CELLS = 150_000
 SCORED_TRAINING_ROWS = 2000
+# Past this many rows × terms × classes, a curve is drawn from a single fold.
+DEAR_LOGISTIC = 3e7
 CROWDED = 0.1  # terms for each training row
 
 
@@ -95,19 +98,22 @@ class Study:
         if subject is not self.subject:
             spans.append(WHOLE)
         plan = subject.problem.splits.within(spans)
+        if not cheap and (isinstance(subject, Refitted) or subject.problem.n_classes):
+            # The curve needs only one of each pair, and a few folds show a spread well enough.
+            partners = [spans.index(HALVES[1]), spans.index(THREE_QUARTERS[1])]
+            some = folds_for_spread(subject.problem)
+            plan = [f.only(~np.isin(f.slot, partners) | np.isin(f.fold, some)) for f in plan]
         if isinstance(subject, BuiltIn):
-            trials = subject.trials(plan, len(spans))
+            size = subject.sweep.basis(subject.estimator.basis, subject.estimator.degree).size
+            if size * subject.problem.n_classes * subject.problem.rows > DEAR_LOGISTIC:
+                plan = [f.only(np.isin(f.fold, folds_for_spread(subject.problem))) for f in plan]
+            plan = [folds for folds in plan if len(folds.fold)]
+            trials = subject.trials(plan, len(spans), FOR_SKETCHING)
         else:
-            numbers = subject.problem.splits.fold_numbers
-            if not cheap:
-                # The curve needs only one of each pair, and a few folds show a spread well enough.
-                partners = [spans.index(HALVES[1]), spans.index(THREE_QUARTERS[1])]
-                some = folds_for_spread(subject.problem)
-                plan = [f.only(~np.isin(f.slot, partners) | np.isin(f.fold, some)) for f in plan]
             entrant = subject.entrant(plan, most_scored=SCORED_TRAINING_ROWS)
-            stage = "Measuring the learning curve"
+            stage, last = "Measuring the learning curve", subject.problem.splits.fold_numbers[-1:]
             if self.budget.seconds is not None:
-                run(self.workers, [entrant], stage, numbers[-1:])
+                run(self.workers, [entrant], stage, last)
             run(self.workers, [entrant], stage, None, self.budget.deadline(CURVE_ENDS))
             self.budget.check(CURVE_ENDS)
             trials = entrant.trials(len(spans))

@@ -23,8 +23,10 @@ HIGH_SHARE, HIGH_UNBEATEN_VARIANCE, SHARE_OF_OTHER = 0.06, 0.095, 0.25
 DOUBTFUL_SHARE = 0.15
 # With fewer rows than this, a fault is named only if a remedy surely removes this much loss.
 FEW_ROWS, FEW_UNITS, FEW_OF_A_CLASS, GLARING_GAIN = 45, 12, 8, 0.3
+# Classes are as good as separated at this share of a constant's loss.
+SETTLED = 0.05
 # How many standard errors make a signal, and the gain that shows a forest to be too loose.
-SIGNAL_ERRORS, TAMED = 3.2, 0.02
+SIGNAL_ERRORS, TAMED = 4.0, 0.02
 
 
 def has_signal(study: Study, findings: Sequence[Finding]) -> bool:
@@ -81,8 +83,12 @@ def _faults(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> 
         # Something is surely amiss, so it is the larger part.
         high_variance = variance.value > bias.value
         high_bias = not high_variance
+    if parts.floor_source == "your baseline":
+        return high_bias, high_variance
+    # An estimated floor alone does not convict: some model must have come nearer to it.
+    high_bias &= any(finding.gain.value >= HIGH_SHARE / 2 for finding in findings)
     last = predictor(study.subject.estimator)
-    if last is not None and last.family.averages and parts.floor_source != "your baseline":
+    if last is not None and last.family.averages:
         # A forest's trees are meant to vary. That is a fault only where less of it does better.
         tamed = any(f.attempt.kind in AGAINST_VARIANCE and f.gain.value >= TAMED for f in findings)
         high_variance = high_variance and tamed and beaten
@@ -108,6 +114,12 @@ def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tu
         return Verdict.no_signal, (
             "Nothing that was tried predicts the target better than a constant does: the model "
             f"loses {study.trial.cv.value:.4g} on unseen rows, and a constant {constant:.4g}."
+        )
+    is_settled = study.problem.n_classes and loss < SETTLED * constant
+    if is_settled and not is_told and not any(finding.helps for finding in findings):
+        return Verdict.just_right, (
+            "The model fits just right: it all but separates the classes, and nothing that was "
+            "tried clearly does better."
         )
     high_bias, high_variance = _faults(study, parts, findings)
     longer = next((f for f in findings if f.attempt.kind == "train_longer" and f.helps), None)
@@ -148,6 +160,8 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy]) -> str:
     gain = best.gain
     between = f" ({_percent(gain.low)} to {_percent(gain.high)})" if gain.low <= 0.999 else ""
     advice = f"{best.description}. That should lower the loss by {_percent(gain.value)}{between}."
+    if verdict is Verdict.just_right:
+        return f"The model will do as it is. To do better still: {advice[0].lower()}{advice[1:]}"
     # A change to the model that the user has is less work than new rows or another model.
     if best.kind == "more_rows" and others:
         return f"{advice} With the rows at hand: {_aside(others[0])}"

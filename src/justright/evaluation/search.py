@@ -96,7 +96,8 @@ def default_lambdas(sweep: Sweep, basis: Basis) -> np.ndarray:
     top, bottom = total * variances.max() * 1e3, total * variances.min() * 1e-8
     if problem.n_classes:
         top /= 30
-    steps = (1, 3) if problem.n_classes or problem.rows > 10**5 else (1, 2, 5)
+    is_dear = problem.rows * (problem.n_classes * 30 or 1) > 10**5
+    steps = (1, 3) if is_dear else (1, 2, 5)
     powers = range(int(np.floor(np.log10(bottom))), int(np.ceil(np.log10(top))) + 1)
     grid = np.array([float(f"{step}e{power}") for power in powers for step in steps])
     return np.append(grid[(grid >= bottom) & (grid <= top)][::-1], 0.0)

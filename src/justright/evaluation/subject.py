@@ -26,9 +26,10 @@ from justright.linear.arrays import Array
 from justright.linear.blocks import Block
 from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
 from justright.linear.losses import Loss
-from justright.linear.path import FOR_SCORING
+from justright.linear.path import FOR_SCORING, Effort
 from justright.linear.polynomial import Polynomial
 from justright.linear.solvers import PolynomialSolver
+from justright.progress import announce
 from justright.table.transformer import KeepColumns, PrepareColumns
 
 
@@ -168,12 +169,13 @@ class BuiltIn:
     def trial(self) -> Trial:
         return self._trials(self.sweep, 1)[0]
 
-    def trials(self, plan: list[Folds], n_slots: int) -> list[Trial]:
-        return self._trials(self._sweep(self.problem, plan), n_slots)
+    def trials(self, plan: list[Folds], n_slots: int, effort: Effort = FOR_SCORING) -> list[Trial]:
+        announce("Measuring the learning curve")
+        return self._trials(self._sweep(self.problem, plan), n_slots, effort)
 
-    def _trials(self, sweep: Sweep, n_slots: int) -> list[Trial]:
+    def _trials(self, sweep: Sweep, n_slots: int, effort: Effort = FOR_SCORING) -> list[Trial]:
         model, lambdas = self.estimator, np.array([float(self.estimator.lam)])
-        rungs = sweep.solve(model.basis, model.degree, lambdas, FOR_SCORING, self.start)
+        rungs = sweep.solve(model.basis, model.degree, lambdas, effort, self.start)
         (scored,) = sweep.score(list(rungs))
         return [sweep.trial(scored, 0, slot) for slot in range(n_slots)]
 

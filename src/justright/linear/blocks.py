@@ -95,8 +95,8 @@ class Part:
             first, last = bounds[neighbours[0]], bounds[neighbours[-1] + 1]
             if not wanted or first == last:
                 continue
-            # Cells that fill blocks by themselves are not mixed, which spares weighing each row.
-            large = last - first >= most * len(neighbours) / 2
+            # Cells that are work enough by themselves are not mixed, which spares weighing each row.
+            large = (last - first) / len(neighbours) >= min(most / 2, 40_000 / basis.size)
             edges = bounds[neighbours[0] : neighbours[-1] + 2] if large else [first, last]
             for start, stop in _even_cuts(edges, most):
                 runs = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from justright.linear.arrays import Array, dense, namespace
+from justright.linear.arrays import Array, dense, namespace, to_host
 from justright.linear.basis import Basis
 from justright.linear.blocks import Block
 from justright.linear.losses import LogisticLoss, SoftmaxLoss
@@ -22,7 +22,7 @@ def _hessians(
     train: Array | None,
     coupled: bool,
     exact: bool,
-) -> dict[int, Array]:
+) -> dict[int, tuple[Array | None, ...]]:
     """The Hessian at each coef[i]: over the cells train[i] under the key 0, or else by cell."""
     xp = namespace(coef)
     n_points, n_outputs, size = coef.shape
@@ -53,8 +53,12 @@ def _hessians(
             whole[0, span, span] = own[output, ...]
         return whole
 
-    runs = block.runs if train is None else [(0, slice(None))]
-    return {cell: xp.stack([hessian(at, rows) for at in range(n_points)]) for cell, rows in runs}
+    if train is None:
+        return {
+            cell: tuple(hessian(at, rows) for at in range(n_points)) for cell, rows in block.runs
+        }
+    uses = to_host(train)[:, [cell for cell, _ in block.runs]].any(axis=1)
+    return {0: tuple(hessian(at, slice(None)) if uses[at] else None for at in range(n_points))}
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class Curvature:
         return list(self.totals.of(_hessians, self.basis, *arguments)[0])
 
     def shared(self, coef: np.ndarray, train: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
-        """Nearly that, for the work of one: each group's, cell by cell, at its mean coefficients."""
+        """Nearly that, for the work of one: cell by cell, at each group's mean coefficients."""
         labels, group = np.unique(groups, return_inverse=True)
         points = np.array([coef[groups == label].mean(axis=0) for label in labels])
         arguments = (self.totals.loss, points, None, self.coupled, False)

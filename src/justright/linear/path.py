@@ -55,8 +55,9 @@ class Effort:
 FOR_SEARCH = Effort(
     1e-6, 1e10, skips_singular=True, max_iter=150, slow_tolerance=3e-5, widest_wave=3
 )
-FOR_SCORING = Effort(1e-9, 1e10)
-FOR_KEEPING = Effort(1e-14, 1e7)
+FOR_SKETCHING = Effort(1e-6, 1e10, slow_tolerance=1e-4, max_iter=150)
+FOR_SCORING = Effort(1e-9, 1e10, slow_tolerance=1e-7, max_iter=200)
+FOR_KEEPING = Effort(1e-14, 1e7, slow_tolerance=1e-13)
 
 
 class Solver(Protocol):
