@@ -1,0 +1,147 @@
+"""The manual's examples run, its links resolve, and its names and thresholds are the code's."""
+
+import inspect
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from dataclasses import fields
+from importlib import import_module
+from operator import attrgetter
+from pathlib import Path
+
+import nbformat
+import pytest
+from matplotlib import pyplot
+from nbclient import NotebookClient
+
+import justright as jr
+from justright import limits
+from justright.cli import main
+from justright.diagnosis import results, verdict
+from justright.evaluation import families
+from justright.evaluation.forecast import RowsNeeded
+from justright.evaluation.opening import Options
+
+ROOT = Path(__file__).parents[1]
+DOCS, EXAMPLES = ROOT / "docs", ROOT / "examples"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+LINK_DEFINITION = re.compile(r"^\[([\w.]+)\]: (\S+)$", re.MULTILINE)
+UNITS = {"": 1, "%": 0.01, " MiB": 2**20}
+
+
+def each_of(pages):
+    return pytest.mark.parametrize("page", pages, ids=attrgetter("name"))
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def prose_of(page):
+    return BLOCK.sub("", text_of(page))
+
+
+def run_command(line, monkeypatch):
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "python":
+        runpy.run_path(*arguments, run_name="__main__")
+        return
+    assert program == "justright", f"Mark this block as not run: {line}"
+    monkeypatch.setattr(sys, "argv", [program, *arguments])
+    with pytest.raises(SystemExit) as ended:
+        main()
+    assert ended.value.code == int(line.partition("# exits with ")[2] or 0), line
+
+
+@pytest.fixture
+def tutorial_folder(tmp_path, monkeypatch):
+    """Enter a folder with the tutorial's files, and undo what examples do to the process."""
+    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(families, "FAMILIES", list(families.FAMILIES))
+    monkeypatch.setenv("PYTHONWARNINGS", "")
+    runpy.run_path("make_houses.py")
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+    sys.modules.pop("train", None)
+
+
+# The benchmarks' commands take minutes.
+@each_of([page for page in PAGES if page.name != "benchmarks.md" and BLOCK.search(text_of(page))])
+def test_the_examples_run(page, tutorial_folder, monkeypatch, capfd):
+    namespace = {"__name__": "__main__"}
+    for exempt, language, code in BLOCK.findall(text_of(page)):
+        if exempt:
+            continue
+        if language == "python":
+            exec(compile(code, f"<an example in {page.name}>", "exec"), namespace)
+        elif language == "sh":
+            for line in code.replace("\\\n", "").splitlines():
+                run_command(line, monkeypatch)
+        elif language == "text":
+            # Quoted output opens with the verdict. Its digits may differ between machines.
+            assert code.partition("  ")[0] in capfd.readouterr().out
+
+
+def test_the_notebook_runs_and_stores_no_output(tmp_path):
+    notebook = nbformat.read(EXAMPLES / "tour.ipynb", as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("High variance" in output.get("data", {}).get("text/html", "") for output in shown)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)$", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@each_of([*PAGES, EXAMPLES / "tour.ipynb"])
+def test_the_links_resolve(page):
+    for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', prose_of(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target), link
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
+
+
+@each_of([page for page in PAGES if LINK_DEFINITION.search(text_of(page))])
+def test_a_number_that_links_to_a_constant_equals_it(page):
+    homes = dict(LINK_DEFINITION.findall(prose_of(page)))
+    quoted = re.findall(r"\[(\d[\d.,e-]*)([^\]]*)\]\[([\w.]+)\]", prose_of(page))
+    assert {name for *_, name in quoted} == set(homes)
+    for number, unit, name in quoted:
+        module = homes[name].removeprefix("../src/").removesuffix(".py").removesuffix("/__init__")
+        value = attrgetter(name)(import_module(module.replace("/", ".")))
+        written = float(number.replace(",", "")) * UNITS[unit]
+        assert written == pytest.approx(value, rel=1e-9, abs=0), name
+
+
+@pytest.mark.parametrize(
+    ("module", "page"), [(verdict, "verdicts.md"), (limits, "large-tables.md")]
+)
+def test_every_threshold_and_limit_is_stated(module, page):
+    constants = {name for name, value in vars(module).items() if isinstance(value, int | float)}
+    assert constants - set(dict(LINK_DEFINITION.findall(text_of(DOCS / page)))) == set()
+
+
+def test_the_reference_has_every_name_option_and_field():
+    public = [getattr(jr, name) for name in jr.__all__]
+    names = {*jr.__all__, *Options.__annotations__}
+    for thing in public:
+        if inspect.isfunction(thing) or hasattr(thing, "get_params"):
+            names |= set(inspect.signature(thing).parameters) - {"options", "family"}
+    records = [thing for thing in public if hasattr(thing, "__dataclass_fields__")]
+    for record in (*records, results.NetworkStudy, results.Improvement, RowsNeeded):
+        names |= {field.name for field in fields(record) if not field.name.startswith("_")}
+    in_code_font = " ".join(re.findall(r"`([^`]+)`", prose_of(DOCS / "python.md")))
+    assert names - set(re.findall(r"\w+", in_code_font)) == set()
