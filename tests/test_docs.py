@@ -103,11 +103,13 @@ def anchors_of(page):
 
 @each_of([*PAGES, EXAMPLES / "tour.ipynb"])
 def test_the_links_resolve(page):
+    broken = set()
     for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', prose_of(page)):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
-        assert target.exists(), link
-        assert not anchor or anchor in anchors_of(target), link
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.add(link)
+    assert broken == set()
 
 
 def test_the_readme_lists_every_page():
