@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from justright.diagnosis.code import rebuilding
+from justright.diagnosis.code import Source, rebuilding
 from justright.diagnosis.edits import Edit
 from justright.evaluation.subject import Refitted, Subject
 from justright.evaluation.trial import Trial
@@ -38,6 +38,7 @@ class Attempt:
     columns: tuple[str, ...] = ()
     setting: tuple[str, Any] | None = None  # the one parameter that it turns, and its value
     measured: Trial | None = None  # where the trial did not come from refits of `subject`
+    pulls_both_ways: bool = False  # its kind names no one fault: a larger model, with a larger λ
     parts: Sequence[tuple[float, Member]] = ()  # the references that it averages, by weight
 
     @classmethod
@@ -55,6 +56,15 @@ class Attempt:
         assert isinstance(self.subject, Refitted)
         return self.subject.main.trial()
 
-    @property
-    def code(self) -> str:
-        return self.edit or rebuilding(self.subject.model)
+    def code(self, complete: bool = True) -> str:
+        """Unless `complete`, it leaves the model open to a further change of its parameters."""
+        subject = self.subject
+        if self.edit is None or not isinstance(subject, Refitted):
+            return rebuilding(subject.model)
+        if subject.front is None:
+            return self.edit
+        if not complete:
+            return self.edit or "# The last step chooses the columns."
+        source = Source()
+        lines = source.absorb(self.edit)
+        return source.program(*lines, source.behind([subject.front], subject.estimator))

@@ -39,3 +39,11 @@ class Budget:
         late = time.time() >= self.deadline(share)
         self.was_short |= late
         return not late
+
+    def notes(self) -> list[str]:
+        if not self.was_short:
+            return []
+        return [
+            "Time ran short, so some things were tried on fewer folds or not at all. A larger "
+            "time_budget (--time-budget) allows more."
+        ]

@@ -1,15 +1,22 @@
 """Python source that rebuilds an estimator, for the user to paste."""
 
-import inspect
+import re
 import sys
 import textwrap
+from collections import defaultdict
 from dataclasses import dataclass, field
+from keyword import iskeyword
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline, make_union
+
+import justright
+from justright.evaluation.adapter import Adapter, as_last_step
+from justright.evaluation.describe import changed_params
 
 WIDEST = 76
+_OWN_IMPORT = "import justright as jr"
 
 
 def enclosed(opening: str, items: list[str], closing: str) -> str:
@@ -30,36 +37,27 @@ def enclosed(opening: str, items: list[str], closing: str) -> str:
 class Source:
     """Collects the imports that its expressions need."""
 
-    imports: set[str] = field(default_factory=set)
+    imports: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by module
 
     def name(self, thing: Any) -> str:
-        module = thing.__module__
-        if module.startswith("justright."):
-            self.imports.add("import justright as jr")
-            return f"jr.{thing.__name__}"
+        name, module = str(thing.__name__), thing.__module__
+        if module.startswith("justright.") and name in justright.__all__:
+            self.imports["justright"].add(name)
+            return f"jr.{name}"
         public = module.partition("._")[0]
-        if getattr(sys.modules.get(public), thing.__name__, None) is thing:
-            module = public
-        if thing.__name__ == "clone":
-            module = "sklearn.base"
-        self.imports.add(f"from {module} import {thing.__name__}")
-        return str(thing.__name__)
+        is_public = getattr(sys.modules.get(public), name, None) is thing
+        self.imports[public if is_public else module].add(name)
+        return name
 
     def of(self, value: Any) -> str:
-        if isinstance(value, Pipeline | FeatureUnion):
-            is_pipeline = isinstance(value, Pipeline)
-            steps = value.steps if is_pipeline else value.transformer_list
-            maker = "make_pipeline" if is_pipeline else "make_union"
-            self.imports.add(f"from sklearn.pipeline import {maker}")
-            return enclosed(f"{maker}(", [self.of(step) for _, step in steps], ")")
+        if isinstance(value, Pipeline):
+            return self.call(make_pipeline, [self.of(step) for _, step in value.steps])
+        if isinstance(value, FeatureUnion):
+            return self.call(make_union, [self.of(step) for _, step in value.transformer_list])
         if hasattr(value, "get_params"):
-            defaults = inspect.signature(type(value)).parameters
-            changed = [
-                f"{name}={self.of(given)}"
-                for name, given in value.get_params(deep=False).items()
-                if name not in defaults or repr(given) != repr(defaults[name].default)
-            ]
-            return enclosed(f"{self.name(type(value))}(", changed, ")")
+            return self.call(type(value), self.keywords(changed_params(value)))
+        if isinstance(value, float) and not np.isfinite(value):
+            return f"float('{value}')"
         if isinstance(value, np.ndarray | np.generic):
             return self.of(value.tolist())
         if isinstance(value, list):
@@ -71,9 +69,39 @@ class Source:
             return "{" + ", ".join(f"{key!r}: {self.of(item)}" for key, item in value.items()) + "}"
         return repr(value)
 
+    def keywords(self, values: dict[str, Any]) -> list[str]:
+        if all(name.isidentifier() and not iskeyword(name) for name in values):
+            return [f"{name}={self.of(value)}" for name, value in values.items()]
+        return [f"**{self.of(values)}"]
+
+    def call(self, function: Any, arguments: list[str]) -> str:
+        return enclosed(f"{self.name(function)}(", arguments, ")")
+
+    def behind(self, steps: list[Any], model: Any) -> str:
+        """The line that puts these steps before `model`."""
+        last = "model" if as_last_step(model) is model else self.call(Adapter, ["model"])
+        return f"model = {self.call(make_pipeline, [*map(self.of, steps), last])}"
+
+    def absorb(self, program: str) -> list[str]:
+        """Take over the imports of a program that another source made, and give its other lines."""
+        rest = []
+        for line in program.splitlines():
+            if found := re.fullmatch(r"from (\S+) import (.+)", line):
+                self.imports[found[1]].update(found[2].split(", "))
+            elif line == _OWN_IMPORT:
+                self.imports.setdefault("justright", set())
+            else:
+                rest.append(line)
+        return rest
+
     def program(self, *lines: str) -> str:
-        imports = sorted(self.imports, key=lambda line: (line.startswith("from"), line))
-        return "\n".join([*imports, *lines])
+        imports = [
+            f"from {module} import {', '.join(sorted(names))}"
+            for module, names in sorted(self.imports.items())
+            if module != "justright"
+        ]
+        own = [_OWN_IMPORT] if "justright" in self.imports else []
+        return "\n".join([*own, *imports, *lines])
 
 
 def rebuilding(model: Any) -> str:

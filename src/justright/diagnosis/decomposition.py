@@ -1,7 +1,7 @@
 """The loss of a fit on all the rows, split into noise, squared bias and variance."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Unpack
 
@@ -20,16 +20,14 @@ from justright.evaluation.estimate import Estimate
 from justright.evaluation.families import is_parametric
 from justright.evaluation.folds import WHOLE
 from justright.evaluation.opening import Options, open_problem
-from justright.evaluation.remarks import common_fields
-from justright.evaluation.scores import constant_trial
 from justright.evaluation.subject import subject_of
 from justright.evaluation.trial import mean_and_error
 from justright.evaluation.workers import Workers
+from justright.linear.threads import single_threaded_blas
 
 # No floor is put further than this below a loss that some model has really reached.
 MOST_OWN_VARIANCE = 0.5
-# A loss this small beside a constant's is rounding error.
-PERFECT = 1e-12
+BASELINE = "your baseline"
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,9 @@ def decompose(
     problem = open_problem(X, y, options, 0, [model])
     workers = Workers(problem.threads)
     subject = subject_of(problem, model, workers)
-    trial = subject.trial()
-    fields = common_fields(subject, trial)
-    study = Study(subject, trial, constant_trial(problem), fields, workers, Budget())
-    return split_loss(study, baseline)
+    study = Study.of(subject, subject.trial(), workers, Budget())
+    with single_threaded_blas():
+        return replace(split_loss(study, baseline), notes=study.notes())
 
 
 def check_baseline(baseline: Any) -> None:
@@ -87,7 +84,8 @@ def _floor(study: Study, loss: float, variance: float, findings: Sequence[Findin
 
 def _removed(findings: Sequence[Finding], kinds: Sequence[str]) -> float:
     """The largest share of the loss that a remedy of these kinds removes on the folds."""
-    return max([0.0, *(f.on_folds.value for f in findings if f.attempt.kind in kinds)])
+    telling = [f for f in findings if f.attempt.kind in kinds and not f.attempt.pulls_both_ways]
+    return max([0.0, *(finding.on_folds.value for finding in telling)])
 
 
 def split_loss(
@@ -101,9 +99,9 @@ def split_loss(
     if baseline is None:
         floor = _floor(study, loss, variance, findings)
     else:
-        floor = Floor(float(baseline), trial.cv.error, "your baseline")
+        floor = Floor(float(baseline), trial.cv.error, BASELINE)
     noise = float(np.clip(floor.value, min(0.0, loss), loss))
-    if abs(loss) <= PERFECT * abs(study.constant.cv.value):
+    if study.is_perfect:
         noise = loss
     excess = loss - noise
     # Variance falls with the rows at least as fast as bias, so its share on half of them caps it.

@@ -4,13 +4,13 @@ from collections import defaultdict
 from typing import Any
 
 from justright.diagnosis.attempts import AGAINST_VARIANCE, Attempt
+from justright.diagnosis.dials import dials
 from justright.diagnosis.knobs import spoken
 from justright.diagnosis.networks import NetworkGrid
 from justright.diagnosis.polynomials import contrasts
 from justright.diagnosis.results import Contrast, Showcase
 from justright.diagnosis.study import Study
 from justright.evaluation.curves import parameter_curve
-from justright.evaluation.families import components
 from justright.evaluation.results import ValidationCurve
 from justright.evaluation.subject import BuiltIn, Subject
 from justright.evaluation.trial import Trial, on_common_units, predicted
@@ -32,16 +32,11 @@ def ladders(study: Study, attempts: list[Attempt]) -> dict[str, list[Point]]:
             if trial.usable:
                 side = stiffer if attempt.kind in AGAINST_VARIANCE else looser
                 side[name].append((value, attempt.subject, trial))
-    settings = study.subject.estimator.get_params()
-    names = [
-        c.prefix + knob.param
-        for c in components(study.subject.estimator)
-        for knob in c.family.knobs
-    ]
     found = {}
-    for name in names:
+    for dial in dials(study.subject.estimator):
+        name = dial.name
         if len(stiffer[name]) + len(looser[name]) >= 2:
-            own = (settings[name], study.subject, study.trial)
+            own = (dial.value, study.subject, study.trial)
             values, subjects, trials = zip(*stiffer[name][::-1], own, *looser[name], strict=True)
             found[name] = list(zip(values, subjects, on_common_units(list(trials)), strict=True))
     return found
@@ -51,8 +46,7 @@ def parameter_curves(study: Study, found: dict[str, list[Point]]) -> list[Valida
     curves = []
     for name, points in found.items():
         values, _, trials = zip(*points, strict=True)
-        fields = {**study.fields, "notes": []}
-        curves.append(parameter_curve(study.problem, name, list(values), trials, fields))
+        curves.append(parameter_curve(study.problem, name, list(values), trials, study.fields))
     return curves
 
 

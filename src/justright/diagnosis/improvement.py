@@ -28,7 +28,6 @@ def improve(study: Study, findings: list[Finding], test_loss: Estimate | None) -
         if isinstance(subject, Refitted) and len(trial.train_losses) < study.problem.splits.n_folds:
             trial = subject.trial()
         study = study.moved_to(subject, trial)
-        study.fields = {**study.fields, "notes": []}
         findings = findings_of(study, try_remedies(study, NetworkGrid.around(subject)))
     with single_threaded_blas():
         if steps:
@@ -39,7 +38,8 @@ def improve(study: Study, findings: list[Finding], test_loss: Estimate | None) -
         description = steps[-1].attempt.description.removeprefix("Use ")
     if len(subject.problem.y) < len(study.problem.y):
         description += f", fitted on a sample of {subject.problem.rows:,} rows"
-    return Improvement([step.remedy() for step in steps], description, cv_loss, test_loss, model)
+    remedies = [step.remedy(complete=step is steps[-1]) for step in steps]
+    return Improvement(remedies, description, cv_loss, test_loss, model)
 
 
 def _on_all_rows(study: Study, subject: Subject) -> Subject:

@@ -1,15 +1,20 @@
 """Attempts that turn one parameter of a known model."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from math import comb
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LinearRegression, RidgeCV
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
 
 from justright.diagnosis.attempts import Attempt
-from justright.diagnosis.edits import with_params
-from justright.evaluation.families import Component, Knob, components, predictor, search_grids
+from justright.diagnosis.dials import Dial, dials
+from justright.diagnosis.edits import with_estimator, with_grid, with_params
+from justright.diagnosis.inputs import Inputs
+from justright.evaluation.describe import changed_params
+from justright.evaluation.families import Knob, predicting_family
+from justright.evaluation.layers import layers
 from justright.evaluation.subject import Refitted
 
 _KINDS = {
@@ -20,6 +25,7 @@ _KINDS = {
 }
 # A polynomial expansion is not tried past this many terms.
 MOST_TERMS = 1000
+ENOUGH_MEMBERS = 100
 
 
 def looseness(knob: Knob, value: Any) -> float:
@@ -36,14 +42,6 @@ def _spaced(values: list[Any], count: int) -> list[Any]:
     return [values[at] for at in sorted({round(share * (len(values) - 1)) for share in shares})]
 
 
-def _scaled(knob: Knob, subject: Refitted) -> list[Any]:
-    if not knob.in_units_of_y:
-        return list(knob.values)
-    problem = subject.problem
-    spread = problem.y[problem.pooled_rows(problem.splits.plan[0].learning)].std()
-    return [float(f"{value * spread:.2g}") for value in knob.values]
-
-
 def _is_sensible(knob: Knob, value: Any, current: Any, subject: Refitted, width: int) -> bool:
     if knob.param == "n_neighbors":
         return bool(value <= subject.problem.splits.plan[0].sizes.min() / 2)
@@ -54,98 +52,85 @@ def _is_sensible(knob: Knob, value: Any, current: Any, subject: Refitted, width:
 
 def knob_attempts(subject: Refitted, width: int, exhaustive: bool) -> Iterator[Attempt]:
     """`width` is the number of columns that the model's numeric steps get."""
-    for component in components(subject.estimator):
-        settings = component.estimator.get_params(deep=False)
-        for position, knob in enumerate(component.family.knobs):
-            if knob.param not in settings or (
-                knob.applies and not knob.applies(component.estimator)
-            ):
+    seen = cache(lambda: Inputs.for_predictor(subject))
+    for dial in dials(subject.estimator):
+        knob, tried, values = dial.knob, dial.searched or [dial.value], list(dial.knob.values)
+        if knob.unit or knob.resolve:
+            if (inputs := seen()) is None:
                 continue
-            tried = _searched_values(subject.estimator, component, knob) or [settings[knob.param]]
-            stiffest, *_, loosest = sorted(tried * 2, key=lambda value: looseness(knob, value))
-            ladder = [
-                v for v in _scaled(knob, subject) if _is_sensible(knob, v, loosest, subject, width)
-            ]
-            stiffer = [
-                v for v in reversed(ladder) if looseness(knob, v) < looseness(knob, stiffest)
-            ]
-            looser = [v for v in ladder if looseness(knob, v) > looseness(knob, loosest)]
-            for loosens, current, values in ((False, stiffest, stiffer), (True, loosest, looser)):
-                count = 3 if len(component.family.knobs) == 1 else 2 if position == 0 else 1
-                for value in values if exhaustive else _spaced(values, count):
-                    yield _turned(subject, component, knob, current, value, loosens)
+            if knob.resolve:
+                tried = [knob.resolve(value, inputs.table) for value in tried]
+            if knob.unit:
+                unit = knob.unit(inputs.table, inputs.y)
+                values = [float(f"{value * unit:.2g}") for value in values]
+        place = partial(looseness, knob)
+        stiffest, loosest = min(tried, key=place), max(tried, key=place)
+        values = [value for value in values if _is_sensible(knob, value, loosest, subject, width)]
+        stiffer = [value for value in reversed(values) if place(value) < place(stiffest)]
+        looser = [value for value in values if place(value) > place(loosest)]
+        for current, further in ((stiffest, stiffer), (loosest, looser)):
+            for value in further if exhaustive else _spaced(further, dial.share):
+                yield _turned(subject, dial, current, value)
     yield from _first_penalty(subject)
 
 
-def _searched_values(model: Any, component: Component, knob: Knob) -> list[Any]:
-    """What a search already tries for this parameter, where that is a plain list."""
-    if knob.param not in component.searched:
-        return []
-    name = component.prefix + knob.param
-    for path, search in _searches(model):
-        given = [grid.get(name.removeprefix(path + "estimator__")) for grid in search_grids(search)]
-        return [
-            value
-            for values in given
-            if values is not None
-            for value in (values.ppf([0.01, 0.99]) if hasattr(values, "ppf") else values)
-        ]
-    return []
-
-
-def _searches(model: Any) -> Iterator[tuple[str, Any]]:
-    inside = {f"{name}__": value for name, value in model.get_params().items()}
-    return ((path, each) for path, each in {"": model, **inside}.items() if search_grids(each))
-
-
-def _turned(
-    subject: Refitted, component: Component, knob: Knob, current: Any, value: Any, loosens: bool
-) -> Attempt:
-    kind, name = _KINDS[knob.role, loosens], component.prefix + knob.param
+def _turned(subject: Refitted, dial: Dial, current: Any, value: Any) -> Attempt:
+    knob = dial.knob
+    loosens = looseness(knob, value) > looseness(knob, current)
+    kind = _KINDS[knob.role, loosens]
     if loosens and knob.param == "degree":
         kind = "polynomial_features"
-    change = {name: value}
-    if knob.param in component.searched:
+    if dial.search is not None and dial.searched:
         # The search would overwrite the parameter, so its grid is what has to change.
-        path, search = next(_searches(subject.estimator))
-        field = "param_grid" if hasattr(search, "param_grid") else "param_distributions"
-        key = name.removeprefix(path + "estimator__")
-        grids = [{**grid, key: [value]} for grid in search_grids(search)]
-        change = {path + field: grids[0] if len(grids) == 1 else grids}
-        description = f"Set {knob.param} to {spoken(value)}, beyond the range that is searched"
-    else:
-        verb = "Raise" if knob.rank(value) > knob.rank(current) else "Lower"
-        description = f"{verb} {knob.param} from {spoken(current)} to {spoken(value)}"
-    edit = with_params(subject.estimator, **change)
-    setting = None if knob.param in component.searched else (name, value)
-    return Attempt.of(kind, description, subject, edit, setting=setting)
+        edit = with_grid(subject.estimator, dial.search, dial.key, value)
+        description = f"Set {dial.param} to {spoken(value)}, beyond the range that is searched"
+        return Attempt.of(kind, description, subject, edit)
+    verb = "Raise" if knob.rank(value) > knob.rank(current) else "Lower"
+    was = spoken(dial.value) + ("" if current == dial.value else f" (here {spoken(current)})")
+    description = f"{verb} {dial.param} from {was} to {spoken(value)}"
+    edit = with_params(subject.estimator, **{dial.name: value})
+    return Attempt.of(kind, description, subject, edit, setting=(dial.name, value))
 
 
 def spoken(value: Any) -> str:
+    value = value.item() if isinstance(value, np.generic) else value
     return f"{value:g}" if isinstance(value, float) else repr(value)
 
 
 def _first_penalty(subject: Refitted) -> Iterator[Attempt]:
-    """Plain least squares has no λ to raise, but it can be given one."""
-    last = predictor(subject.estimator)
-    if last is None or type(last.estimator) is not LinearRegression or last.estimator.positive:
-        return
-    alphas = tuple(10.0**power for power in range(-3, 6))
-    ridge = RidgeCV(alphas, fit_intercept=last.estimator.fit_intercept)
-    description = "Add a penalty: use RidgeCV in place of LinearRegression"
-    if last.prefix:
-        edit = with_params(subject.estimator, **{last.prefix.removesuffix("__"): ridge})
-        yield Attempt.of("increase_lambda", description, subject, edit)
-    else:
-        yield Attempt("increase_lambda", description, subject.but(ridge))
+    """An unpenalized regression has no λ to raise, but it can be given one."""
+    last = layers(subject.estimator)[-1]
+    plain, penalized = last.estimator, {}
+    if type(plain) is LinearRegression and not plain.positive:
+        alphas = tuple(10.0**power for power in range(-3, 6))
+        ridge = RidgeCV(alphas, fit_intercept=plain.fit_intercept)
+        penalized["use RidgeCV in place of LinearRegression"] = ridge
+    elif type(plain) is LogisticRegression and getattr(plain, "penalty", "l2") is None:
+        settings = {key: value for key, value in changed_params(plain).items() if key != "penalty"}
+        for C in (10.0, 1.0, 0.1, 0.01):
+            logistic = LogisticRegression(**settings | {"C": C})
+            penalized[f"use C={C:g} in place of penalty=None"] = logistic
+    for how, estimator in penalized.items():
+        edit = with_estimator(subject.estimator, last, estimator)
+        yield Attempt.of("increase_lambda", f"Add a penalty: {how}", subject, edit)
+
+
+def more_members(subject: Refitted) -> Iterator[Attempt]:
+    """For a forest too small to average out its trees. It grows, and yet sheds only variance."""
+    last = layers(subject.estimator)[-1]
+    count = getattr(last.estimator, "n_estimators", None) or ENOUGH_MEMBERS
+    if predicting_family(last.estimator).averages and count < ENOUGH_MEMBERS / 2:
+        edit = with_params(subject.estimator, **{f"{last.prefix}n_estimators": ENOUGH_MEMBERS})
+        description = f"Raise n_estimators from {count} to {ENOUGH_MEMBERS}"
+        yield Attempt.of("larger_model", description, subject, edit, pulls_both_ways=True)
 
 
 def longer_training(subject: Refitted) -> Iterator[Attempt]:
     """For a model that ran out of steps."""
-    for name, most in reversed(subject.estimator.get_params().items()):
-        if name.rpartition("__")[2] == "max_iter" and isinstance(most, int) and most > 0:
-            more = max(5 * most, 500)
-            edit = with_params(subject.estimator, **{name: more})
-            description = f"Train for longer: raise max_iter from {most:,} to {more:,}"
-            yield Attempt.of("train_longer", description, subject, edit)
-            return
+    last = layers(subject.estimator)[-1]
+    most = last.estimator.get_params(deep=False).get("max_iter")
+    if isinstance(most, int) and most > 0:
+        more = max(5 * most, 500)
+        edit = with_params(subject.estimator, **{f"{last.prefix}max_iter": more})
+        description = f"Train for longer, raising max_iter from {most:,} to {more:,}"
+        yield Attempt.of("train_longer", description, subject, edit)

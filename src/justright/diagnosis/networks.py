@@ -1,74 +1,72 @@
-"""Width × depth × λ for scikit-learn's multi-layer perceptron, and its losses epoch by epoch."""
+"""Width × depth × λ for scikit-learn's multi-layer perceptron."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from justright.diagnosis.attempts import Attempt
-from justright.diagnosis.edits import with_params
+from justright.diagnosis.edits import Edit, with_params
+from justright.diagnosis.epochs import epoch_losses
 from justright.diagnosis.results import Contrast, NetworkStudy
-from justright.evaluation.families import Component, network_size, predictor
-from justright.evaluation.fitting import fresh, innermost
-from justright.evaluation.refit import Data, run
+from justright.evaluation.families import network_size, predicting_family
+from justright.evaluation.layers import layers, search_grids
+from justright.evaluation.refit import run
 from justright.evaluation.subject import Refitted, Subject
 from justright.evaluation.trial import Trial, on_common_units
-from justright.linear.estimators import thinned
-from justright.linear.threads import single_threaded_blas
-from justright.progress import announce
 from justright.table.names import counted
 
 Setting = tuple[tuple[int, ...], float]
-MOST_EPOCHS, EPOCH_ROWS = 500, 1000
+_PARAMS = ("hidden_layer_sizes", "alpha")
 
 
 def _setting(network: Any) -> Setting:
     return tuple(np.atleast_1d(network.hidden_layer_sizes).tolist()), float(network.alpha)
 
 
+def _edit(subject: Refitted, setting: Setting) -> Edit:
+    last = layers(subject.estimator)[-1]
+    pairs = zip(_PARAMS, setting, _setting(last.estimator), strict=True)
+    changes = {last.prefix + name: new for name, new, old in pairs if new != old}
+    return with_params(subject.estimator, **changes)
+
+
 @dataclass(frozen=True)
 class NetworkGrid:
-    prefix: str
     subjects: dict[Setting, Refitted]
 
     @classmethod
     def around(cls, subject: Subject) -> "NetworkGrid | None":
         """None unless the model is a network. The grid holds the model's own size and λ."""
-        last: Component | None = predictor(subject.estimator)
-        if not isinstance(subject, Refitted) or last is None or last.searched:
+        *wrappers, last = layers(subject.estimator)
+        knobs = {knob.param: knob.values for knob in predicting_family(last.estimator).knobs}
+        is_searched = any(search_grids(layer.estimator) for layer in wrappers)
+        if not isinstance(subject, Refitted) or is_searched or not {*_PARAMS} <= {*knobs}:
             return None
-        knobs = {knob.param: knob.values for knob in last.family.knobs}
-        if "hidden_layer_sizes" not in knobs:
-            return None
-        size, lam = _setting(last.estimator)
+        own = size, lam = _setting(last.estimator)
         sizes = _with_own(list(knobs["hidden_layer_sizes"]), size, network_size)
         lambdas = _with_own(list(knobs["alpha"]), lam, lambda value: value + 1e-9)
-        grid = cls(last.prefix, {})
-        for setting in ((each, alpha) for each in sizes for alpha in lambdas):
-            changed = subject.but(grid.edit(subject, setting).estimator)
-            grid.subjects[setting] = subject if setting == (size, lam) else changed
-        return grid
+        return cls(
+            {
+                setting: subject
+                if setting == own
+                else subject.but(_edit(subject, setting).estimator)
+                for setting in product(sizes, lambdas)
+            }
+        )
 
-    def edit(self, subject: Refitted, setting: Setting) -> Any:
-        own = _setting(subject.estimator.get_params().get(self.prefix[:-2], subject.estimator))
-        names = (f"{self.prefix}hidden_layer_sizes", f"{self.prefix}alpha")
-        changes = {
-            name: new for name, new, old in zip(names, setting, own, strict=True) if new != old
-        }
-        return with_params(subject.estimator, **changes)
+    def fit(self, deadline: float) -> None:
+        """Every network, on the first two folds."""
+        first, *_ = subjects = list(self.subjects.values())
+        folds = first.problem.splits.fold_numbers[:2]
+        run(first.workers, [each.main for each in subjects], "Sizing the network", folds, deadline)
 
     def best(self, deadline: float) -> Refitted:
-        """The network with the lowest loss on the first two folds."""
-        subjects = list(self.subjects.values())
-        folds = subjects[0].problem.splits.fold_numbers[:2]
-        run(subjects[0].workers, [s.main for s in subjects], "Sizing the network", folds, deadline)
-        trials = self._compared()
-        return (
-            self.subjects[min(trials, key=lambda s: trials[s].cv.value)] if trials else subjects[0]
-        )
+        self.fit(deadline)
+        losses = {setting: trial.cv.value for setting, trial in self._compared().items()}
+        return self.subjects[min(self.subjects, key=lambda setting: losses.get(setting, np.inf))]
 
     def attempts(self, subject: Refitted) -> Iterator[Attempt]:
         size, lam = next(key for key, each in self.subjects.items() if each is subject)
@@ -84,21 +82,26 @@ class NetworkGrid:
                 larger = network_size(new_size) > network_size(size)
                 kind = "larger_model" if larger else "smaller_model"
                 description = f"Use hidden layers of {_spoken(new_size)}, with alpha {new_lam:g}"
-            attempt = Attempt.of(
-                kind, description, subject, self.edit(subject, (new_size, new_lam))
-            )
+            attempt = Attempt.of(kind, description, subject, _edit(subject, (new_size, new_lam)))
             attempt.subject = changed
+            attempt.pulls_both_ways = (network_size(new_size) - network_size(size)) * (
+                new_lam - lam
+            ) > 0
             yield attempt
 
     def _compared(self) -> dict[Setting, Trial]:
         """The networks that could be fitted, on the folds that all of them have had."""
         trials = {setting: subject.main.trial() for setting, subject in self.subjects.items()}
         tried = {setting: trial for setting, trial in trials.items() if trial.usable}
+        if not tried:
+            return {}
         return dict(zip(tried, on_common_units(list(tried.values())), strict=True))
 
     def contrasts(self) -> list[Contrast]:
         """The smallest and stiffest network, the best, and the largest and loosest."""
         trials = self._compared()
+        if not trials:
+            return []
         order = sorted(trials, key=lambda setting: (network_size(setting[0]), -setting[1]))
         best = min(order, key=lambda setting: trials[setting].cv.value)
         shown = {"underfit": order[0], "just right": best, "overfit": order[-1]}
@@ -107,18 +110,21 @@ class NetworkGrid:
             for role, s in shown.items()
         ]
 
-    def study(self, subject: Refitted, converged: bool, has_time: bool) -> NetworkStudy:
+    def study(self, subject: Refitted, converged: bool, has_time: bool) -> NetworkStudy | None:
+        """None if no network could be fitted on every fold that it had."""
+        if not (trials := self._compared()):
+            return None
         sizes = list(dict.fromkeys(size for size, _ in self.subjects))
         lambdas = np.array(list(dict.fromkeys(lam for _, lam in self.subjects)))
         train, cv = np.full((2, len(sizes), len(lambdas)), np.nan)
-        for (size, lam), trial in (trials := self._compared()).items():
+        for (size, lam), trial in trials.items():
             at = sizes.index(size), lambdas.tolist().index(lam)
             train[at], cv[at] = trial.train_losses.mean(), trial.cv.value
         folds = counted(len(next(iter(trials.values())).train_losses), "fold")
         known = np.nan_to_num(cv, nan=np.inf)
         row, column = np.unravel_index(known.argmin(), cv.shape)
         small, large = known[0].min(), known[-1].min()
-        epoch_train, epoch_cv = _epochs(subject, self.prefix) if has_time else np.zeros((2, 0))
+        epoch_train, epoch_cv = epoch_losses(subject) if has_time else np.zeros((2, 0))
         best_epoch = int(epoch_cv.argmin()) + 1 if len(epoch_cv) else None
         summary = (
             f"Compared on {folds}, the best network has hidden layers of {_spoken(sizes[row])} "
@@ -163,49 +169,3 @@ def _with_own(values: list[Any], own: Any, size: Any) -> list[Any]:
 
 def _spoken(size: tuple[int, ...]) -> str:
     return " × ".join(map(str, size))
-
-
-def _as_the_network_sees(fitted: Any, X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
-    if isinstance(fitted, Pipeline):
-        return _as_the_network_sees(
-            fitted[-1], fitted[:-1].transform(X) if len(fitted) > 1 else X, y
-        )
-    if hasattr(fitted, "regressor_"):
-        target = fitted.transformer_.transform(y[:, None]).ravel()
-        return _as_the_network_sees(fitted.regressor_, X, target)
-    return X, y
-
-
-def _epochs(subject: Refitted, prefix: str) -> np.ndarray:
-    """Training and validation loss (2, n_epochs) on one fold, for twice the epochs allowed."""
-    entrant, problem = subject.main, subject.problem
-    settings, (folds, at) = entrant.estimator.get_params(), entrant.fits[-1]
-    prefix = next(name for name in settings if name.endswith(f"{prefix}solver"))[: -len("solver")]
-    if settings[f"{prefix}solver"] == "lbfgs":
-        return np.zeros((2, 0))
-    # With a number for a seed, every `partial_fit` would shuffle the rows in the same way.
-    changes = {
-        "max_iter": 1,
-        "early_stopping": False,
-        "random_state": np.random.RandomState(problem.seed),
-    }
-    model = fresh(entrant.estimator, problem.seed)
-    model.set_params(**{prefix + name: value for name, value in changes.items()})
-    data, train = Data.of(problem, subject.on_matrix), folds.rows(folds.train[at])
-    scored = [thinned(rows, EPOCH_ROWS) for rows in (train, folds.rows(folds.valid[at]))]
-    count, losses = min(max(2 * settings[f"{prefix}max_iter"], 100), MOST_EPOCHS), []
-    with warnings.catch_warnings(action="ignore"), single_threaded_blas():
-        network = innermost(data.fit(model, train))
-        if not hasattr(network, "partial_fit"):
-            return np.zeros((2, 0))
-        seen = _as_the_network_sees(model, data.rows(train), data.labels(train))
-        for epoch in range(count):
-            announce("Following the epochs", epoch, count)
-            found = np.split(
-                data.predict(model, np.concatenate(scored), len(train)), [len(scored[0])]
-            )
-            losses.append([data.mean_loss(*side) for side in zip(scored, found, strict=True)])
-            if epoch > 2 * np.argmin([validation for _, validation in losses]) + 40:
-                break
-            network.partial_fit(*seen)
-    return np.array(losses).T

@@ -1,5 +1,6 @@
 """The reference models on the problem's folds, their average, and the floor that they suggest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +18,7 @@ from justright.evaluation.problem import Problem
 from justright.evaluation.refit import run
 from justright.evaluation.search import Search
 from justright.evaluation.selection import candidate
-from justright.evaluation.subject import Refitted, Subject
+from justright.evaluation.subject import BuiltIn, Refitted, Subject
 from justright.evaluation.trial import Trial, mean_and_error, predicted
 from justright.evaluation.workers import Workers
 from justright.linear.path import FOR_SKETCHING
@@ -34,6 +35,7 @@ class Panel:
     problem: Problem
     members: list[Member]
     workers: Workers
+    dropped: Sequence[Member] = ()  # found hopeless on the first folds
 
     @classmethod
     def convene(
@@ -65,7 +67,7 @@ class Panel:
         entered = [(reference, subject) for reference, subject in entered if subject in hopeful]
         panel = tried(None)
         budget.check(PANEL_ENDS)
-        return panel
+        return replace(panel, dropped=[m for m in early.members[1:] if m.subject not in hopeful])
 
     def is_hopeful(self, member: Member) -> bool:
         """Whether it has a part in the average, or could yet earn one."""
@@ -121,12 +123,12 @@ class Panel:
         return f"an average of {', '.join(names[:-1])} and {names[-1]}"
 
     def attempts(self, own: Subject) -> list[Attempt]:
-        """The average, or else the best reference that is not the model itself."""
+        """The average, or else the best reference that no other remedy would come to."""
         chosen = self.chosen
         if len(chosen) == 1:
             member = chosen[0][1]
-            if repr(member.subject.estimator) == repr(own.estimator):
-                others = [each for each in self.members if each is not member]
+            if _is_a_setting_of(own, member.subject):
+                others = [each for each in (*self.members, *self.dropped) if each is not member]
                 return [self._alone(each) for each in others]
             return [self._alone(member)]
         named = [(f"model{at}", m.subject.estimator) for at, (_, m) in enumerate(chosen, 1)]
@@ -175,6 +177,14 @@ class Panel:
         on_half = [sample.scored(each, self.trial) for each in (first, second)]
         # Variance falls as 1 / rows at best, and then by no more than the loss itself does.
         return min(spread(sample, [(first, second)])[0] / 2, most_fall(on_half, self.trial))
+
+
+def _is_a_setting_of(own: Subject, other: Subject) -> bool:
+    """Whether `other` is the model itself or, for a polynomial, another degree or λ of it."""
+    mine, theirs = own.estimator, other.estimator
+    if isinstance(own, BuiltIn) and isinstance(other, BuiltIn):
+        return bool(mine.degree != theirs.degree or mine.basis == theirs.basis or mine.degree == 1)
+    return repr(mine) == repr(theirs)
 
 
 def most_fall(halves: list[Trial], whole: Trial) -> float:

@@ -36,8 +36,12 @@ def _attempts(found: Search, kind: str, allowed: np.ndarray, own: BuiltIn) -> It
         yield Attempt(kind, description, subject, measured=found.trial(position))
 
 
-def neighbours(subject: BuiltIn, default: Search) -> Iterator[Attempt]:
-    """A larger and a smaller λ at the same degree, and a lower and a higher degree at any λ."""
+def neighbours(subject: BuiltIn, train_loss: float, default: Search) -> Iterator[Attempt]:
+    """A larger and a smaller λ at the same degree, and a lower and a higher degree.
+
+    Another degree comes with the λ that suits it, but not one that undoes the change: a lower
+    degree must fit the training rows no more closely than the model does, and a higher one no less.
+    """
     model, along = subject.estimator, default
 
     def same(found: Search) -> np.ndarray:
@@ -52,8 +56,12 @@ def neighbours(subject: BuiltIn, default: Search) -> Iterator[Attempt]:
     lam, degree = along.results["lam"], default.results["degree"]
     yield from _attempts(along, "increase_lambda", same(along) & (lam > model.lam), subject)
     yield from _attempts(along, "decrease_lambda", same(along) & (lam < model.lam), subject)
-    yield from _attempts(default, "smaller_model", degree < model.degree, subject)
-    yield from _attempts(default, "polynomial_features", degree > model.degree, subject)
+    for kind, way in (("smaller_model", -1), ("polynomial_features", 1)):
+        beyond = (np.sign(degree - model.degree) == way) & default.converged
+        if beyond.any():
+            closer = way * (train_loss - default.results["train_loss"])
+            allowed = beyond & (closer >= min(closer[beyond].max(), 0))
+            yield from _attempts(default, kind, allowed, subject)
 
 
 def with_splines(stand_in: Refitted, default: Search) -> Iterator[Attempt]:
@@ -69,7 +77,7 @@ def with_splines(stand_in: Refitted, default: Search) -> Iterator[Attempt]:
     straight = clone(stand_in.estimator).set_params(
         degree=1, basis="plain", lam=lam, guard=False, standardize=True
     )
-    changed = stand_in.but(make_pipeline(splines()[0], straight))
+    changed = stand_in.but(make_pipeline(splines(), straight))
     yield Attempt("more_features", "Use splines of each column", changed)
 
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from justright.diagnosis.attempts import Attempt
-from justright.diagnosis.features import Inputs, derived_features, fewer_features, more_columns
+from justright.diagnosis.features import derived_features, fewer_features, more_columns
 from justright.diagnosis.gains import as_gain, best_of, comparable, log_ratio
-from justright.diagnosis.knobs import knob_attempts, longer_training
+from justright.diagnosis.inputs import Inputs
+from justright.diagnosis.knobs import knob_attempts, longer_training, more_members
 from justright.diagnosis.networks import NetworkGrid
 from justright.diagnosis.polynomials import neighbours, with_splines
-from justright.diagnosis.race import race
+from justright.diagnosis.race import RACE_ENDS, race
 from justright.diagnosis.results import Remedy
 from justright.diagnosis.study import SCORED_TRAINING_ROWS, Study
 from justright.evaluation.estimate import Estimate
@@ -20,10 +21,13 @@ from justright.evaluation.families import is_parametric
 from justright.evaluation.forecast import prior_fall
 from justright.evaluation.subject import BuiltIn, Refitted
 from justright.evaluation.trial import Trial
+from justright.table.names import counted
 
 # Smaller gains are not worth a change, or the collecting of rows, however sure they are.
 LEAST_GAIN, LEAST_GAIN_FROM_ROWS = 0.005, 0.02
 MOST_GUESSED_FALL = 0.15
+# With fewer rows than this, one fold is too little to compare networks on.
+FEW_FOR_ONE_FOLD = 1000
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,14 @@ class Finding:
     def helps(self) -> bool:
         return self.gain.low > 0 and self.gain.value >= LEAST_GAIN
 
-    def remedy(self) -> Remedy:
+    def remedy(self, complete: bool = True) -> Remedy:
         attempt = self.attempt
         return Remedy(
             attempt.kind,
             attempt.description,
             self.gain,
             self.helps,
-            attempt.code,
+            attempt.code(complete),
             attempt.subject.model,
             attempt.columns,
         )
@@ -72,17 +76,21 @@ def _proposals(study: Study, network: NetworkGrid | None, exhaustive: bool) -> I
         yield from study.panel.attempts(subject)
     if isinstance(subject, BuiltIn):
         assert search is not None
-        yield from neighbours(subject, search)
+        yield from neighbours(subject, float(study.trial.train_losses.mean()), search)
         subject = Refitted(study.problem.sample, subject.estimator, study.workers, on_matrix=True)
         yield from with_splines(subject, search)
     elif not study.trial.converged:
         yield from longer_training(subject)
     yield from more_columns(subject)
-    inputs = Inputs.of(subject)
+    inputs = Inputs.for_new_steps(subject)
     if network is not None:
+        if study.problem.learning_rows < FEW_FOR_ONE_FOLD and not study.budget.is_slow:
+            network.fit(study.budget.deadline(RACE_ENDS))
         yield from network.attempts(subject)
     elif isinstance(study.subject, Refitted):
         yield from knob_attempts(subject, len(inputs.names) if inputs else 1, exhaustive)
+        if not study.budget.is_slow:
+            yield from more_members(subject)
     if inputs is not None:
         yield from fewer_features(subject, inputs, exhaustive)
         if isinstance(study.subject, Refitted):
@@ -114,14 +122,12 @@ def _shift(study: Study, attempt: Attempt, trial: Trial, resemblance: float) -> 
 
 
 def findings_of(study: Study, attempts: list[Attempt]) -> list[Finding]:
-    """The best of each kind, best first. Attempts that failed are noted and left out."""
-    scored, failed = [], []
+    """The best of each kind, best first. Attempts that failed are left out."""
+    scored = []
     for attempt in attempts:
         trial, base = attempt.trial, study.base_for(attempt.subject.problem)
         if comparable(trial, base):
             scored.append((attempt, trial, base, log_ratio(trial, base, study.least)[0]))
-        elif trial.failure is not None:
-            failed.append(f'"{attempt.description}", which failed to fit: {trial.failure}')
     gains = [-np.expm1(min(ratio, 0)) for *_, ratio in scored]
     by_kind, reducible = defaultdict(list), max([study.fall, *gains, 1e-9])
     for (attempt, trial, base, ratio), gain in zip(scored, gains, strict=True):
@@ -129,9 +135,6 @@ def findings_of(study: Study, attempts: list[Attempt]) -> list[Finding]:
         # A guess may soften a measured result, but must not make a gain out of nothing.
         shift = max(shift, -0.7 * ratio if ratio > 0 else ratio - (0.02 if attempt.parts else 0))
         by_kind[attempt.kind].append((attempt, (trial, base), shift))
-    if failed:
-        more = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
-        study.fields["notes"].append(f"Skipped {failed[0].rstrip('.')}.{more}")
     findings = []
     for entries in by_kind.values():
         tried, pairs, shifts = zip(*entries, strict=True)
@@ -141,9 +144,22 @@ def findings_of(study: Study, attempts: list[Attempt]) -> list[Finding]:
     return sorted(findings, key=lambda finding: -finding.gain.value)
 
 
+def failure_notes(attempts: list[Attempt]) -> list[str]:
+    """One note, or none."""
+    failed = [(each, failure) for each in attempts if (failure := each.trial.failure)]
+    if not failed:
+        return []
+    (first, failure), *others = failed
+    more = f" {counted(len(others), 'other change')} failed too." if others else ""
+    return [
+        f"Skipped a change that failed to fit. {first.description}: {failure.rstrip('.')}.{more}"
+    ]
+
+
 def ranked(study: Study, findings: list[Finding]) -> list[Remedy]:
-    gain = study.curve.forecast(2)
-    description = f"Collect twice the rows: {2 * study.problem.rows:,} (an extrapolation)"
+    gain = study.curve.fall_between(study.rows, 2 * study.rows)
+    which = "rows" if study.rows == study.problem.rows else "training rows"
+    description = f"Collect twice the {which}: {2 * study.rows:,.0f} (an extrapolation)"
     helps = gain.low > 0 and gain.value >= LEAST_GAIN_FROM_ROWS
     more_rows = Remedy("more_rows", description, gain, helps, None, None)
     return sorted([*(each.remedy() for each in findings), more_rows], key=lambda r: -r.gain.value)

@@ -17,17 +17,22 @@ from justright.evaluation.curves import (
     repeated,
     whole_history,
 )
-from justright.evaluation.families import is_parametric, predictor
+from justright.evaluation.families import is_parametric, predicting_family
 from justright.evaluation.folds import WHOLE, Span
+from justright.evaluation.layers import layers
 from justright.evaluation.problem import Problem
 from justright.evaluation.refit import run
+from justright.evaluation.remarks import common_fields
 from justright.evaluation.results import LearningCurve
+from justright.evaluation.scores import constant_trial
 from justright.evaluation.search import Grid, Search
 from justright.evaluation.selection import searched
 from justright.evaluation.subject import BuiltIn, Refitted, Subject
 from justright.evaluation.trial import Trial, pooled
 from justright.evaluation.workers import Workers
 from justright.linear.path import FOR_SKETCHING
+from justright.table.names import listing
+from justright.table.rows import column_values
 
 # The share of the time budget that is spent when the curve must be done.
 CURVE_ENDS = 0.5
@@ -37,6 +42,22 @@ SCORED_TRAINING_ROWS = 2000
 # Past this many rows × terms × classes, a curve is drawn from a single fold.
 DEAR_LOGISTIC = 3e7
 CROWDED = 0.1  # terms for each training row
+# Steps from these modules cost little beside a quick estimator. Any other may cost much more.
+_QUICK_STEPS = (
+    "sklearn.compose",
+    "sklearn.impute",
+    "sklearn.pipeline",
+    "sklearn.preprocessing",
+    "justright.table",
+)
+
+
+def _is_quick(model: Any) -> bool:
+    *wrappers, last = (layer.estimator for layer in layers(model))
+    steps = [each for each in model.get_params().values() if hasattr(each, "fit")]
+    return predicting_family(model).quick and all(
+        each is last or type(each).__module__.startswith(_QUICK_STEPS) for each in wrappers + steps
+    )
 
 
 @dataclass(eq=False)
@@ -44,19 +65,62 @@ class Study:
     subject: Subject
     trial: Trial
     constant: Trial
-    fields: dict[str, Any]  # those of every `Result`
+    remarks: dict[str, Any]  # the fields of every `Result`, with the notes on the model's trial
     workers: Workers
     budget: Budget
     known_search: Search | None = None  # the default search, if it has been made
+
+    @classmethod
+    def of(cls, subject: Subject, trial: Trial, workers: Workers, budget: Budget) -> "Study":
+        constant, remarks = constant_trial(subject.problem), common_fields(subject, trial)
+        return cls(subject, trial, constant, remarks, workers, budget)
 
     @property
     def problem(self) -> Problem:
         return self.subject.problem
 
     @property
+    def fields(self) -> dict[str, Any]:
+        """For a result that is part of another, which holds the notes."""
+        return {**self.remarks, "notes": []}
+
+    def notes(self) -> list[str]:
+        """On the model, and on how far the references can be trusted."""
+        problem = self.problem
+        notes = [*self.remarks["notes"], *problem.notes]
+        unread = "this table" if self.panel is None else listing(self._unread_text(), 4)
+        if unread:
+            notes.append(
+                f"The reference models cannot read {unread}, so the floor may be too high."
+            )
+        if self.panel is not None and problem.sample is not problem:
+            notes.append(
+                f"The reference models learned from a sample of {problem.sample.rows:,} rows, and "
+                "are compared with the model on that sample's validation rows. With all rows they "
+                "would do no worse."
+            )
+        return list(dict.fromkeys(notes))
+
+    def _unread_text(self) -> list[str]:
+        """Columns of text that the user's model is given, and the references leave out."""
+        problem, subject = self.problem, self.subject
+        if isinstance(subject, BuiltIn) or subject.on_matrix or problem.is_sparse:
+            return []
+        table, read = problem.pool.table, set(problem.preparation.inputs)
+        unread = [name for name in problem.offered if name not in read]
+        return [
+            name for name in unread if np.asarray(column_values(table, name)).dtype.kind in "OUT"
+        ]
+
+    @property
     def least(self) -> float:
         """A loss too small to be told from none."""
         return 1e-12 * abs(self.constant.cv.value) + 1e-300
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether all that the model loses is rounding error."""
+        return abs(self.trial.cv.value) <= self.least
 
     @property
     def rows(self) -> float:
@@ -67,9 +131,7 @@ class Study:
     def is_cheap(self, subject: Subject) -> bool:
         problem = self.problem
         small = problem.rows * problem.X.shape[1] * max(problem.n_classes - 1, 1) <= CHEAP_CELLS
-        last = predictor(subject.estimator)
-        quick = last is not None and last.family.quick and not last.searched
-        return quick and small and not self.budget.is_slow
+        return small and _is_quick(subject.estimator) and not self.budget.is_slow
 
     @cached_property
     def default_search(self) -> Search | None:
@@ -92,7 +154,7 @@ class Study:
         return [self._on_spans(subject, cheap) for subject in subjects]
 
     def _on_spans(self, subject: Subject, cheap: bool) -> dict[Span, Trial]:
-        spans = [*CURVE_SPANS[: len(CURVE_SPANS) - 1], HALVES[1], THREE_QUARTERS[1]]
+        spans = [*CURVE_SPANS[:-1], HALVES[1], THREE_QUARTERS[1]]
         if not cheap and isinstance(subject, Refitted):
             spans = spans[1:]
         if subject is not self.subject:
@@ -126,7 +188,7 @@ class Study:
     def fold_curve(self) -> LearningCurve:
         """On the same folds as everything else."""
         trials = [self.on_span(span) for span in CURVE_SPANS if span in self._runs[0]]
-        return curve_of(self.subject, trials, {**self.fields, "notes": []})
+        return curve_of(self.subject, trials, self.fields)
 
     @cached_property
     def curve(self) -> LearningCurve:
@@ -134,7 +196,7 @@ class Study:
         if latest is self.subject or not self.budget.check(CURVE_ENDS):
             return self.fold_curve
         trials = latest.trials(latest.problem.splits.within(CURVE_SPANS), len(CURVE_SPANS))
-        return curve_of(latest, trials, {**self.fields, "notes": []})
+        return curve_of(latest, trials, self.fields)
 
     def _variance_between(self, spans: list[Span], own_share: float) -> Variance | None:
         pairs = [(trials[spans[0]], trials[spans[1]]) for trials in self._runs]

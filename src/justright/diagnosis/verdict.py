@@ -1,4 +1,4 @@
-"""From the parts of the loss to one of six verdicts, with its sentence and its advice."""
+"""From the parts of the loss to one of six verdicts, with its sentence."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from justright.diagnosis.attempts import AGAINST_VARIANCE
-from justright.diagnosis.decomposition import PERFECT
+from justright.diagnosis.decomposition import BASELINE
 from justright.diagnosis.gains import comparable, compare
 from justright.diagnosis.remedies import Finding
-from justright.diagnosis.results import Decomposition, Remedy
+from justright.diagnosis.results import Decomposition
 from justright.diagnosis.study import Study
 from justright.evaluation.estimate import Estimate
-from justright.evaluation.families import predictor
+from justright.evaluation.families import predicting_family
 from justright.evaluation.metrics import METRICS
 from justright.verdicts import Verdict
 
@@ -83,12 +83,11 @@ def _faults(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> 
         # Something is surely amiss, so it is the larger part.
         high_variance = variance.value > bias.value
         high_bias = not high_variance
-    if parts.floor_source == "your baseline":
+    if parts.floor_source == BASELINE:
         return high_bias, high_variance
     # An estimated floor alone does not convict: some model must have come nearer to it.
     high_bias &= any(finding.gain.value >= HIGH_SHARE / 2 for finding in findings)
-    last = predictor(study.subject.estimator)
-    if last is not None and last.family.averages:
+    if predicting_family(study.subject.estimator).averages:
         # A forest's trees are meant to vary. That is a fault only where less of it does better.
         tamed = any(f.attempt.kind in AGAINST_VARIANCE and f.gain.value >= TAMED for f in findings)
         high_variance = high_variance and tamed and beaten
@@ -99,7 +98,7 @@ def _faults(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> 
 def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tuple[Verdict, str]:
     """The verdict, and a sentence with the numbers behind it."""
     loss, constant = parts.loss.value, study.constant.cv.value
-    if abs(study.trial.cv.value) <= PERFECT * abs(constant):
+    if study.is_perfect:
         return (
             Verdict.just_right,
             "The model fits just right: it predicts unseen rows without error.",
@@ -109,11 +108,15 @@ def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tu
     few = _too_few(study)
     if few and not any(finding.gain.low >= GLARING_GAIN for finding in findings):
         return Verdict.inconclusive, f"{few.capitalize()}: {shares}, but either could be far off."
-    is_told = parts.floor_source == "your baseline" and parts.noise.value < study.constant.cv.low
+    is_told = parts.floor_source == BASELINE and parts.noise.value < study.constant.cv.low
     if not is_told and not few and not has_signal(study, findings):
         return Verdict.no_signal, (
-            "Nothing that was tried predicts the target better than a constant does: the model "
+            "Nothing that was tried predicts the target clearly better than a constant: the model "
             f"loses {study.trial.cv.value:.4g} on unseen rows, and a constant {constant:.4g}."
+        )
+    if parts.floor_source == BASELINE and bias + variance == 0:
+        return Verdict.just_right, (
+            f"The model fits just right by your baseline: it loses only {loss:.4g} on unseen rows."
         )
     is_settled = study.problem.n_classes and loss < SETTLED * constant
     if is_settled and not is_told and not any(finding.helps for finding in findings):
@@ -138,50 +141,10 @@ def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tu
         return Verdict.high_variance, sentence
     if few or (bias >= DOUBTFUL_SHARE and parts.bias.low <= 0):
         return Verdict.inconclusive, f"The rows are too few to tell: {shares}, within their noise."
-    if variance >= HIGH_SHARE:
-        return Verdict.just_right, (
-            f"The model fits about right: {shares}, but no simpler version of it does better."
-        )
-    return Verdict.just_right, f"The model fits just right: {shares}. The rest is noise."
-
-
-def advise(verdict: Verdict, remedies: Sequence[Remedy]) -> str:
-    helpful = [remedy for remedy in remedies if remedy.helps]
-    if verdict is Verdict.no_signal:
-        return "Only new columns can help: these ones say nothing about the target."
-    if not helpful:
-        if verdict is Verdict.inconclusive:
-            return "Collect more rows, and then ask again."
-        if verdict is Verdict.high_variance:
-            return "Nothing that was tried clearly helps. What is left for variance is more rows."
-        opening = "Keep the model. " if verdict is Verdict.just_right else ""
-        return f"{opening}Nothing that was tried clearly helps, so only new columns can."
-    best, *others = helpful
-    gain = best.gain
-    between = f" ({_percent(gain.low)} to {_percent(gain.high)})" if gain.low <= 0.999 else ""
-    advice = f"{best.description}. That should lower the loss by {_percent(gain.value)}{between}."
-    if verdict is Verdict.just_right:
-        return f"The model will do as it is. To do better still: {advice[0].lower()}{advice[1:]}"
-    # A change to the model that the user has is less work than new rows or another model.
-    if best.kind == "more_rows" and others:
-        return f"{advice} With the rows at hand: {_aside(others[0])}"
-    if best.kind == "other_model":
-        for other in others:
-            if other.kind != "more_rows" and other.gain.value >= 0.8 * gain.value:
-                return f"{advice} Nearly as good: {_aside(other)}"
-    return advice
-
-
-def _aside(remedy: Remedy) -> str:
-    text = remedy.description
-    return f"{text[0].lower()}{text[1:]} ({_percent(remedy.gain.value)})."
-
-
-def _percent(share: float) -> str:
-    return (
-        "over 99.9%"
-        if share > 0.999
-        else f"{share:.1%}"
-        if abs(share) < 0.0995 or share > 0.995
-        else f"{share:.0%}"
+    if max(bias, variance) < HIGH_SHARE:
+        return Verdict.just_right, f"The model fits just right: {shares}. The rest is noise."
+    if any(finding.helps for finding in findings):
+        return Verdict.just_right, f"The model fits about right: {shares}."
+    return Verdict.just_right, (
+        f"The model fits about right: {shares}, and no change that was tried clearly does better."
     )

@@ -1,12 +1,13 @@
 """Which parameters set a model's capacity and its penalty, and in which direction."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.pipeline import Pipeline
+from scipy import sparse
 
+from justright.evaluation.layers import layers
 from justright.linear.estimators import PolynomialModel
 
 
@@ -15,14 +16,18 @@ class Knob:
     """A parameter worth turning.
 
     `values` run from the stiffest model to the most flexible, and need not hold the current one.
-    `rank` places a value that is not a plain number on the same scale as those that are.
+    `rank` places a value that is not a plain number on the same scale as those that are. The X and
+    y that `unit` and `resolve` get are those that the estimator sees, after any steps before it.
     """
 
     param: str
     role: Literal["penalty", "capacity"]
     values: Sequence[Any]
     rank: Callable[[Any], float] = float
-    in_units_of_y: bool = False  # the values are multiples of the target's standard deviation
+    unit: Callable[[Any, np.ndarray], float] | None = None  # `values` are multiples of unit(X, y)
+    resolve: Callable[[Any, Any], Any] | None = None  # what (value, X) stands for: "scale", say
+    default: Any = None  # what None stands for, where a library fills that in late
+    aliases: Sequence[str] = ()  # other names that override `param` when they are given
     applies: Callable[[Any], bool] | None = None  # to an estimator with these settings
 
 
@@ -45,33 +50,54 @@ def _powers(first: int, last: int, steps: Sequence[int] = (1, 3)) -> list[float]
     return values if first < last else values[::-1]
 
 
-def _none_is(rank: float) -> Callable[[Any], float]:
-    return lambda value: rank if value is None else float(value)
-
-
 def _unlimited(value: Any) -> float:
     """None means no limit, and so do 0 and -1 in the boosting libraries."""
     return np.inf if value is None or value <= 0 else float(value)
 
 
-def _rows_in_leaf(value: Any) -> float:
-    return float(value) if value >= 1 else 1000.0 * value
+def _rows_in_leaf(value: Any, X: Any) -> int:
+    return int(value if value >= 1 else np.ceil(value * X.shape[0]))
 
 
-def _share_of_columns(value: Any) -> float:
-    if isinstance(value, str) or (isinstance(value, int) and value >= 1):
-        return 0.3
-    return 1.0 if value is None else float(value)
+def _share_of_columns(value: Any, X: Any) -> float:
+    width = X.shape[1]
+    if value is None or isinstance(value, float):
+        return value or 1.0
+    count = {"sqrt": np.sqrt(width), "log2": np.log2(width)}.get(value, value)
+    return round(max(int(count), 1) / width, 3)
 
 
-def network_size(layers: Any) -> float:
+def _spread_of_y(X: Any, y: np.ndarray) -> float:
+    return float(y.std()) or 1.0
+
+
+def _scaled_gamma(X: Any, y: Any = None) -> float:
+    """scikit-learn's gamma="scale"."""
+    if sparse.issparse(X):
+        variance = X.multiply(X).mean() - X.mean() ** 2
+    else:
+        variance = np.asarray(X, dtype=float).var()
+    return float(1 / (X.shape[1] * variance)) if variance else 1.0
+
+
+def _gamma(value: Any, X: Any) -> float:
+    if value not in ("scale", "auto", None):
+        return float(value)
+    return float(f"{_scaled_gamma(X) if value == 'scale' else 1 / X.shape[1]:.2g}")
+
+
+def network_size(hidden: Any) -> float:
     """About the number of weights, for ten inputs."""
-    widths = [10, *np.atleast_1d(layers), 1]
+    widths = [10, *np.atleast_1d(hidden), 1]
     return float(np.dot(widths[:-1], widths[1:]))
 
 
 def _is_penalized(model: Any) -> bool:
     return getattr(model, "penalty", "l2") is not None
+
+
+def _grows_trees(model: Any) -> bool:
+    return bool(model.booster != "gblinear")
 
 
 _TREE_DEPTH = Knob("max_depth", "capacity", (1, 2, 3, 4, 6, 8, 12, None), _unlimited)
@@ -82,20 +108,30 @@ _TREE_LEAVES = Knob(
     _unlimited,
     applies=lambda tree: tree.max_leaf_nodes is not None,
 )
-_LEAF_ROWS = Knob("min_samples_leaf", "capacity", (100, 50, 20, 10, 5, 2, 1), _rows_in_leaf)
+_LEAF_ROWS = Knob("min_samples_leaf", "capacity", (100, 50, 20, 10, 5, 2, 1), resolve=_rows_in_leaf)
 _PRUNING = Knob("ccp_alpha", "penalty", (np.inf, 0.0), applies=lambda tree: tree.ccp_alpha > 0)
 _ROUNDS = (10, 30, 100, 300, 1000)
 _LEAVES = (2, 4, 8, 16, 31, 63, 127)
+_BOOSTED_LEAF_ROWS = (100, 50, 20, 10, 5, 2)
 _RATES = (0.01, 0.03, 0.1, 0.3)
 _L2 = (1000.0, 100.0, 10.0, 1.0, 0.0)
 _C = Knob("C", "penalty", _powers(-4, 4), applies=_is_penalized)
 _KERNEL_C = Knob("C", "penalty", _powers(-2, 3, (1,)))
+# A regression's hinge is in units of y, and its penalty in their square.
+_REGRESSION_C = Knob("C", "penalty", _powers(-2, 2, (1,)), unit=_spread_of_y)
 _GAMMA = Knob(
     "gamma",
     "capacity",
-    _powers(-3, 1),
-    lambda gamma: 0.1 if gamma is None or isinstance(gamma, str) else gamma,
-    applies=lambda model: model.kernel not in ("linear", "precomputed"),
+    _powers(-2, 2),
+    unit=_scaled_gamma,
+    resolve=_gamma,
+    applies=lambda model: model.kernel not in ("linear", "precomputed", "cosine"),
+)
+_XGB_DEPTH = Knob(
+    "max_depth", "capacity", (1, 2, 4, 6, 10), _unlimited, default=6, applies=_grows_trees
+)
+_XGB_LEAF_WEIGHT = Knob(
+    "min_child_weight", "capacity", (30, 10, 3, 1, 0.1), default=1, applies=_grows_trees
 )
 _DEGREE = Knob("degree", "capacity", (1, 2, 3, 4, 5, 6, 8), lambda degree: float(np.max(degree)))
 
@@ -115,13 +151,13 @@ FAMILIES: list[Family] = [
     ),
     Family(
         ("Lasso", "ElasticNet", "LassoLars"),
-        (Knob("alpha", "penalty", _powers(0, -4), in_units_of_y=True),),
+        (Knob("alpha", "penalty", _powers(0, -4), unit=_spread_of_y),),
         quick=True,
         linear=True,
     ),
     Family(
-        ("SGDRegressor", "SGDClassifier", "GammaRegressor"),
-        (Knob("alpha", "penalty", _powers(1, -6, (1,))),),
+        ("SGDRegressor", "SGDClassifier", "GammaRegressor", "QuantileRegressor"),
+        (Knob("alpha", "penalty", _powers(1, -6, (1,)), applies=_is_penalized),),
         linear=True,
     ),
     Family(
@@ -136,10 +172,12 @@ FAMILIES: list[Family] = [
         quick=True,
         linear=True,
     ),
-    Family(("LassoCV", "ElasticNetCV", "LogisticRegressionCV"), (), linear=True),
-    Family(("LogisticRegression", "LinearSVC", "LinearSVR"), (_C,), quick=True, linear=True),
-    Family(("SVC", "SVR"), (_KERNEL_C, _GAMMA)),
-    Family(("NuSVC", "NuSVR"), (Knob("nu", "penalty", (0.7, 0.5, 0.3, 0.1)), _GAMMA)),
+    Family(("LassoCV", "ElasticNetCV", "LogisticRegressionCV", "ARDRegression"), (), linear=True),
+    Family(("LogisticRegression", "LinearSVC"), (_C,), quick=True, linear=True),
+    Family(("LinearSVR",), (_REGRESSION_C,), quick=True, linear=True),
+    Family(("SVC",), (_KERNEL_C, _GAMMA)),
+    Family(("SVR", "NuSVR"), (_REGRESSION_C, _GAMMA)),
+    Family(("NuSVC",), (Knob("nu", "penalty", (0.7, 0.5, 0.3, 0.1)), _GAMMA)),
     Family(("KernelRidge",), (Knob("alpha", "penalty", _powers(2, -4, (1,))), _GAMMA)),
     Family(
         ("KNeighborsRegressor", "KNeighborsClassifier"),
@@ -162,13 +200,19 @@ FAMILIES: list[Family] = [
         ),
         (
             _LEAF_ROWS,
-            Knob("max_features", "capacity", (0.1, 0.3, 0.6, 1.0), _share_of_columns),
+            Knob("max_features", "capacity", (0.1, 0.3, 0.6, 1.0), resolve=_share_of_columns),
             Knob(
                 "max_depth", "capacity", (8, None), _unlimited, applies=lambda f: bool(f.max_depth)
             ),
             _TREE_LEAVES,
             _PRUNING,
         ),
+        memorizes=True,
+        averages=True,
+    ),
+    Family(
+        ("BaggingRegressor", "BaggingClassifier"),
+        (Knob("max_features", "capacity", (0.3, 0.6, 1.0), resolve=_share_of_columns),),
         memorizes=True,
         averages=True,
     ),
@@ -188,6 +232,7 @@ FAMILIES: list[Family] = [
             Knob(
                 "max_depth", "capacity", (4, None), _unlimited, applies=lambda m: bool(m.max_depth)
             ),
+            Knob("min_samples_leaf", "capacity", _BOOSTED_LEAF_ROWS),
             Knob("l2_regularization", "penalty", _L2),
             Knob("learning_rate", "penalty", _RATES),
         ),
@@ -196,25 +241,32 @@ FAMILIES: list[Family] = [
         ("LGBMModel",),
         (
             Knob("num_leaves", "capacity", _LEAVES),
-            Knob("n_estimators", "capacity", _ROUNDS),
+            Knob(
+                "n_estimators", "capacity", _ROUNDS, aliases=("num_iterations", "num_boost_round")
+            ),
             Knob("max_depth", "capacity", (4, -1), _unlimited, applies=lambda m: m.max_depth > 0),
-            Knob("reg_lambda", "penalty", _L2),
+            Knob(
+                "min_child_samples", "capacity", _BOOSTED_LEAF_ROWS, aliases=("min_data_in_leaf",)
+            ),
+            Knob("reg_lambda", "penalty", _L2, aliases=("lambda_l2",)),
             Knob("learning_rate", "penalty", _RATES),
         ),
     ),
     Family(
         ("XGBModel",),
         (
-            Knob(
-                "max_depth",
-                "capacity",
-                (1, 2, 4, 6, 10),
-                lambda d: 6 if d is None else _unlimited(d),
-            ),
-            Knob("n_estimators", "capacity", _ROUNDS, _none_is(100)),
-            Knob("reg_lambda", "penalty", _L2, _none_is(1)),
-            Knob("learning_rate", "penalty", _RATES, _none_is(0.3)),
+            _XGB_DEPTH,
+            Knob("n_estimators", "capacity", _ROUNDS, default=100),
+            _XGB_LEAF_WEIGHT,
+            Knob("reg_lambda", "penalty", _L2, default=1, aliases=("lambda",)),
+            Knob("learning_rate", "penalty", _RATES, default=0.3, aliases=("eta",)),
         ),
+    ),
+    Family(
+        ("XGBRFRegressor", "XGBRFClassifier"),
+        (_XGB_DEPTH, _XGB_LEAF_WEIGHT),
+        memorizes=True,
+        averages=True,
     ),
     Family(
         ("AdaBoostRegressor", "AdaBoostClassifier"), (Knob("n_estimators", "capacity", _ROUNDS),)
@@ -227,6 +279,9 @@ FAMILIES: list[Family] = [
         ),
     ),
 ]
+
+
+_UNKNOWN = Family((), ())
 
 
 def register_family(family: Family) -> None:
@@ -242,54 +297,16 @@ def family_of(estimator: Any) -> Family | None:
     return None
 
 
-@dataclass(frozen=True)
-class Component:
-    """An estimator of a known family, somewhere inside a model."""
-
-    prefix: str  # what `set_params` needs before its parameters' names
-    estimator: Any
-    family: Family
-    searched: frozenset[str]  # the parameters that a search around it already sets
-
-
-def components(
-    model: Any, prefix: str = "", searched: frozenset[str] = frozenset()
-) -> Iterator[Component]:
-    """The known estimators in a model, the one that predicts last."""
-    if family := family_of(model):
-        own = frozenset(name.removeprefix(prefix) for name in searched if name.startswith(prefix))
-        yield Component(prefix, model, family, own)
-    elif isinstance(model, Pipeline):
-        for name, step in model.steps:
-            yield from components(step, f"{prefix}{name}__", searched)
-    elif isinstance(getattr(model, "transformers", None), list):
-        for name, step, _ in model.transformers:
-            yield from components(step, f"{prefix}{name}__", searched)
-    else:
-        for name in ("estimator", "regressor", "classifier"):
-            if hasattr(inner := getattr(model, name, None), "get_params"):
-                path = f"{prefix}{name}__"
-                tuned = frozenset(path + param for grid in search_grids(model) for param in grid)
-                yield from components(inner, path, searched | tuned)
-
-
-def search_grids(model: Any) -> list[dict[str, Any]]:
-    grids = getattr(model, "param_grid", None) or getattr(model, "param_distributions", None) or []
-    return [grids] if isinstance(grids, dict) else list(grids)
-
-
-def predictor(model: Any) -> Component | None:
-    """The estimator that makes the predictions, if its family is known."""
-    found = list(components(model))
-    return found[-1] if found and hasattr(found[-1].estimator, "predict") else None
+def predicting_family(model: Any) -> Family:
+    """That of the estimator that makes the predictions; one with no `classes` if it is unknown."""
+    return next(filter(None, (family_of(layer.estimator) for layer in layers(model))), _UNKNOWN)
 
 
 def is_parametric(model: Any) -> bool:
     """Whether its gap shrinks with the rows as that of least squares does."""
-    last = predictor(model)
-    return last is not None and (last.family.linear or isinstance(last.estimator, PolynomialModel))
+    last = layers(model)[-1].estimator
+    return predicting_family(model).linear or isinstance(last, PolynomialModel)
 
 
 def memorizes(model: Any) -> bool:
-    last = predictor(model)
-    return last is not None and last.family.memorizes
+    return predicting_family(model).memorizes

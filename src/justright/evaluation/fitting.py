@@ -8,6 +8,8 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from justright.evaluation.adapter import Adapter
+from justright.evaluation.layers import layers
 from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
 from justright.linear.objective import UNSEEN_CLASS_ROWS
 from justright.table.transformer import PrepareColumns
@@ -46,30 +48,42 @@ def _boosts(estimator: Any, parameter: str) -> bool:
     return not type(owner).__module__.startswith("sklearn.")
 
 
-def weight_argument(estimator: Any) -> str | None:
+def weight_argument(model: Any) -> str | None:
     """The keyword by which `fit` takes sample weights, or None if it takes none."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        inner = weight_argument(last)
-        return inner and f"{name}__{inner}"
-    parameters = inspect.signature(estimator.fit).parameters
-    if "sample_weight" in parameters:
-        return "sample_weight"
-    inner = getattr(estimator, "estimator", None) or getattr(estimator, "regressor", None)
-    passes_on = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    return weight_argument(inner) if passes_on and inner is not None else None
+    for layer in layers(model):
+        parameters = inspect.signature(layer.estimator.fit).parameters
+        passes_on = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        # Voting and stacking hand the same keyword to each of their members.
+        members = [each for _, each in getattr(layer.estimator, "estimators", ()) if each != "drop"]
+        members_take = members and all(weight_argument(m) == "sample_weight" for m in members)
+        if "sample_weight" in parameters or (passes_on and members_take):
+            return f"{layer.fit_prefix}sample_weight"
+        if not passes_on:
+            break
+    return None
 
 
 def fit(
-    estimator: Any, X: Any, y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
+    model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
 ) -> Any:
     arguments = {}
-    if weight is not None and (keyword := weight_argument(estimator)):
+    if weight is not None and (keyword := weight_argument(model)):
         arguments[keyword] = weight
-    if groups is not None and "Group" in type(getattr(estimator, "cv", None)).__name__:
-        arguments["groups"] = groups
-    estimator.fit(X, y, **arguments)
-    return estimator
+    for layer in layers(model):
+        if groups is not None and "Group" in type(getattr(layer.estimator, "cv", None)).__name__:
+            arguments[f"{layer.fit_prefix}groups"] = groups
+    model.fit(X, y, **arguments)
+    return model
+
+
+def numbers_its_classes(model: Any) -> bool:
+    """XGBoost refuses labels other than 0, 1, 2 ... without a gap."""
+    return type(layers(model)[-1].estimator).__module__.startswith("xgboost.")
+
+
+def _positions(classes: np.ndarray, labels: Any) -> np.ndarray:
+    order = np.argsort(classes)
+    return order[np.searchsorted(classes, np.asarray(labels).reshape(-1), sorter=order)]
 
 
 def predict(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -> np.ndarray:
@@ -78,14 +92,14 @@ def predict(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -
         return np.asarray(estimator.predict(X), dtype=float).reshape(-1)
     if hasattr(estimator, "predict_proba"):
         found = np.asarray(estimator.predict_proba(X), dtype=float)
-        seen = np.searchsorted(classes, getattr(estimator, "classes_", classes))
+        seen = _positions(classes, getattr(estimator, "classes_", classes))
         if len(seen) == len(classes):
             return found[:, np.argsort(seen)]
         shares = np.full((len(found), len(classes)), UNSEEN_CLASS_ROWS / n_fitted)
         shares[:, seen] = found[:, : len(seen)]
         return shares / shares.sum(axis=1, keepdims=True)
     # Without probabilities only the largest entry is scored. The others let fits be averaged.
-    guesses = np.searchsorted(classes, np.asarray(estimator.predict(X)).reshape(-1))
+    guesses = _positions(classes, estimator.predict(X))
     shares = np.eye(len(classes))[guesses]
     if hasattr(estimator, "decision_function"):
         scores = np.asarray(estimator.decision_function(X), dtype=float)
@@ -112,6 +126,8 @@ def innermost(fitted: Any) -> Any:
     """The fitted model inside pipelines, searches and target transformers."""
     if isinstance(fitted, Pipeline):
         return innermost(fitted[-1])
+    if isinstance(fitted, Adapter):
+        return fitted.estimator_
     for name in ("best_estimator_", "regressor_"):
         if hasattr(fitted, name):
             return innermost(getattr(fitted, name))

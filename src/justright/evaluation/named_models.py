@@ -1,4 +1,4 @@
-"""Sensible models by name, for `--model forest` and the like."""
+"""Sensible models by name, for `model="forest"` and the like."""
 
 from typing import Any
 

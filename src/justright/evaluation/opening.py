@@ -17,7 +17,7 @@ from justright.evaluation.splits import LEARN, TEST, UNUSED, Request, make_split
 from justright.limits import MIN_ROWS
 from justright.linear.arrays import device_namespace
 from justright.linear.cluster import ClusterRunner, active_client
-from justright.linear.estimators import checked_weights, thinned
+from justright.linear.estimators import checked_weights, thinned_in_runs
 from justright.linear.loop import LocalRunner, Runner
 from justright.linear.threads import thread_count
 from justright.table.keys import read_groups, read_times
@@ -95,7 +95,7 @@ def open_problem(
         labels = values if target.classes is None else target.classes[values]
         request = _with_splitter(request, table, labels, notes)
 
-    pooled = thinned(count if used == count else np.flatnonzero(present), POOL_ROWS)
+    pooled = thinned_in_runs(count if used == count else np.flatnonzero(present), POOL_ROWS)
     whole = len(pooled) == count and not isinstance(table, Stream)
     pool = Pool(pooled, table if whole else take_rows(table, pooled))
     request, leak = guard_against_leaks(request, table, pool, values, columns, options, models)
@@ -144,13 +144,19 @@ def _task(task: str | None, models: Sequence[Any]) -> str | None:
                 "The model must be a scikit-learn estimator, with fit, predict and get_params; "
                 f"a {type(model).__name__} is not."
             )
-        own = None
-        if hasattr(model, "__sklearn_tags__") and (is_classifier(model) or is_regressor(model)):
-            own = "classification" if is_classifier(model) else "regression"
+        own = _task_of(model)
         if own and task and own != task:
             raise InputError(f"The task is {task}, but {type(model).__name__} is for {own}.")
         task = task or own
     return task
+
+
+def _task_of(model: Any) -> str | None:
+    if not hasattr(model, "__sklearn_tags__"):
+        return "classification" if hasattr(model, "predict_proba") else None
+    if is_classifier(model):
+        return "classification"
+    return "regression" if is_regressor(model) else None
 
 
 def _check_length(name: str, length: int, count: int) -> None:

@@ -20,6 +20,7 @@ from justright.linear.objective import UNSEEN_CLASS_ROWS
 from justright.table.preparation import Preparation
 from justright.table.rows import is_frame, take_rows
 from justright.table.stream import Stream
+from justright.table.transformer import KeepColumns
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +172,12 @@ class Problem:
             return len(self.preparation.names) > 0
         except InputError:
             return False
+
+    @property
+    def offered(self) -> list[str]:
+        """The columns that a model may read."""
+        choice = KeepColumns(self.columns.get("features"), self.columns.get("ignore"))
+        return choice.fit(self.pool.table).kept_
 
     @property
     def needs_preparing(self) -> bool:

@@ -1,15 +1,15 @@
 """Trials of any estimator, by fitting it again on each fold."""
 
-import os
+import textwrap
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from justright.evaluation.fitting import fit, fresh, predict, ran_out_of_steps
+from justright.evaluation.fitting import fit, fresh, numbers_its_classes, predict, ran_out_of_steps
 from justright.evaluation.folds import Folds
 from justright.evaluation.metrics import Metric
 from justright.evaluation.problem import Problem
@@ -19,6 +19,8 @@ from justright.limits import MAX_ROWS
 from justright.linear.estimators import thinned
 from justright.progress import announce
 from justright.table.rows import take_rows
+
+LONGEST_FAILURE = 200
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,14 @@ class Data:
         """y as the user gave it."""
         return self.y[rows] if self.classes is None else self.classes[self.y[rows]]
 
+    def renumbered(self, rows: np.ndarray) -> "Data":
+        """With the classes named 0, 1, 2 ..., and those that these rows lack coming last."""
+        if self.classes is None or self.classes.dtype.kind not in "iuf":
+            return self
+        lacking = np.bincount(self.y[rows], minlength=len(self.classes)) == 0
+        numbers = np.argsort(np.argsort(lacking, kind="stable"))
+        return replace(self, classes=numbers) if lacking.any() else self
+
     def fit(self, estimator: Any, rows: np.ndarray) -> Any:
         weight, groups = (None if v is None else v[rows] for v in (self.weight, self.groups))
         return fit(estimator, self.rows(rows), self.labels(rows), weight, groups)
@@ -69,8 +79,18 @@ class Outcome:
     failure: str | None = None
 
 
+def failure_of(error: Exception) -> str:
+    """On one line, and short enough for a note."""
+    first_line = str(error).strip().partition("\n")[0]
+    return (
+        f"{type(error).__name__}: {textwrap.shorten(first_line, LONGEST_FAILURE, placeholder=' …')}"
+    )
+
+
 def _refit(estimator: Any, data: Data, folds: Folds, at: int, most_scored: int) -> Outcome:
     train, valid = folds.rows(folds.train[at]), folds.rows(folds.valid[at])
+    if numbers_its_classes(estimator):
+        data = data.renumbered(train)
     try:
         fitted = data.fit(clone(estimator), train)
         # One call predicts both sets: for small tables the call costs more than the rows.
@@ -79,9 +99,7 @@ def _refit(estimator: Any, data: Data, folds: Folds, at: int, most_scored: int) 
         if not np.isfinite(found).all():
             raise ValueError("its predictions are not all finite numbers")
     except Exception as error:  # A user's estimator can raise anything.
-        return Outcome(
-            failure=f"{type(error).__name__}: {str(error).strip().partition(os.linesep)[0]}"
-        )
+        return Outcome(failure=failure_of(error))
     train_loss = data.mean_loss(scored, found[len(valid) :]) if most_scored else np.nan
     return Outcome(found[: len(valid)], train_loss, not ran_out_of_steps(fitted))
 

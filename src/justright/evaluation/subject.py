@@ -11,9 +11,11 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from justright.errors import InputError
+from justright.evaluation.adapter import as_last_step
 from justright.evaluation.estimate import Estimate
 from justright.evaluation.fitting import fresh, is_built_in, unwrapped, weight_argument
 from justright.evaluation.folds import Folds
+from justright.evaluation.layers import column_reader, columns_read
 from justright.evaluation.metrics import Metric
 from justright.evaluation.named_models import named_model
 from justright.evaluation.problem import Problem
@@ -29,7 +31,9 @@ from justright.linear.losses import Loss
 from justright.linear.path import FOR_SCORING, Effort
 from justright.linear.polynomial import Polynomial
 from justright.linear.solvers import PolynomialSolver
+from justright.linear.threads import single_threaded_blas
 from justright.progress import announce
+from justright.table.names import listing
 from justright.table.transformer import KeepColumns, PrepareColumns
 
 
@@ -77,7 +81,7 @@ class Refitted:
             return prepared_model(self.problem, self.estimator)
         if self.front is None:
             return self.estimator
-        return Pipeline([("columns", self.front), ("model", self.estimator)])
+        return Pipeline([("columns", self.front), ("model", as_last_step(self.estimator))])
 
     def entrant(self, plan: list[Folds] | None = None, most_scored: int | None = None) -> Entrant:
         estimator = self.estimator if self.on_matrix else self.model
@@ -175,8 +179,9 @@ class BuiltIn:
 
     def _trials(self, sweep: Sweep, n_slots: int, effort: Effort = FOR_SCORING) -> list[Trial]:
         model, lambdas = self.estimator, np.array([float(self.estimator.lam)])
-        rungs = sweep.solve(model.basis, model.degree, lambdas, effort, self.start)
-        (scored,) = sweep.score(list(rungs))
+        with single_threaded_blas():
+            rungs = sweep.solve(model.basis, model.degree, lambdas, effort, self.start)
+            (scored,) = sweep.score(list(rungs))
         return [sweep.trial(scored, 0, slot) for slot in range(n_slots)]
 
     def fit(self, everything: bool = False) -> Any:
@@ -238,11 +243,33 @@ def subject_of(problem: Problem, model: Any, workers: Workers | None = None) -> 
         return BuiltIn.of(problem, clone(bare))
     if problem.weight is not None and weight_argument(model) is None:
         problem.notes.append("The model takes no sample weights, so they count in its losses only.")
-    chosen = {"columns": problem.columns.get("features"), "drop": problem.columns.get("ignore")}
     if columns is not None:
         return Refitted(problem, bare, workers, on_matrix=True)
-    front = KeepColumns(**chosen) if any(chosen.values()) else None
-    return Refitted(problem, model, workers, front=front)
+    return _on_its_columns(problem, model, workers)
+
+
+def _on_its_columns(problem: Problem, model: Any, workers: Workers) -> Refitted:
+    """The user's model, behind a step that hides the columns that it must not read, if need be."""
+    kept, dropped = problem.columns.get("features"), problem.columns.get("ignore")
+    front = KeepColumns(kept, dropped) if kept or dropped else None
+    reader = column_reader(model)
+    if reader is None:
+        return Refitted(problem, model, workers, front=front)
+    offered = problem.offered
+    try:
+        read = columns_read(reader.estimator, problem.pool.table, offered)
+    except (ValueError, IndexError):  # The model's own fit will say what is wrong.
+        return Refitted(problem, model, workers, front=front)
+    if hidden := [name for name in read if name not in offered]:
+        raise InputError(
+            f"The model reads {listing(hidden, 4)}, which is left out of the features. If it is "
+            "meant to, do not ignore that column, and give groups, split or weights as values."
+        )
+    # A transformer that names its columns hides the rest itself, and its positions must not move.
+    selects = any(callable(chosen) for *_, chosen in reader.estimator.transformers)
+    # The references may read only what the model does, or they would set an unfair floor.
+    narrowed = problem.with_columns({**problem.columns, "features": read}) if read else problem
+    return Refitted(narrowed, model, workers, front=front if selects else None)
 
 
 def trials_of(subjects: Sequence[Subject], stage: str) -> list[Trial]:

@@ -1,0 +1,77 @@
+"""The learning rows as they look at some point inside a user's model."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyRegressor
+from sklearn.pipeline import make_pipeline
+
+from justright.diagnosis.edits import reading_steps
+from justright.evaluation.fitting import fresh
+from justright.evaluation.layers import layers, transformers
+from justright.evaluation.refit import Data
+from justright.evaluation.subject import Refitted
+from justright.table.rows import as_table, column_names
+
+
+@dataclass(frozen=True)
+class Inputs:
+    table: Any
+    names: list[str]
+    y: np.ndarray
+
+    @classmethod
+    def for_new_steps(cls, subject: Refitted) -> "Inputs | None":
+        """Where `with_step` adds one. None if there is no table at that point."""
+        return cls._after(subject, reading_steps(subject.estimator), [])
+
+    @classmethod
+    def for_predictor(cls, subject: Refitted) -> "Inputs | None":
+        """After every step, and with y as any target transformer leaves it."""
+        found = [layer.estimator for layer in layers(subject.estimator)]
+        targets = [each for each in found if isinstance(each, TransformedTargetRegressor)]
+        return cls._after(subject, transformers(subject.estimator), targets)
+
+    @classmethod
+    def _after(cls, subject: Refitted, steps: list[Any], targets: list[Any]) -> "Inputs | None":
+        problem = subject.problem
+        data = Data.of(problem, subject.on_matrix)
+        rows = problem.pooled_rows(problem.splits.tested_cells(problem.splits.plan[0]))
+        table, y = data.rows(rows), data.labels(rows)
+        names = problem.preparation.names if subject.on_matrix else None
+        steps = [step for step in (subject.front, *steps) if hasattr(step, "transform")]
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                if steps:
+                    reader = fresh(make_pipeline(*steps), problem.seed)
+                    table, names = reader.fit_transform(table, y), _names_out(reader)
+                for target in targets:
+                    fitted = clone(target).set_params(regressor=DummyRegressor()).fit(table, y)
+                    y = np.ravel(fitted.transformer_.transform(y[:, None]))
+            table = as_table(table)
+        except Exception:  # A user's transformer can raise anything.
+            return None
+        return cls(table, names or column_names(table), y)
+
+
+def _names_out(steps: Any) -> list[str] | None:
+    try:
+        return [str(name).rpartition("__")[2] for name in steps.get_feature_names_out()]
+    except (AttributeError, ValueError):
+        return None
+
+
+def are_plain_numbers(table: Any) -> bool:
+    if sparse.issparse(table):
+        return False
+    values = np.asarray(table)
+    # A frame that mixes booleans with numbers converts to objects.
+    if values.dtype == object and all(isinstance(value, Real) for value in values.flat):
+        values = values.astype(float)
+    return values.dtype.kind in "biuf" and bool(np.isfinite(values).all())
