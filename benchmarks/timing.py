@@ -6,10 +6,10 @@ import warnings
 
 
 def best_time(work, seconds=2.0, most=15):
-    """The quickest of several runs, and the last result. A long job is run at least twice."""
+    """The quickest of several runs, and the last result. Only a very long job is run just once."""
     times = []
     with warnings.catch_warnings(action="ignore"):
-        while len(times) < most and (sum(times) < seconds or (len(times) < 2 and times[0] < 10)):
+        while len(times) < most and (sum(times) < seconds or (len(times) < 2 and times[0] < 4)):
             started = time.perf_counter()
             result = work()
             times.append(time.perf_counter() - started)

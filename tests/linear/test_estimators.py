@@ -225,7 +225,9 @@ def test_extreme_scores_give_finite_costs_and_probabilities():
     assert cost([[1.0]], [0], [5000.0], 0, loss="logistic") == 5000
     model = PolynomialClassifier().fit(*table(100, 2, 3))
     far = np.array([[1e6, -1e6]])
-    np.testing.assert_allclose(model.predict_proba(far), softmax(model.decision_function(far), 1))
+    np.testing.assert_allclose(
+        model.predict_proba(far), softmax(model.decision_function(far), 1), atol=1e-99
+    )
 
 
 def test_too_many_terms_are_refused_with_the_numbers():

@@ -9,14 +9,7 @@ import numpy as np
 from justright.diagnosis.budget import Budget
 from justright.diagnosis.panel import Panel
 from justright.diagnosis.spread import HALVES, THREE_QUARTERS, Variance, folds_for_spread
-from justright.evaluation.curves import (
-    CURVE_SPANS,
-    REPEATED_ROWS,
-    REPEATS,
-    curve_of,
-    repeated,
-    whole_history,
-)
+from justright.evaluation.curves import CURVE_SPANS, curve_of, whole_history
 from justright.evaluation.families import is_parametric, predicting_family
 from justright.evaluation.folds import WHOLE, Span
 from justright.evaluation.layers import layers
@@ -36,6 +29,8 @@ from justright.table.rows import column_values
 
 # The share of the time budget that is spent when the curve must be done.
 CURVE_ENDS = 0.5
+# On a small table one shuffle shows the spread between fits too roughly.
+REPEATED_ROWS, REPEATS = 1500, 3
 # A model that is cheap at this many cells is repeated, and tried at every value of a parameter.
 CHEAP_CELLS = 150_000
 SCORED_TRAINING_ROWS = 2000
@@ -150,7 +145,9 @@ class Study:
     def _runs(self) -> list[dict[Span, Trial]]:
         """For each shuffle of the folds, the model's trial on each span of the training rows."""
         cheap = self.is_cheap(self.subject) and self.problem.rows <= REPEATED_ROWS
-        subjects = repeated(self.subject, REPEATS if cheap else 1)
+        problem, repeats = self.problem, range(1, REPEATS if cheap else 1)
+        others = (problem.changed(splits=problem.splits.again(repeat)) for repeat in repeats)
+        subjects = [self.subject, *(self.subject.on(other) for other in others)]
         return [self._on_spans(subject, cheap) for subject in subjects]
 
     def _on_spans(self, subject: Subject, cheap: bool) -> dict[Span, Trial]:

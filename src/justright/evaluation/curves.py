@@ -19,12 +19,10 @@ from justright.evaluation.results import LearningCurve, ValidationCurve
 from justright.evaluation.search import Grid
 from justright.evaluation.selection import candidate, searched
 from justright.evaluation.subject import BuiltIn, Refitted, Subject, subject_of, trials_of
-from justright.evaluation.trial import Trial, on_common_units, pooled
+from justright.evaluation.trial import Trial, on_common_units
 from justright.evaluation.workers import Workers
 
 CURVE_SPANS: list[Span] = [(0, end) for end in (1, 2, 4, 8, 12, SLICES)]
-# On a small table one shuffle is too noisy to forecast from, and a polynomial's fits cost little.
-REPEATED_ROWS, REPEATS = 1500, 3
 
 
 def learning_curve(
@@ -44,7 +42,7 @@ def learning_curve(
     problem = open_problem(X, y, options, 0, [model])
     subject = whole_history(subject_of(problem, model))
     if sizes is None and shuffle:
-        trials = _by_shares(subject)
+        trials = subject.trials(subject.problem.splits.within(CURVE_SPANS), len(CURVE_SPANS))
     else:
         counts = _counts(subject.problem, sizes)
         trials = subject.trials(_leading(subject.problem, counts, shuffle), len(counts))
@@ -59,22 +57,6 @@ def whole_history(subject: Subject) -> Subject:
     if not problem.splits.looks_forward or problem.splits.n_folds == 1:
         return subject
     return subject.on(problem.changed(splits=problem.splits.latest()))
-
-
-def repeated(subject: Subject, count: int) -> list[Subject]:
-    """The subject on its own folds, and on further shuffles of them."""
-    problem = subject.problem
-    others = (problem.changed(splits=problem.splits.again(repeat)) for repeat in range(1, count))
-    return [subject, *(subject.on(other) for other in others)]
-
-
-def _by_shares(subject: Subject) -> list[Trial]:
-    cheap = isinstance(subject, BuiltIn) and subject.problem.rows <= REPEATED_ROWS
-    runs = [
-        each.trials(each.problem.splits.within(CURVE_SPANS), len(CURVE_SPANS))
-        for each in repeated(subject, REPEATS if cheap else 1)
-    ]
-    return [pooled(list(same_size)) for same_size in zip(*runs, strict=True)]
 
 
 def _counts(problem: Problem, sizes: Iterable[float] | None) -> np.ndarray:

@@ -11,7 +11,7 @@ from justright.evaluation.copies import find_copies, row_hashes
 from justright.evaluation.problem import Pool
 from justright.evaluation.series import drifts
 from justright.evaluation.splits import Request
-from justright.linear.estimators import thinned
+from justright.linear.estimators import SAMPLE_ROWS, thinned_in_runs
 from justright.table.keys import date_columns
 from justright.table.preparation import Preparation
 from justright.table.rows import take_columns
@@ -73,7 +73,7 @@ def _copies(
     """Group codes for every row. A huge table is judged by a sample, unless `thorough`."""
     count, streamed = table.shape[0], isinstance(table, Stream)
     is_huge = count > MOST_COMPARED_ROWS and (streamed or not thorough)
-    sample = pool.take(thinned(pool.rows)) if is_huge else pool.table
+    sample = pool.take(thinned_in_runs(pool.rows, SAMPLE_ROWS)) if is_huge else pool.table
     try:
         preparation = Preparation.learn(sample, **columns)
     except InputError:

@@ -20,6 +20,7 @@ from justright.linear.moments import learn_columns, make_basis, weighted
 from justright.linear.path import Effort, Path, in_step
 from justright.linear.polynomial import Polynomial
 from justright.linear.solvers import PolynomialSolver
+from justright.linear.threads import thread_map
 
 # The Gram matrices of one pass may take this many bytes. Past that, each fit gets its own pass.
 MOST_GRAM_BYTES = 500 * 2**20
@@ -116,12 +117,11 @@ class Sweep:
         self.columns = columns or self._learn_columns()
 
     def loop(self, folds: Folds) -> Loop:
-        if id(folds) not in self._loops:
-            if len(self._loops) > 2:
-                # A loop holds a sorted copy of the labels: too much to keep for hundreds of folds.
-                self._loops.popitem()
-            self._loops[id(folds)] = self.problem.loop(folds)
-        return self._loops[id(folds)]
+        loop = self._loops.get(id(folds)) or self.problem.loop(folds)
+        # A loop holds a sorted copy of the rows: too much to keep for hundreds of folds.
+        if len(self._loops) < 3 or self.problem.rows * len(self.plan) * loop.width < 10**7:
+            self._loops[id(folds)] = loop
+        return loop
 
     def _learn_columns(self) -> Columns:
         problem, loop = self.problem, self.loop(self.problem.splits.plan[0])
@@ -138,7 +138,11 @@ class Sweep:
         self._bases = {kind: self.make_basis(kind, degree) for kind, degree in tops.items()}
         size = max(basis.size for basis in self._bases.values())
         held = 8 * size**2 * max(folds.n_cells for folds in self.plan)
-        if held > MOST_GRAM_BYTES and size < self.problem.rows and not self.columns.stays_sparse:
+        apart = held > MOST_GRAM_BYTES and size < self.problem.rows
+        if self.columns.stays_sparse:
+            # Sparse rows cannot be skipped within a pass, and a curve's small fits would pay.
+            apart = bool(self.problem.n_classes and self.slots.any())
+        if apart:
             self.plan = [fit for folds in self.plan for fit in folds.apart()]
 
     def basis(self, kind: str, degree: int | None = None) -> Basis:
@@ -147,9 +151,8 @@ class Sweep:
     def solver(self, kind: str, folds: Folds) -> PolynomialSolver:
         solver = self._solvers.get((kind, id(folds)))
         if solver is None:
-            solver = PolynomialSolver(
-                self.loop(folds), self._bases[kind], folds.learning, self.loss
-            )
+            cells = folds.learning if len(folds.train) > 1 else folds.train[0]
+            solver = PolynomialSolver(self.loop(folds), self._bases[kind], cells, self.loss)
             if len(self.plan) == 1:
                 self._solvers[kind, id(folds)] = solver
         return solver
@@ -168,8 +171,11 @@ class Sweep:
         def paths(folds: Folds) -> Iterator[Path]:
             return self.solver(kind, folds).paths(degree, folds.train, lambdas, effort, start)
 
-        # With many passes to make, each is finished before the next, so that few are held at once.
-        walks = [paths(f) if len(self.plan) == 1 else iter(list(paths(f))) for f in self.plan]
+        walks = [paths(self.plan[0])] if len(self.plan) == 1 else []
+        if not walks:
+            # With many passes to make, each is finished at once, so that few are held at a time.
+            threads = self.problem.threads if self.columns.stays_sparse else 1
+            walks = list(thread_map(lambda folds: iter(list(paths(folds))), self.plan, threads))
         return (Rung(basis, wave) for wave in in_step(walks))
 
     @property
@@ -216,7 +222,14 @@ class Sweep:
                 work[cell] = (tuple(bins[first + fits].tolist()), matrices)
             first += len(member)
             found = self.loop(folds).total(
-                _score, basis, folds.learning, self.loss, self.problem.metric, n_units, work
+                _score,
+                basis,
+                folds.learning,
+                self.loss,
+                self.problem.metric,
+                n_units,
+                work,
+                n_outputs=self.loss.n_outputs,
             )
             for key, (losses, weight) in found.items():
                 columns = iter(np.split(losses.T, np.cumsum(np.repeat(counts, len(key)))[:-1]))

@@ -108,8 +108,14 @@ class Basis:
         """Columns (p, m) to terms (size, m). Each term is a row, so each product is contiguous."""
         columns = self.columns
         if columns.stays_sparse:
-            scaled = sparse.csr_array(x.T) @ sparse.diags_array(1 / columns.scale)
-            return sparse.hstack([sparse.csr_array(np.ones((x.shape[1], 1))), scaled], "csr").T
+            rows = sparse.csr_array(x.T)
+            starts = rows.indptr[:-1]
+            data, columns_of = (
+                np.insert(rows.data, starts, 1),
+                np.insert(rows.indices + 1, starts, 0),
+            )
+            pointers = rows.indptr + np.arange(len(rows.indptr), dtype=rows.indptr.dtype)
+            return sparse.csc_array((data, columns_of, pointers), shape=(self.size, x.shape[1]))
         x = dense(x)
         xp = namespace(x)
         terms = xp.empty((self.size, x.shape[1]), dtype=xp.float64)

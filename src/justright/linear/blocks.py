@@ -27,6 +27,9 @@ class Labels:
     weight: Array | None = None
     unit: Array | None = None  # what its validation loss is added to
 
+    def at(self, rows: Any) -> "Labels":
+        return self.map(lambda values: values[rows])
+
     def map(self, function: Callable[[Array], Array]) -> "Labels":
         return Labels(*map_arrays(function, (self.y, self.cell, self.weight, self.unit)))
 
@@ -47,9 +50,8 @@ class Block:
 
 @dataclass
 class Part:
-    x: Array  # (m, p), in the table's order
-    order: Array  # sorts the rows by cell
-    labels: Labels  # sorted
+    x: Array  # (p, m), sorted
+    labels: Labels
     bounds: list[int]  # cell c is rows bounds[c] to bounds[c + 1] of the sorted order
     _kept: tuple[Any, list[Block]] = field(default_factory=lambda: (None, []))
 
@@ -60,16 +62,22 @@ class Part:
         order = xp.argsort(labels.cell, stable=True)
         labels = labels.map(lambda values: xp.take(values, order))
         edges = xp.arange(n_cells + 1, dtype=labels.cell.dtype)
-        return cls(x, order, labels, to_host(xp.searchsorted(labels.cell, edges)).tolist())
+        if sparse.issparse(x):
+            x = x[order].T
+        elif xp is np and x.flags.c_contiguous:
+            x = np.ascontiguousarray(x.take(order, axis=0).T)
+        else:
+            x = xp.take(x.T, order, axis=1)
+        return cls(x, labels, to_host(xp.searchsorted(labels.cell, edges)).tolist())
 
     def total(self, function: Callable[..., Any], job: "Pass") -> Any:
         """The sum of `function(block, *arguments)` over the blocks of the wanted cells."""
-        xp = namespace(self.order)
+        xp = namespace(self.labels.y)
         arguments = job.arguments if xp is np else map_arrays(xp.asarray, job.arguments)
         blocks: Any = self._blocks(job)
         if job.keep:
-            if self._kept[0] != (job.basis, job.cells):
-                self._kept = ((job.basis, job.cells), list(blocks))
+            if self._kept[0] != (key := (job.basis, job.cells, job.n_outputs)):
+                self._kept = (key, list(blocks))
             blocks = self._kept[1]
         total = None
         # A diverging trial step overflows; the solvers see that in the loss and step back.
@@ -81,22 +89,15 @@ class Part:
         return total if xp is np else map_arrays(to_host, total)
 
     def _blocks(self, job: "Pass") -> Iterator[Block]:
-        xp, bounds, basis, cells = namespace(self.order), self.bounds, job.basis, job.cells
-        if basis.columns.stays_sparse:
-            most = 2**15
-        elif xp is np:
-            # Threads take turns at the interpreter between calls, so many need longer calls.
-            stretch = min(max(job.threads // 2, 1), 8)
-            most = min(max(CPU_BLOCK_TERMS // basis.size, 1024), 4096) * stretch
-        else:
-            most = min(GPU_BLOCK_TERMS // basis.size, 2**20)
+        bounds, cells = self.bounds, job.cells
+        most, least_alone = job.block_rows(on_host=namespace(self.labels.y) is np)
         for wanted, group in groupby(range(len(cells)), cells.__getitem__):
             neighbours = list(group)
             first, last = bounds[neighbours[0]], bounds[neighbours[-1] + 1]
             if not wanted or first == last:
                 continue
-            # Cells that are work enough by themselves are not mixed, which spares weighing each row.
-            large = (last - first) / len(neighbours) >= min(most / 2, 40_000 / basis.size)
+            # Cells that are work enough alone are not mixed, so that fits can skip whole blocks.
+            large = (last - first) / len(neighbours) >= least_alone
             edges = bounds[neighbours[0] : neighbours[-1] + 2] if large else [first, last]
             for start, stop in _even_cuts(edges, most):
                 runs = [
@@ -104,15 +105,9 @@ class Part:
                     for cell in neighbours
                     if (end := min(bounds[cell + 1], stop)) > max(bounds[cell], start)
                 ]
-                yield self._block(basis, slice(start, stop), runs)
-
-    def _block(self, basis: Basis, rows: slice, runs: list[tuple[int, slice]]) -> Block:
-        order = self.order[rows]
-        if sparse.issparse(self.x) or isinstance(self.x, np.ndarray):
-            x = self.x[order]
-        else:
-            x = namespace(order).take(self.x, order, axis=0)
-        return Block(basis.expand(x.T), self.labels.map(lambda values: values[rows]), runs)
+                rows = slice(start, stop)
+                x = self.x if stop - start == self.x.shape[1] else self.x[:, rows]
+                yield Block(job.basis.expand(x), self.labels.at(rows), runs)
 
 
 def _even_cuts(edges: list[int], most: int) -> Iterator[tuple[int, int]]:
@@ -129,4 +124,19 @@ class Pass:
     cells: tuple[bool, ...]
     arguments: tuple[Any, ...]
     keep: bool  # whether the terms are few enough to keep for the next pass
+    n_outputs: int = 1
     threads: int = 1
+
+    def block_rows(self, on_host: bool) -> tuple[int, float]:
+        """The most rows in a block, and the fewest for which a cell gets blocks of its own."""
+        # There are about as many fits as cells, and each has a score for each row and output.
+        size, scores = self.basis.size, self.n_outputs * len(self.cells)
+        if self.basis.columns.stays_sparse:
+            return 2**15, 2**14
+        if not on_host:
+            most = min(GPU_BLOCK_TERMS // (size + 4 * scores), 2**20)
+            return most, most / 8
+        # Threads take turns at the interpreter between calls, so many of them need longer calls.
+        stretch = min(max(self.threads // 2, 1), 8)
+        most = min(max(CPU_BLOCK_TERMS // size, 1024), 4096, 2**21 // scores + 64) * stretch
+        return most, min(most / 2, max(100_000 / (size + 2 * scores), 100))

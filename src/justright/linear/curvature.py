@@ -1,6 +1,8 @@
 """Hessians of the loss, factorized to turn gradients into Newton steps."""
 
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -31,7 +33,8 @@ def _hessians(
     shares = loss.shares(scores)
     root = 1.0 if block.labels.weight is None else xp.sqrt(block.labels.weight)
     if train is not None:
-        root = root * block.membership(train)[:, None, :]
+        member = block.membership(train)
+        root = root * member[:, None, :]
 
     def narrowed(values: Array) -> Array:
         # The floor keeps float32 clear of subnormal numbers, which are very slow.
@@ -41,12 +44,20 @@ def _hessians(
     roots = narrowed(xp.sqrt(shares * (1.0 - shares)))
     shares = narrowed(shares) if coupled else shares
 
-    def hessian(point: int, rows: slice) -> Array:
-        scaled = terms[:, rows] * roots[point, :, :, rows]
+    def hessian(point: int, rows: Any) -> Array:
+        some = terms[:, rows] if isinstance(rows, slice) else xp.take(terms, rows, axis=1)
+
+        def times(factors: Array) -> Array:
+            own = factors[point, ...]
+            return some * (
+                own[..., rows] if isinstance(rows, slice) else xp.take(own, rows, axis=2)
+            )
+
+        scaled = times(roots)
         own = scaled @ scaled.mT
         if not coupled:
             return own
-        scaled = xp.reshape(terms[:, rows] * shares[point, :, :, rows], (1, n_outputs * size, -1))
+        scaled = xp.reshape(times(shares), (1, n_outputs * size, -1))
         whole = -(scaled @ scaled.mT)
         for output in range(n_outputs):
             span = slice(output * size, (output + 1) * size)
@@ -57,8 +68,16 @@ def _hessians(
         return {
             cell: tuple(hessian(at, rows) for at in range(n_points)) for cell, rows in block.runs
         }
-    uses = to_host(train)[:, [cell for cell, _ in block.runs]].any(axis=1)
-    return {0: tuple(hessian(at, slice(None)) if uses[at] else None for at in range(n_points))}
+    spans = np.zeros(train.shape[1])
+    for cell, rows in block.runs:
+        spans[cell] = rows.stop - rows.start
+
+    def over_own_rows(point: int, count: float) -> Array | None:
+        if count > 0.6 * terms.shape[1]:
+            return hessian(point, slice(None))
+        return hessian(point, xp.nonzero(member[point, :])[0]) if count else None
+
+    return {0: tuple(over_own_rows(*each) for each in enumerate(to_host(train) @ spans))}
 
 
 @dataclass(frozen=True)
@@ -91,7 +110,7 @@ class Curvature:
         arguments = (self.totals.loss, points, None, self.coupled, False)
         found = self.totals.of(_hessians, self.basis, *arguments)
         return [
-            sum(found[cell][point] for cell in sorted(found) if cells[cell])
+            reduce(np.add, (found[cell][point] for cell in sorted(found) if cells[cell]))
             for point, cells in zip(group, train, strict=True)
         ]
 

@@ -8,10 +8,8 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from justright.errors import InputError
-from justright.linear.arrays import Array
-from justright.linear.blocks import Block
+from justright.linear.conjugate import gram_times
 from justright.linear.losses import LogisticLoss, SquaredLoss
-from justright.linear.moments import weighted
 from justright.linear.objective import Objective
 from justright.linear.path import Path
 
@@ -52,10 +50,6 @@ def gradient(
     return (residuals @ X + lam * w) / len(residuals), float(residuals.mean())
 
 
-def _gram_times(block: Block, vector: Array) -> Array:
-    return block.terms @ ((vector @ block.terms) * weighted(block))
-
-
 def descend(
     objective: Objective,
     lam: float,
@@ -82,7 +76,7 @@ def descend(
         return (slope - slope[..., :1] * centre * penalized) * inverse
 
     def bend(w: np.ndarray) -> np.ndarray:
-        return pulled_back(objective.totals.of(_gram_times, objective.basis, on_terms(w.ravel())))
+        return pulled_back(gram_times(objective, fit, on_terms(w.reshape(1, -1)))[0])
 
     size = len(inverse)
     operator = LinearOperator((size, size), bend, dtype=float)

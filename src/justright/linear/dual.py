@@ -65,7 +65,8 @@ class DualSolver:
         effort: Effort,
     ) -> Iterator[Path]:
         used = [cells[labels.cell] for _, labels in blocks]
-        terms = np.hstack([t[:, rows] for (t, _), rows in zip(blocks, used, strict=True)])
+        parts = [t.compress(rows, axis=1) for (t, _), rows in zip(blocks, used, strict=True)]
+        terms = parts[0] if len(parts) == 1 else np.hstack(parts)
         rows = np.concatenate(used)
         y = np.concatenate([labels.y for _, labels in blocks])[rows]
         weight = None
@@ -82,7 +83,7 @@ class DualSolver:
         coordinates = np.tril(factor)[:, :rank]
         corner = coordinates[:rank] if kernel.any() else np.eye(1)
         cell = np.zeros(len(y), dtype=np.int8)
-        labels = Labels(y, cell, weight).map(lambda values: values[pivots])
+        labels = Labels(y, cell, weight).at(pivots)
         loop = Loop.over(coordinates, labels, 1, LocalRunner())
         unscaled = Basis(Columns.as_given(rank), shift=np.zeros(rank + 1), spread=np.ones(rank + 1))
         everything = np.ones((1, 1), dtype=bool)

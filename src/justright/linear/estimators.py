@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
@@ -25,7 +26,7 @@ from justright.linear.objective import Objective, Totals
 from justright.linear.path import FOR_KEEPING, Path
 from justright.linear.polynomial import Polynomial, term_centre
 from justright.linear.solvers import PolynomialSolver
-from justright.linear.threads import thread_count
+from justright.linear.threads import single_threaded_blas, thread_count
 
 SAMPLE_ROWS = 20_000
 
@@ -38,6 +39,15 @@ def thinned(rows: np.ndarray | int, most: int = SAMPLE_ROWS) -> np.ndarray:
         return np.arange(rows)
     edges = np.arange(most + 1) * rows // most
     return edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(int)
+
+
+def thinned_in_runs(rows: np.ndarray | int, most: int, run: int = 4) -> np.ndarray:
+    """The same in short runs of neighbours, among which copies are most often found."""
+    count = len(rows) if isinstance(rows, np.ndarray) else rows
+    chosen = np.arange(min(count, most))
+    if count > most:
+        chosen = (thinned(count // run, most // run)[:, None] * run + np.arange(run)).ravel()
+    return rows[chosen] if isinstance(rows, np.ndarray) else chosen
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray | None:
@@ -137,7 +147,9 @@ class PolynomialModel(BaseEstimator):
         columns = learn_columns(loop, cells, sample, None if weight is None else weight[rows])
         basis = make_basis(columns, self.basis, self.degree, None if self.standardize else sample)
         self.__dict__.pop("input_names_", None)
-        return self.fit_with(PolynomialSolver(loop, basis, cells, self._loss), cells)
+        # Only a very large factorization gains from BLAS's own threads.
+        with nullcontext() if min(basis.size, len(y)) > 1000 else single_threaded_blas():
+            return self.fit_with(PolynomialSolver(loop, basis, cells, self._loss), cells)
 
     def fit_with(
         self, solver: PolynomialSolver, cells: np.ndarray, start: np.ndarray | None = None

@@ -13,8 +13,9 @@ from justright.linear.blocks import Labels, Part, Pass
 from justright.linear.threads import single_threaded_blas, thread_map
 
 PART_ROWS, GPU_PART_ROWS = 2**17, 2**23
-# Expanded terms are kept between passes up to this size, and parts read from a file up to that.
+# Expanded terms are kept between passes up to this size, and sorted parts up to that.
 KEPT_TERM_BYTES, KEPT_PART_BYTES = 24 * 2**20, 300 * 2**20
+KEPT_DEVICE_BYTES = 2 * 2**30
 # With fewer rows than this, handing work to a thread costs more than it saves.
 ROWS_PER_THREAD = 1500
 
@@ -60,7 +61,8 @@ class LocalRunner:
 
     def hold(self, piece: Piece, labels: Labels, n_cells: int, bytes_before: int) -> Any:
         load = partial(piece.load, labels, n_cells, self.xp)
-        return cache(load) if piece.convert is None or bytes_before < KEPT_PART_BYTES else load
+        is_kept = bytes_before < (KEPT_PART_BYTES if self.xp is np else KEPT_DEVICE_BYTES)
+        return cache(load) if is_kept else load
 
     def run(self, function: Callable[..., Any], job: Pass, parts: list[Any]) -> Iterator[Any]:
         threads = self.n_jobs if self.xp is np else 1
@@ -80,7 +82,7 @@ class Loop:
         self._parts = [
             runner.hold(
                 piece,
-                labels.map(lambda values, rows=piece.rows: values[rows]),  # type: ignore[misc]
+                labels.at(piece.rows),
                 n_cells,
                 bytes_before=piece.rows.start * 8 * (width + 3),
             )
@@ -96,9 +98,14 @@ class Loop:
         return cls(pieces, width, labels, n_cells, runner)
 
     def total(
-        self, function: Callable[..., Any], basis: Basis, cells: np.ndarray, *arguments: Any
+        self,
+        function: Callable[..., Any],
+        basis: Basis,
+        cells: np.ndarray,
+        *arguments: Any,
+        n_outputs: int = 1,
     ) -> Any:
         """The sum of `function(block, *arguments)` over the rows of the cells marked true."""
         keep = basis.columns.stays_sparse or self.n_rows * basis.size * 8 <= KEPT_TERM_BYTES
-        job = Pass(basis, tuple(cells.tolist()), arguments, keep)
+        job = Pass(basis, tuple(cells.tolist()), arguments, keep, n_outputs)
         return reduce(add, self.runner.run(function, job, self._parts), None)

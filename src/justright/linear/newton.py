@@ -2,31 +2,32 @@
 
 All problems of a wave (some λ × all fits) share each pass over the rows. A Hessian costs many
 gradients, so it is kept for as long as it serves, and L-BFGS updates make up for its age. With a
-diagonal in its place, the same iteration solves either loss on tables too wide for a Hessian.
+diagonal in its place, the same iteration serves tables too wide for a Hessian.
 """
 
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from justright.linear.basis import Basis
 from justright.linear.curvature import Curvature, factorize, solve
 from justright.linear.loop import Loop
-from justright.linear.losses import Loss, SquaredLoss
+from justright.linear.losses import Loss
 from justright.linear.objective import Objective, Totals
 from justright.linear.path import Effort, Path
 
-MEMORY = 20
+# Steps that L-BFGS remembers. On a very wide table each costs as much as a pass over the rows.
+MEMORY, WIDE_MEMORY = 20, 3
 # A wave takes in the λ for which one Newton step promises at most (REACH / work of a pass)² of the
 # loss. A wide wave takes more steps for each λ, but fewer passes in all.
 REACH = 6e4
 # A penalty this large takes a term that does not vary out of the others' equations.
 IDLE_PENALTY = 1e100
 WIDEST_HESSIAN = 2500
-# Fits share a Hessian when it is much work, and each has so many rows for each term.
-SHARED_WORK, SHARING_ROWS_PER_TERM = 2e7, 8
+PILOT = Effort(tolerance=1e-4, worst_condition=np.inf, max_iter=30)
 # From this iteration on, a problem gets Hessians of its own, in float64.
 PATIENCE = 14
 # At λ = 0, a standardized step this long that no longer lowers the cost means separable classes.
@@ -64,6 +65,11 @@ class NewtonSolver:
     ) -> Iterator[Path]:
         objective = Objective(self.totals, self.basis.at_degree(degree), train)
         fits, flat = np.arange(len(train)), (len(train), -1)
+        sizes = objective.moments.weight
+        if start is None and len(train) > 1 and objective.is_tall:
+            # The long way from a constant is made by one fit, and the others start from there.
+            (pilot,) = self.paths(degree, train[[sizes.argmax()]], lambdas[:1], PILOT)
+            start = pilot.coef[0, 0]
         coef = objective.constant() if start is None else np.tile(start, (len(train), 1, 1))
         loss, gradient = objective.unpenalized(fits, coef)
         points = Points(coef.reshape(flat), loss, gradient.reshape(flat), np.zeros(len(train)))
@@ -108,7 +114,7 @@ class Wave:
         self, objective: Objective, lambdas: np.ndarray, start: Points, effort: Effort
     ) -> None:
         self.objective, self.lambdas, self.effort = objective, lambdas, effort
-        loss, basis, moments = objective.loss, objective.basis, objective.moments
+        loss, basis = objective.loss, objective.basis
         self.shape = (loss.n_outputs, basis.size)
         self.rung, self.fit = np.divmod(np.arange(len(lambdas) * len(start.loss)), len(start.loss))
         self.points = start.take(self.fit)
@@ -119,11 +125,9 @@ class Wave:
         self.factors: dict[int, list[np.ndarray]] = {}
         self.curvature = None
         wide = basis.columns.stays_sparse or basis.size > WIDEST_HESSIAN
-        if not wide and not isinstance(loss, SquaredLoss):
+        if not wide:
             self.curvature = Curvature(objective.totals, basis)
-        rows = objective.totals.loop.n_rows * moments.weight.min() / moments.weight.max()
-        work = rows * loss.n_outputs * (basis.size + 20) ** 2
-        self.shares = work > SHARED_WORK and rows >= SHARING_ROWS_PER_TERM * basis.size
+        self.shares = objective.is_tall & objective.has_rows_to_spare[self.fit]
         self.all_free = bool(self.free.all())
 
     def solve(self) -> Path:
@@ -131,8 +135,8 @@ class Wave:
         weight = self.objective.moments.weight[self.fit]
         tolerance = self.effort.tolerance
         if self.curvature is None:
-            # A diagonal understates the fall that is left, and least squares is held to more.
-            tolerance *= 1e-7 if isinstance(self.objective.loss, SquaredLoss) else 1e-2
+            # A diagonal understates the fall that is left.
+            tolerance = max(tolerance, self.effort.slow_tolerance) / 100
         elif not self._can_be_exact():
             tolerance = max(tolerance, self.effort.slow_tolerance)
         active, step = np.arange(count), np.zeros_like(points.coef)
@@ -140,11 +144,10 @@ class Wave:
         length, fall, before = np.ones(count), np.zeros(count), np.full(count, np.inf)
         advanced, exact = active, np.zeros(count, dtype=bool)
         self._prepare(active)
-        least_cost = 0.0 if isinstance(self.objective.loss, SquaredLoss) else 1e-3
         budget = self.effort.max_iter * (1 if self.curvature else 10)
         for iteration in range(1, budget + 1):
             cost = points.loss + 0.5 * np.vecdot(self.penalty * points.coef, points.coef)
-            goal = tolerance * np.maximum(np.abs(cost), least_cost * weight)
+            goal = tolerance * np.maximum(np.abs(cost), 1e-3 * weight)
             if len(advanced):
                 step[advanced], fall[advanced] = self._steps(advanced)
                 stale = (
@@ -172,9 +175,7 @@ class Wave:
         step[~converged] = 0.0
         coef = points.coef + step
         train_loss = (points.loss + np.vecdot(points.gradient, step)) / weight
-        if isinstance(self.objective.loss, SquaredLoss):
-            train_loss *= 2
-        else:
+        if self.lambdas[-1] == 0:
             spread = np.tile(self.objective.moments.spread[self.fit], self.shape[0])
             runs_away = np.abs(step * spread).max(axis=1) > RUNAWAY_STEP
             converged &= ~(runs_away & (self.lambdas[self.rung] == 0))
@@ -207,7 +208,7 @@ class Wave:
         gradient = gradient.reshape(coef.shape)
         rise = loss + 0.5 * np.vecdot(penalty * coef, coef) - cost[active]
         promised = length[active] * fall[active]
-        rounding = 1e-13 * (np.abs(cost[active]) + self._rounding_scale(active))
+        rounding = 1e-13 * (np.abs(cost[active]) + self.objective.moments.weight[self.fit[active]])
         good = rise <= rounding - 1e-4 * promised
         if not good.all():
             # The lowest point of the parabola through what is known, within safe bounds.
@@ -222,11 +223,6 @@ class Wave:
         points.moved[active] += np.sqrt(promised)
         return active
 
-    def _rounding_scale(self, which: np.ndarray) -> np.ndarray | float:
-        if isinstance(self.objective.loss, SquaredLoss):
-            return 0.0
-        return self.objective.moments.weight[self.fit[which]]
-
     def remember_stride(self, move: np.ndarray, change: np.ndarray) -> None:
         """The path goes on much as it came, so its last stride tells the curvature that matters."""
         move = move[self.fit]
@@ -238,7 +234,8 @@ class Wave:
         bend = np.vecdot(move, change)
         moves[which], changes[which] = move, change
         inverse[which] = (bend > 0) / np.where(bend > 0, bend, 1.0)
-        self.history = [*self.history[1 - MEMORY :], (moves, changes, inverse)]
+        memory = MEMORY if self.curvature else WIDE_MEMORY
+        self.history = [*self.history[1 - memory :], (moves, changes, inverse)]
 
     def _steps(self, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each problem's step, by the L-BFGS two-loop recursion, and the fall that it promises."""
@@ -301,13 +298,14 @@ class Wave:
         pace = np.minimum(fall / before[which] + 1e-300, 0.9)
         passes_left = np.log(goal / fall) / np.log(pace)
         rung = self.rung[which]
-        sharing = np.bincount(rung)[rung] if self.shares else 1
+        shares = self.shares[which]
+        sharing = np.where(shares, np.bincount(rung, shares)[rung], 1)
         # Blocks alone converge slowly however new they are, so they are renewed less readily.
         far = 1e-4 if self._can_be_exact() else 5e-2
         has_moved = self.points.moved[which] ** 2 > far * np.abs(cost[which])
         stale = (passes_left > 3 + self.curvature.cost_in_passes / sharing) & has_moved
-        if self.shares and stale.any():
-            stale = np.bincount(rung, stale)[rung] > 0
+        if stale.any():
+            stale |= shares & (np.bincount(rung, stale & shares)[rung] > 0)
         return which[stale]
 
     def _prepare(self, everything: np.ndarray) -> None:
@@ -318,20 +316,26 @@ class Wave:
             return
         # Every λ of the first wave starts from the same point.
         first = everything[self.rung == 0]
-        hessians = self._measure(first, exact=False)
+        hessians = self._measure(first, np.full(len(first), self.objective.is_tall))
         self.points.hessians = [hessians[fit] for fit in self.fit]
         self._factorize(everything)
 
-    def _measure(self, which: np.ndarray, exact: bool) -> list[np.ndarray]:
+    def _measure(self, which: np.ndarray, shared: np.ndarray, exact: bool = False) -> list[Any]:
         assert self.curvature is not None
         coef = self.points.coef[which].reshape(-1, *self.shape)
-        train = self.objective.train[self.fit[which]]
-        if self.shares and not exact and len(which) > 1:
-            return self.curvature.shared(coef, train, self.rung[which])
-        return self.curvature.own(coef, train, exact)
+        train, found = self.objective.train[self.fit[which]], {}
+        shared = shared & (np.count_nonzero(shared) > 1)
+        if shared.any():
+            hessians = self.curvature.shared(coef[shared], train[shared], self.rung[which[shared]])
+            found |= dict(zip(which[shared], hessians, strict=True))
+        if not shared.all():
+            hessians = self.curvature.own(coef[~shared], train[~shared], exact)
+            found |= dict(zip(which[~shared], hessians, strict=True))
+        return [found[problem] for problem in which]
 
     def _refresh(self, which: np.ndarray, exact: bool) -> None:
-        for problem, hessian in zip(which, self._measure(which, exact), strict=True):
+        hessians = self._measure(which, self.shares[which] & (not exact), exact)
+        for problem, hessian in zip(which, hessians, strict=True):
             self.points.hessians[problem] = hessian
         self.points.moved[which] = 0.0
         if self._can_be_exact():

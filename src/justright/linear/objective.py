@@ -16,6 +16,7 @@ from justright.linear.moments import Moments, by_fit, power_sums, weighted
 
 # A class that a fit never sees counts as this much of a row, which keeps its intercept finite.
 UNSEEN_CLASS_ROWS = 0.5
+TALL_WORK, ROWS_TO_SPARE = 1.5e7, 8
 
 
 def _slopes(block: Block, loss: Loss, coef: Array, train: Array) -> tuple[Array, Array]:
@@ -70,7 +71,9 @@ class Totals:
     loss: Loss
 
     def of(self, function: Callable[..., Any], basis: Basis, *arguments: Any) -> Any:
-        return self.loop.total(function, basis, self.cells, *arguments)
+        return self.loop.total(
+            function, basis, self.cells, *arguments, n_outputs=self.loss.n_outputs
+        )
 
     @cached_property
     def by_cell(self) -> dict[int, np.ndarray]:
@@ -98,6 +101,18 @@ class Objective:
     @cached_property
     def moments(self) -> Moments:
         return Moments.of(self.basis, *(sums[:, : self.basis.size] for sums in self._sums[:2]))
+
+    @cached_property
+    def has_rows_to_spare(self) -> np.ndarray:
+        """For each fit, whether its rows settle it so well that it is much like the others."""
+        rows = self.totals.loop.n_rows * self.moments.weight / self.moments.weight.max()
+        return rows >= ROWS_TO_SPARE * self.basis.size
+
+    @cached_property
+    def is_tall(self) -> bool:
+        """Whether passes cost enough, and fits are alike enough, for them to share work."""
+        work = self.totals.loop.n_rows * self.loss.n_outputs * (self.basis.size + 20) ** 2
+        return work > TALL_WORK and bool(self.has_rows_to_spare.any())
 
     @cached_property
     def free(self) -> np.ndarray:

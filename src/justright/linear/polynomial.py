@@ -84,8 +84,9 @@ class Polynomial:
 
     def scores(self, X: Array, threads: int = 1) -> np.ndarray:
         """(n_rows, n_outputs), a block of rows at a time."""
-        stays_sparse = self.basis.columns.stays_sparse
-        step = max(X.shape[0], 1) if stays_sparse else max(2**18 // self.basis.size, 256)
+        if self.basis.columns.stays_sparse:
+            return X @ self.coef[:, 1:].T + self.coef[:, 0]
+        step = max(2**18 // self.basis.size, 256)
         starts = range(0, max(X.shape[0], 1), step)
         with single_threaded_blas():
             blocks = thread_map(lambda at: self._scores(X[at : at + step]), starts, threads)

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from justright.linear.basis import Basis
+from justright.linear.conjugate import ConjugateSolver
 from justright.linear.dual import DualSolver
 from justright.linear.loop import Loop
 from justright.linear.losses import Loss, SquaredLoss
@@ -19,10 +20,10 @@ NARROWEST_DUAL = 200
 
 
 def _primal(loss: Loss, loop: Loop, basis: Basis, cells: np.ndarray) -> Solver:
+    if not isinstance(loss, SquaredLoss):
+        return NewtonSolver(loop, basis, cells, loss)
     widest = WIDEST_SPARSE_GRAM if basis.columns.stays_sparse else WIDEST_GRAM
-    if isinstance(loss, SquaredLoss) and basis.size <= widest:
-        return RidgeSolver(loop, basis, cells)
-    return NewtonSolver(loop, basis, cells, loss)
+    return (RidgeSolver if basis.size <= widest else ConjugateSolver)(loop, basis, cells)
 
 
 class PolynomialSolver:

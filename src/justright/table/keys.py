@@ -1,5 +1,6 @@
 """One value per row, given beside a table: targets, times and groups."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,11 @@ from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
 from justright.table.rows import as_table, column_at, column_names, is_frame, is_sparse, take_rows
 from justright.table.stream import Stream
+
+# Plain numbers count as dates only under such a name, and as years, a spreadsheet's serial days,
+# yyyymm, or Unix seconds or milliseconds. Elapsed time, as in an experiment, is none of these.
+_NAMES_A_TIME = re.compile("year|yr|date|datetime|day|month|period|time|timestamp", re.IGNORECASE)
+_CALENDARS = ((1500, 2200), (25_000, 60_000), (190_001, 220_012), (3e8, 4e9), (3e11, 4e12))
 
 
 def single_column(values: Any, what: str) -> tuple[Column, str | None]:
@@ -59,7 +65,7 @@ def read_groups(values: Any) -> np.ndarray:
 
 
 def date_columns(X: Any) -> dict[str, np.ndarray]:
-    """Seconds since 1970, with NaN for gaps, for every column that holds dates."""
+    """Times, with NaN for gaps, for every column that holds dates, years or Unix times."""
     X = as_table(X)
     if is_sparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
         return {}
@@ -69,7 +75,7 @@ def date_columns(X: Any) -> dict[str, np.ndarray]:
     candidates = {
         name: replace(column_at(X, position), declared=False)
         for position, name in enumerate(names)
-        if _may_hold_dates(column_at(head, position))
+        if _may_hold_dates(column_at(head, position)) or _NAMES_A_TIME.fullmatch(name.strip())
     }
     dates = {}
     for name, (column, _) in type_columns(candidates, ColumnNotes()).items():
@@ -77,7 +83,14 @@ def date_columns(X: Any) -> dict[str, np.ndarray]:
             dates[name] = column.values
         elif column.kind == "number" and is_yyyymmdd(column.values):
             dates[name] = from_yyyymmdd(column.values)
+        elif column.kind == "number" and _is_calendar_time(column.floats()):
+            dates[name] = column.floats()
     return dates
+
+
+def _is_calendar_time(numbers: np.ndarray) -> bool:
+    known = numbers[np.isfinite(numbers)]
+    return len(known) > 0 and any(a <= known.min() <= known.max() <= b for a, b in _CALENDARS)
 
 
 def _may_hold_dates(head: Column) -> bool:
