@@ -43,7 +43,8 @@ class Budget:
     def notes(self) -> list[str]:
         if not self.was_short:
             return []
+        cause = "Time ran short" if self.seconds else "The model is slow to fit"
         return [
-            "Time ran short, so some things were tried on fewer folds or not at all. A larger "
-            "time_budget (--time-budget) allows more."
+            f"{cause}, so some things were tried on fewer folds or not at all. "
+            "time_budget (--time-budget) sets the seconds that are allowed."
         ]

@@ -86,15 +86,17 @@ def _turned(subject: Refitted, dial: Dial, current: Any, value: Any) -> Attempt:
         description = f"Set {dial.param} to {spoken(value)}, beyond the range that is searched"
         return Attempt.of(kind, description, subject, edit)
     verb = "Raise" if knob.rank(value) > knob.rank(current) else "Lower"
-    was = spoken(dial.value) + ("" if current == dial.value else f" (here {spoken(current)})")
-    description = f"{verb} {dial.param} from {was} to {spoken(value)}"
+    # Where a value has to be resolved, 1.0 and 1 may mean different things.
+    say = partial(spoken, exactly=knob.resolve is not None)
+    was = say(dial.value) + ("" if current == dial.value else f" (here {say(current)})")
+    description = f"{verb} {dial.param} from {was} to {say(value)}"
     edit = with_params(subject.estimator, **{dial.name: value})
     return Attempt.of(kind, description, subject, edit, setting=(dial.name, value))
 
 
-def spoken(value: Any) -> str:
+def spoken(value: Any, exactly: bool = False) -> str:
     value = value.item() if isinstance(value, np.generic) else value
-    return f"{value:g}" if isinstance(value, float) else repr(value)
+    return f"{value:g}" if isinstance(value, float) and not exactly else repr(value)
 
 
 def _first_penalty(subject: Refitted) -> Iterator[Attempt]:

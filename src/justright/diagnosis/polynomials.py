@@ -13,9 +13,12 @@ from justright.evaluation.describe import describe
 from justright.evaluation.search import Grid, Search
 from justright.evaluation.selection import candidate, searched
 from justright.evaluation.subject import BuiltIn, Refitted
+from justright.evaluation.trial import Trial
 
 # The best few of each kind are enough to tell how much luck there is in picking the best.
 KEPT_OF_A_KIND = 12
+# A loss is clearly below another at this share of it.
+CLEARLY = 0.9
 
 
 def _attempts(found: Search, kind: str, allowed: np.ndarray, own: BuiltIn) -> Iterator[Attempt]:
@@ -28,21 +31,22 @@ def _attempts(found: Search, kind: str, allowed: np.ndarray, own: BuiltIn) -> It
             description = f"{verb} λ from {before.lam:g} to {after.lam:g}"
         else:
             verb = "Raise" if after.degree > before.degree else "Lower"
-            basis = (
-                f", {after.basis} basis" if after.basis != before.basis and after.degree > 1 else ""
-            )
+            changes = [f"λ = {after.lam:g}"]
+            if after.basis != before.basis and after.degree > 1:
+                changes.append(f"{after.basis} basis")
+            if after.standardize and not before.standardize:
+                changes.append("standardized")
             description = f"{verb} the degree from {before.degree} to {after.degree}"
-            description += f" (λ = {after.lam:g}{basis})"
+            description += f" ({', '.join(changes)})"
         yield Attempt(kind, description, subject, measured=found.trial(position))
 
 
-def neighbours(subject: BuiltIn, train_loss: float, default: Search) -> Iterator[Attempt]:
-    """A larger and a smaller λ at the same degree, and a lower and a higher degree.
-
-    Another degree comes with the λ that suits it, but not one that undoes the change: a lower
-    degree must fit the training rows no more closely than the model does, and a higher one no less.
-    """
+def neighbours(subject: BuiltIn, own: Trial, default: Search) -> Iterator[Attempt]:
+    """A larger and a smaller λ at the same degree, and a lower and a higher degree."""
     model, along = subject.estimator, default
+
+    def at_degree(degree: int, lambdas: list[float] | None) -> Search:
+        return searched(subject.problem, Grid([degree], lambdas, [model.basis], model.standardize))
 
     def same(found: Search) -> np.ndarray:
         results = found.results
@@ -50,18 +54,27 @@ def neighbours(subject: BuiltIn, train_loss: float, default: Search) -> Iterator
         return same_basis & (results["degree"] == model.degree)
 
     if not same(default).any() or not model.standardize:
-        along = searched(
-            subject.problem, Grid([model.degree], None, [model.basis], model.standardize)
-        )
-    lam, degree = along.results["lam"], default.results["degree"]
-    yield from _attempts(along, "increase_lambda", same(along) & (lam > model.lam), subject)
-    yield from _attempts(along, "decrease_lambda", same(along) & (lam < model.lam), subject)
-    for kind, way in (("smaller_model", -1), ("polynomial_features", 1)):
-        beyond = (np.sign(degree - model.degree) == way) & default.converged
-        if beyond.any():
-            closer = way * (train_loss - default.results["train_loss"])
-            allowed = beyond & (closer >= min(closer[beyond].max(), 0))
-            yield from _attempts(default, kind, allowed, subject)
+        along = at_degree(model.degree, None)
+    stiffer = same(along) & (along.results["lam"] > model.lam)
+    looser = same(along) & (along.results["lam"] < model.lam)
+    yield from _attempts(along, "increase_lambda", stiffer, subject)
+    yield from _attempts(along, "decrease_lambda", looser, subject)
+
+    # Another degree comes with the λ that suits it, but must not take the credit for that λ.
+    degree, train = default.results["degree"], default.results["train_loss"]
+    lower, higher = degree < model.degree, degree > model.degree
+    if (really_lower := lower & (train >= own.train_losses.mean())).any():
+        lower = really_lower
+    yield from _attempts(default, "smaller_model", lower, subject)
+    by_lambda = _lowest(along, stiffer)
+    lambda_helps = by_lambda < CLEARLY * own.cv.value
+    if lambda_helps and higher.any() and _lowest(default, higher) > CLEARLY * by_lambda:
+        default, higher = at_degree(model.degree + 1, [model.lam]), np.ones(1, dtype=bool)
+    yield from _attempts(default, "polynomial_features", higher, subject)
+
+
+def _lowest(found: Search, allowed: np.ndarray) -> float:
+    return float(np.nanmin(found.results["cv_loss"][allowed], initial=np.inf))
 
 
 def with_splines(stand_in: Refitted, default: Search) -> Iterator[Attempt]:

@@ -43,6 +43,7 @@ def race(
 def _survivors(
     running: list[Attempt], base_of: Callable[[Attempt], Trial], least: float, kept: int
 ) -> list[Attempt]:
+    """Of each kind the best `kept`, unless they are clearly behind the model or their leader."""
     by_kind = defaultdict(list)
     for attempt in running:
         trial, base = attempt.trial, base_of(attempt)
@@ -51,9 +52,9 @@ def _survivors(
     survivors = []
     for entries in by_kind.values():
         entries.sort(key=lambda entry: entry[0])
-        (lead, _, _), *_ = entries
-        for place, (ratio, error, attempt) in enumerate(entries[:kept]):
-            hopeless = ratio > (2 if kept == 1 else 4) * error or ratio > lead + 2 * error
-            if not hopeless or (place == 0 and error == 0 and ratio < 0):
+        lead = entries[0][0]
+        for ratio, error, attempt in entries[:kept]:
+            # The earlier the round, the further behind the model an attempt may be.
+            if ratio <= min(2 * kept * error, lead + 2 * error):
                 survivors.append((ratio, attempt))
     return [attempt for _, attempt in sorted(survivors, key=lambda entry: entry[0])]

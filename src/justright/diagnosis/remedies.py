@@ -40,7 +40,9 @@ class Finding:
 
     @property
     def helps(self) -> bool:
-        return self.gain.low > 0 and self.gain.value >= LEAST_GAIN
+        # Some of the gain must have been measured, and not only guessed for the further rows.
+        is_seen = self.on_folds.value >= LEAST_GAIN / 2
+        return is_seen and self.gain.low > 0 and self.gain.value >= LEAST_GAIN
 
     def remedy(self, complete: bool = True) -> Remedy:
         attempt = self.attempt
@@ -76,7 +78,7 @@ def _proposals(study: Study, network: NetworkGrid | None, exhaustive: bool) -> I
         yield from study.panel.attempts(subject)
     if isinstance(subject, BuiltIn):
         assert search is not None
-        yield from neighbours(subject, float(study.trial.train_losses.mean()), search)
+        yield from neighbours(subject, study.trial, search)
         subject = Refitted(study.problem.sample, subject.estimator, study.workers, on_matrix=True)
         yield from with_splines(subject, search)
     elif not study.trial.converged:
@@ -109,6 +111,8 @@ def _prior_fall(study: Study, trial: Trial, remembers: bool) -> float:
 
 def _shift(study: Study, attempt: Attempt, trial: Trial, resemblance: float) -> float:
     """How the log ratio of the losses changes from a fold's rows to all the rows."""
+    if study.is_perfect:
+        return 0.0
     if attempt.parts:
         fall = sum(w * _prior_fall(study, m.trial, m.memorizes) for w, m in attempt.parts)
     else:

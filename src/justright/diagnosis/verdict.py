@@ -135,7 +135,10 @@ def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tu
         sentence = f"The model both misses part of the pattern and fits noise: {shares}."
         return Verdict.high_bias_and_variance, sentence
     if high_bias:
-        return Verdict.high_bias, f"The model underfits, missing part of the pattern: {shares}."
+        sentence = f"The model underfits, missing part of the pattern: {shares}."
+        if variance > bias and predicting_family(study.subject.estimator).averages:
+            sentence += " Its trees are meant to vary, and no stiffer forest does better."
+        return Verdict.high_bias, sentence
     if high_variance:
         sentence = f"The model overfits, following noise in its training rows: {shares}."
         return Verdict.high_variance, sentence
