@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -147,6 +148,31 @@ def test_a_network_that_is_too_small_is_told_to_grow(curved):
     assert by_kind(d)["larger_model"].helps
     assert d.network.large_loss < 0.5 * d.network.small_loss
     assert len(d.network.epochs) == 0
+
+
+def test_a_calibrated_model_that_has_not_converged_is_noted(curved):
+    X, y = curved()
+    model = CalibratedClassifierCV(LogisticRegression(max_iter=1), cv=2)
+    parts = jr.decompose(X, y > 1.5, model=model, **QUICKLY)
+    assert any("before it converged" in note for note in parts.notes)
+
+
+def test_a_network_by_name_is_the_best_of_its_grid(curved):
+    d = jr.diagnose(*curved(120), model="neural", cv=2, n_jobs=1)
+    network = d.model[-1].regressor_
+    assert (network.hidden_layer_sizes, network.alpha) == (d.network.size, d.network.lam)
+    assert d.cv_loss.value == pytest.approx(np.nanmin(d.network.cv_losses))
+    assert d.cv_loss.value < 0.5 * d.constant_loss.value
+
+
+def test_weights_decide_which_rows_the_verdict_is_about(curved):
+    X, y = curved(400)
+    # Where |x1| is small, its square adds next to nothing.
+    weight = np.where(abs(X[:, 1]) < 0.6, 1.0, 1e-4)
+    d = jr.diagnose(X, y, model=LinearRegression(), sample_weight=weight, **QUICKLY)
+    # The noise alone is 0.25, and without weights the loss would be 1.67.
+    assert d.cv_loss.low < 0.3
+    assert "bias" not in d.verdict
 
 
 SPLIT = np.array(["train", "train", "train", "cv", "test"] * 40)

@@ -135,7 +135,7 @@ def _selected(problem: Problem, grid: Grid, rule: str, budget: Budget) -> Tested
     selection = found.selection
     remarks = {field.name: getattr(selection, field.name) for field in fields(Result)}
     search = found.search if grid == Grid() else None
-    workers = Workers(problem.threads)
+    workers = Workers(problem.threads, processes=False)
     study = Study(found.subject, found.trial, found.constant, remarks, workers, budget, search)
     return Tested(study, selection.model, selection.test_loss, selection.scores, selection)
 

@@ -36,6 +36,8 @@ CHEAP_CELLS = 150_000
 SCORED_TRAINING_ROWS = 2000
 # Past this many rows × terms × classes, a curve is drawn from a single fold.
 DEAR_LOGISTIC = 3e7
+# A loss this small beside a constant's is rounding error.
+PERFECT = 1e-12
 CROWDED = 0.1  # terms for each training row
 # Steps from these modules cost little beside a quick estimator. Any other may cost much more.
 _QUICK_STEPS = (
@@ -110,7 +112,7 @@ class Study:
     @property
     def least(self) -> float:
         """A loss too small to be told from none."""
-        return 1e-12 * abs(self.constant.cv.value) + 1e-300
+        return PERFECT * abs(self.constant.cv.value) + 1e-300
 
     @property
     def is_perfect(self) -> bool:

@@ -113,6 +113,8 @@ def predict(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -
 def ran_out_of_steps(estimator: Any) -> bool:
     """Whether an iterative fit stopped at `max_iter` rather than at its tolerance."""
     last = innermost(estimator)
+    if hasattr(last, "calibrated_classifiers_"):
+        return any(ran_out_of_steps(each.estimator) for each in last.calibrated_classifiers_)
     if hasattr(last, "converged_"):
         return not last.converged_
     most, taken = getattr(last, "max_iter", None), getattr(last, "n_iter_", None)

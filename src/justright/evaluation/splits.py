@@ -40,6 +40,7 @@ class Splits:
     request: Request
     description: str
     looks_forward: bool = False
+    first_units: np.ndarray | None = None  # of the first shuffle, if this is a later one
 
     @cached_property
     def role(self) -> np.ndarray:
@@ -68,16 +69,23 @@ class Splits:
     def unit(self) -> np.ndarray:
         """For each row, the independent unit that its loss counts towards."""
         n_rows, request = len(self.role), self.request
-        if request.groups is not None:
-            return (request.groups % MOST_UNITS).astype(np.int16)
-        if self.looks_forward:
+        if self.first_units is not None:
+            return self.first_units
+        if self.looks_forward and request.groups is None:
             times = np.arange(n_rows) if request.times is None else request.times
             count = min(max(n_rows // 5, 10), MOST_STRETCHES)
             edges = np.quantile(times[:: n_rows // 10**5 + 1], np.arange(1, count) / count)
             return np.searchsorted(edges, times).astype(np.int16)
-        return np.tile(
-            np.arange(min(n_rows, MOST_UNITS), dtype=np.int16), n_rows // MOST_UNITS + 1
-        )[:n_rows]
+        groups, folds = request.groups, self.plan[0]
+        if (n_rows if groups is None else groups.max() + 1) <= MOST_UNITS:
+            return (np.arange(n_rows) if groups is None else groups).astype(np.int16)
+        # A pool stays inside one cell, so that a trial on only some folds is still paired.
+        pools = MOST_UNITS // folds.n_cells
+        if groups is None:
+            within = np.tile(np.arange(pools, dtype=np.int16), n_rows // pools + 1)[:n_rows]
+        else:
+            within = (groups % pools).astype(np.int16)
+        return folds.cell.astype(np.int16) * np.int16(pools) + within
 
     @cached_property
     def n_units(self) -> int:
@@ -105,7 +113,8 @@ class Splits:
         request = replace(self.request, repeat=repeat)
         if request.run_splitter is not None or request.validates is not None or self.looks_forward:
             return replace(self, request=request)
-        return make_splits(replace(request, role=self.role, test_size=0))
+        shuffled = make_splits(replace(request, role=self.role, test_size=0))
+        return replace(shuffled, first_units=self.unit)
 
     def plainly_shuffled(self) -> "Splits":
         plain = replace(self.request, role=self.role, test_size=0, groups=None, times=None)
@@ -116,7 +125,7 @@ class Splits:
         arrays = ("role", "classes", "groups", "times", "validates")
         taken = {name: _at(getattr(request, name), rows) for name in arrays}
         plan = [replace(folds, cell=folds.cell[rows]).filled() for folds in self.plan]
-        return replace(self, plan=plan, request=replace(request, **taken))
+        return replace(self, plan=plan, request=replace(request, **taken), first_units=None)
 
 
 def _at(values: np.ndarray | None, rows: np.ndarray | slice) -> Any:

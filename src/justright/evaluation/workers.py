@@ -33,10 +33,10 @@ def _quietly(task: Callable[[], Any], config: dict[str, Any]) -> Any:
 
 
 class Workers:
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, processes: bool = True) -> None:
         self.count = count
         self._idle_seconds = 0.0
-        self._can_pickle = True
+        self._may_start_processes = processes
 
     def run(
         self, tasks: Sequence[Callable[[], Any]], deadline: float = float("inf")
@@ -58,7 +58,7 @@ class Workers:
                 yield outcome
 
     def _wants_processes(self, left: int) -> bool:
-        return self._can_pickle and self._idle_seconds > STARTING_SECONDS and left > 1
+        return self._may_start_processes and self._idle_seconds > STARTING_SECONDS and left > 1
 
     def _in_threads(self, tasks: Sequence[Callable[[], Any]], config: Any) -> Iterator[Any]:
         threads = min(self.count, len(tasks))
@@ -91,7 +91,7 @@ class Workers:
         try:
             yield from parallel(joblib.delayed(_quietly)(task, config) for task in tasks)
         except (pickle.PicklingError, BrokenExecutor):
-            self._can_pickle = False
+            self._may_start_processes = False
 
 
 def _before(deadline: float, task: Callable[[], Any]) -> Any:
