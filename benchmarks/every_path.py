@@ -82,14 +82,14 @@ def shapes():
         codes = rng.integers(0, levels, len(frame))
         frame[f"c{levels}"] = [f"level {code}" for code in codes]
         signal = signal + rng.normal(size=levels)[codes]
-    for name, (X, signal), degree in [
+    for name, (X, mean), degree in [
         ("small", table(300, 5, False), 2),
         ("tall", table(100_000, 8, False), 2),
         ("wide", wide, 1),
         ("sparse", scattered, 1),
         ("categorical", (frame, signal), 1),
     ]:
-        y = signal + signal.std() * rng.normal(size=len(signal)) / 2
+        y = mean + mean.std() * rng.normal(size=len(mean)) / 2
         yield Shape(f"{name} ridge", X, y, degree)
         yield Shape(f"{name} logistic", X, (y > np.median(y)).astype(int), degree)
     X = rng.normal(size=(6000, 12))

@@ -22,7 +22,7 @@ from sklearn.ensemble import (
 
 import justright as jr
 from benchmarks.tables import REGRESSION, RealTable, add_tables_option, chosen_tables
-from justright.evaluation.metrics import SMALLEST_PROBABILITY
+from justright.evaluation.metrics import clipped
 
 FACTOR = 4
 LEAST_SCORED, MOST_SCORED = 700, 10_000
@@ -46,7 +46,7 @@ def held_out_loss(model: Any, X: np.ndarray, y: np.ndarray, task: str) -> float:
     if task == REGRESSION:
         return np.mean((model.predict(X) - y) ** 2)
     of_true_class = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
-    return -np.log(of_true_class.clip(SMALLEST_PROBABILITY)).mean()
+    return -np.log(clipped(of_true_class)).mean()
 
 
 def power_law_fall(curve: Any) -> float:

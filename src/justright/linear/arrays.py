@@ -34,6 +34,12 @@ def device_namespace(device: str) -> Any:
         raise InputError(f'device="cuda" found no GPU that it can use: {error}.') from error
 
 
+def device_bytes(xp: Any) -> float:
+    """The memory of the device that `xp` computes on."""
+    probe = xp.zeros(1)
+    return probe.device.mem_info[1] if is_cupy_array(probe) else np.inf
+
+
 def to_host(array: Array) -> np.ndarray:
     if isinstance(array, np.ndarray | np.generic):
         return np.asarray(array)

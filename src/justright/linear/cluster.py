@@ -66,7 +66,7 @@ class ClusterRunner:
         threads = sum(self.client.nthreads().values())
         return max(min(-(-n_rows // max(2 * threads, 1)), PART_ROWS), 1024)
 
-    def hold(self, piece: Piece, labels: Labels, n_cells: int, bytes_before: int) -> Any:
+    def hold(self, piece: Piece, labels: Labels, n_cells: int, table_bytes: int) -> Any:
         partition = getattr(piece.source, "delayed", None)
         source = piece.source if partition is None else self.client.compute(partition)
         # In a closure, so that Dask does not take the dataclasses apart to look for its own tasks.

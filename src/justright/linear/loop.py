@@ -7,15 +7,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from justright.linear.arrays import Array, add
+from justright.linear.arrays import Array, add, device_bytes
 from justright.linear.basis import Basis
 from justright.linear.blocks import Labels, Part, Pass
 from justright.linear.threads import single_threaded_blas, thread_map
 
 PART_ROWS, GPU_PART_ROWS = 2**17, 2**23
-# Expanded terms are kept between passes up to this size, and sorted parts up to that.
-KEPT_TERM_BYTES, KEPT_PART_BYTES = 24 * 2**20, 300 * 2**20
-KEPT_DEVICE_BYTES = 2 * 2**30
+# Expanded terms are kept between passes up to this size, and a sorted table up to that.
+KEPT_TERM_BYTES, KEPT_PART_BYTES = 24 * 2**20, 150 * 2**20
 # With fewer rows than this, handing work to a thread costs more than it saves.
 ROWS_PER_THREAD = 1500
 
@@ -39,7 +38,7 @@ class Runner(Protocol):
     def part_rows(self, n_rows: int) -> int:
         """How many rows of a table in memory to put in a part."""
 
-    def hold(self, piece: Piece, labels: Labels, n_cells: int, bytes_before: int) -> Any:
+    def hold(self, piece: Piece, labels: Labels, n_cells: int, table_bytes: int) -> Any:
         """A handle on the part, through which `run` reaches it."""
 
     def run(self, function: Callable[..., Any], job: Pass, parts: list[Any]) -> Iterator[Any]:
@@ -59,9 +58,9 @@ class LocalRunner:
         threads = max(min(self.n_jobs, n_rows // ROWS_PER_THREAD), 1)
         return -(-n_rows // (threads * -(-n_rows // (threads * PART_ROWS))))
 
-    def hold(self, piece: Piece, labels: Labels, n_cells: int, bytes_before: int) -> Any:
+    def hold(self, piece: Piece, labels: Labels, n_cells: int, table_bytes: int) -> Any:
         load = partial(piece.load, labels, n_cells, self.xp)
-        is_kept = bytes_before < (KEPT_PART_BYTES if self.xp is np else KEPT_DEVICE_BYTES)
+        is_kept = table_bytes < (KEPT_PART_BYTES if self.xp is np else device_bytes(self.xp) / 4)
         return cache(load) if is_kept else load
 
     def run(self, function: Callable[..., Any], job: Pass, parts: list[Any]) -> Iterator[Any]:
@@ -84,7 +83,7 @@ class Loop:
                 piece,
                 labels.at(piece.rows),
                 n_cells,
-                bytes_before=piece.rows.start * 8 * (width + 3),
+                table_bytes=self.n_rows * 8 * (width + 3),
             )
             for piece in pieces
         ]

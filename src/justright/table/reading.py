@@ -28,7 +28,7 @@ __all__ = ["Loaded", "ReadOptions", "read_table"]
 
 # Larger files are streamed.
 MOST_TEXT_BYTES = 100_000_000
-MOST_CELLS = 20_000_000
+MOST_CELLS = 10_000_000
 _COMPRESSION_RATIO = 4
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
