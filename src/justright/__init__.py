@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from justright.diagnosis.results import Remedy as Remedy
     from justright.diagnosis.selector import SelectColumns as SelectColumns
     from justright.errors import InputError as InputError
+    from justright.evaluation.adapter import Adapter as Adapter
     from justright.evaluation.curves import learning_curve as learning_curve
     from justright.evaluation.curves import validation_curve as validation_curve
     from justright.evaluation.estimate import Estimate as Estimate
@@ -58,6 +59,7 @@ _HOMES = {
     "Remedy": "diagnosis.results",
     "SelectColumns": "diagnosis.selector",
     "InputError": "errors",
+    "Adapter": "evaluation.adapter",
     "learning_curve": "evaluation.curves",
     "validation_curve": "evaluation.curves",
     "Estimate": "evaluation.estimate",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from justright.diagnosis.results import Remedy
+from justright.diagnosis.results import Remedy, helpful_in_order
 from justright.verdicts import Verdict
 
 # A gain that is not clear of noise is still worth a mention from this size on.
@@ -15,7 +15,7 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy]) -> str:
     """`remedies` are ranked, best first."""
     if verdict is Verdict.no_signal:
         return "Only new columns can help: nothing that was tried found a signal in these."
-    helpful = [remedy for remedy in remedies if remedy.helps]
+    helpful = helpful_in_order(remedies)
     first = remedies[0]
     sure = helpful[0].gain.value if helpful else 0.0
     if not first.helps and first.gain.value >= max(PROMISING, 2 * sure):

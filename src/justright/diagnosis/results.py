@@ -1,7 +1,7 @@
 """What `diagnose` and `decompose` return."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,9 @@ from justright.verdicts import Verdict
 if TYPE_CHECKING:
     from justright.evaluation.subject import Subject
     from justright.evaluation.trial import Trial
+
+# A remedy is as good as another if it leaves at most this multiple of its loss.
+AS_GOOD = 1.04
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,18 @@ class Remedy:
         """One of "helps", "harms" (by 0.5% or more, and clear of noise) and "unclear"."""
         harms = self.gain.high < 0 and self.gain.value <= -0.005
         return "helps" if self.helps else "harms" if harms else "unclear"
+
+
+def helpful_in_order(remedies: Sequence[Remedy]) -> list[Remedy]:
+    """Those that help, best first, but a change to the model before an equal change of model."""
+    helpful = [remedy for remedy in remedies if remedy.helps]
+    usable = [remedy for remedy in helpful if remedy.code is not None]
+    if len(usable) > 1 and usable[0].kind == "other_model":
+        other, change = usable[:2]
+        if 1 - change.gain.value <= AS_GOOD * (1 - other.gain.value):
+            helpful.remove(change)
+            helpful.insert(helpful.index(other), change)
+    return helpful
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -120,7 +135,7 @@ class Showcase:
 class Diagnosis(Result):
     verdict: Verdict
     summary: str  # the verdict in a plain sentence, with the numbers behind it
-    advice: str  # the one thing to do next; about remedies[0] when that helps
+    advice: str  # the one thing to do next
     description: str  # the diagnosed model, in a few words
     train_loss: Estimate
     cv_loss: Estimate
@@ -138,6 +153,11 @@ class Diagnosis(Result):
     model: Any = unlisted()  # fitted: the fit that was tested
     showcase: Showcase = unlisted()
     _improve: Callable[[], Improvement] = unlisted()
+
+    @property
+    def next_step(self) -> Remedy | None:
+        """The change that `advice` recommends, if there is one that needs no more rows."""
+        return next((each for each in helpful_in_order(self.remedies) if each.code), None)
 
     @cached_property
     def improvement(self) -> Improvement:

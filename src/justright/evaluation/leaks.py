@@ -40,7 +40,8 @@ def guard_against_leaks(
             if drifts(times, y[pool.rows], n_classes):
                 return replace(request, times=_all_times(table, name)), (
                     f'The target drifts along "{name}", so folds look forward in time and the '
-                    "latest rows are the test rows (--no-detect-series shuffles them)."
+                    "latest rows are the test rows; detect_series=False (--no-detect-series) "
+                    "shuffles them."
                 )
     if options.get("detect_copies", True):
         groups = _copies(table, pool, columns, request.seed, thorough=len(models) > 0)
@@ -49,7 +50,8 @@ def guard_against_leaks(
             if np.count_nonzero(sizes) >= 2 * max(int(request.cv), 2):
                 return replace(request, groups=groups), (
                     f"{sizes[sizes > 1].sum():,} rows are copies or near-copies of others, and "
-                    "stay in one fold with them (--no-detect-copies parts them)."
+                    "stay in one fold with them; detect_copies=False (--no-detect-copies) parts "
+                    "them."
                 )
     return request, None
 

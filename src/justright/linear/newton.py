@@ -323,7 +323,8 @@ class Wave:
     def _measure(self, which: np.ndarray, shared: np.ndarray, exact: bool = False) -> list[Any]:
         assert self.curvature is not None
         coef = self.points.coef[which].reshape(-1, *self.shape)
-        train, found = self.objective.train[self.fit[which]], {}
+        train = self.objective.train[self.fit[which]]
+        found: dict[int, np.ndarray] = {}
         shared = shared & (np.count_nonzero(shared) > 1)
         if shared.any():
             hessians = self.curvature.shared(coef[shared], train[shared], self.rung[which[shared]])

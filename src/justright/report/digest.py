@@ -58,6 +58,7 @@ class Digest:
     details: Table | None = None  # the numbers behind the chart
     tone: str = "plain"  # or "under", "over", "both", "good": the colour of the title
     advice: str | None = None
+    code: str | None = None
     remedies: list["RemedyLine"] = field(default_factory=list)
     improvement: str | None = None
 
@@ -92,6 +93,7 @@ def _diagnosis(result: Diagnosis) -> Digest:
         tone=tone,
         summary=result.summary,
         advice=result.advice,
+        code=result.next_step.code if result.next_step else None,
         gist=f"{result.verdict}, {_validation_loss(result)}",
         context=[result.description, *_context(result)],
         losses=_loss_table(losses, result.scores, result.metric),

@@ -21,6 +21,7 @@ def sketch(curve: LearningCurve, floor: float | None, width: int, height: int) -
     # The smallest fits can be thousands of times worse, and would flatten all the rest.
     low, high = losses.min(), np.fmin(losses.max(), 3 * curve.cv_losses[-1])
     high = high if high > low else losses.max() if losses.max() > low else low + 1
+    low = 0.0 if abs(low) < 1e-9 * abs(high) else low  # an exact fit, but for rounding
     labels = [number(high), *[""] * (height - 2), number(low)]
     margin = max(map(len, labels))
     columns = width - margin - 2

@@ -11,7 +11,7 @@ import numpy as np
 from justright.table.names import listing
 from justright.table.preparation import Preparation
 
-_ADVICE = "If that is not known at prediction time, leave it out with --ignore."
+_ADVICE = "If that is not known at prediction time, leave it out with ignore (--ignore)."
 _MOST_CELLS = 400_000
 _FEWEST_ROWS = 20
 # The unexplained share of the variance, or of the rows, that still counts as exact.

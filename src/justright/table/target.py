@@ -157,7 +157,7 @@ def _numeric_classes(
             return None
         notes.append(
             f'Took the {len(distinct)} whole numbers of the target "{name}" as classes; '
-            "--task regression takes them as a quantity."
+            'task="regression" (--task regression) takes them as a quantity.'
         )
     return distinct
 
