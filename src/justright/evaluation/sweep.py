@@ -17,7 +17,7 @@ from justright.linear.blocks import Block
 from justright.linear.loop import Loop
 from justright.linear.losses import Loss, loss_for
 from justright.linear.moments import learn_columns, make_basis, weighted
-from justright.linear.path import Effort, Path, in_step
+from justright.linear.path import Effort, Fits, Path, in_step
 from justright.linear.polynomial import Polynomial
 from justright.linear.solvers import PolynomialSolver
 from justright.linear.threads import thread_map
@@ -169,7 +169,7 @@ class Sweep:
         basis = self.basis(kind, degree)
 
         def paths(folds: Folds) -> Iterator[Path]:
-            return self.solver(kind, folds).paths(degree, folds.train, lambdas, effort, start)
+            return self.solver(kind, folds).paths(Fits(degree, folds.train, lambdas, effort, start))
 
         walks = [paths(self.plan[0])] if len(self.plan) == 1 else []
         if not walks:

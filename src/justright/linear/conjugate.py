@@ -14,7 +14,7 @@ from justright.linear.blocks import Block
 from justright.linear.loop import Loop
 from justright.linear.losses import SquaredLoss
 from justright.linear.objective import Objective, Totals
-from justright.linear.path import Effort, Path
+from justright.linear.path import Effort, Fits, Path
 
 
 def _gram_times(block: Block, vectors: Array, train: Array) -> Array:
@@ -36,18 +36,11 @@ class ConjugateSolver:
     def __init__(self, loop: Loop, basis: Basis, cells: np.ndarray) -> None:
         self.basis, self.totals = basis, Totals(loop, basis, cells, SquaredLoss())
 
-    def paths(
-        self,
-        degree: int,
-        train: np.ndarray,
-        lambdas: np.ndarray,
-        effort: Effort,
-        start: np.ndarray | None = None,
-    ) -> Iterator[Path]:
-        objective = Objective(self.totals, self.basis.at_degree(degree), train)
-        moments, fits, constant = objective.moments, np.arange(len(train)), objective.constant()
+    def paths(self, fits: Fits) -> Iterator[Path]:
+        objective = Objective(self.totals, self.basis.at_degree(fits.degree), fits.train)
+        moments, constant, lambdas = objective.moments, objective.constant(), fits.lambdas
         inverse = moments.varies / moments.penalty_scale
-        loss, gradient = objective.unpenalized(fits, constant)
+        loss, gradient = objective.unpenalized(np.arange(len(constant)), constant)
         right = np.ascontiguousarray(-gradient[:, 0] * inverse)
 
         def on_terms(which: np.ndarray | slice, scaled: np.ndarray) -> np.ndarray:
@@ -57,10 +50,10 @@ class ConjugateSolver:
             return coef
 
         def multiply(which: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-            own = slice(None) if len(which) == len(fits) else which
+            own = slice(None) if len(which) == len(constant) else which
             return gram_times(objective, which, on_terms(own, vectors)) * inverse[own]
 
-        solved, converged, iterations = _solve_shifts(multiply, right, lambdas, effort)
+        solved, converged, iterations = _solve_shifts(multiply, right, lambdas, fits.effort)
         explained = np.vecdot(solved, right) + lambdas[:, None] * np.vecdot(solved, solved)
         train_loss = np.maximum(2 * loss - explained, 0) / moments.weight
         coef = (on_terms(slice(None), solved) + constant[:, 0]).swapaxes(0, 1)[:, :, None]

@@ -93,17 +93,30 @@ class Curvature:
         return n_outputs > 1 and n_outputs * self.basis.size <= LARGEST_COUPLED
 
     @property
+    def is_whole(self) -> bool:
+        return self.totals.loss.n_outputs == 1 or self.coupled
+
+    @property
     def cost_in_passes(self) -> float:
         """Roughly what a new Hessian costs, in gradients of one fit."""
         width = self.basis.size * (self.totals.loss.n_outputs if self.coupled else 1)
         return (width + 40) * self.basis.size / (8 * self.basis.size + 500)
 
-    def own(self, coef: np.ndarray, train: np.ndarray, exact: bool) -> list[np.ndarray]:
+    def measure(
+        self, coef: np.ndarray, train: np.ndarray, groups: np.ndarray, exact: bool = False
+    ) -> list[np.ndarray]:
+        """A Hessian for each fit. Those of a group share the work; the group -1 is no group."""
+        shared = (groups >= 0) & (np.count_nonzero(groups >= 0) > 1)
+        together = self._shared(coef[shared], train[shared], groups[shared]) if shared.any() else []
+        alone = [] if shared.all() else self._own(coef[~shared], train[~shared], exact)
+        return [(together if is_shared else alone).pop(0) for is_shared in shared]
+
+    def _own(self, coef: np.ndarray, train: np.ndarray, exact: bool) -> list[np.ndarray]:
         """The Hessian of each fit, in float64 if `exact`."""
         arguments = (self.totals.loss, coef, train.astype(float), self.coupled, exact)
         return list(self.totals.of(_hessians, self.basis, *arguments)[0])
 
-    def shared(self, coef: np.ndarray, train: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
+    def _shared(self, coef: np.ndarray, train: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
         """Nearly that, for the work of one: cell by cell, at each group's mean coefficients."""
         labels, group = np.unique(groups, return_inverse=True)
         points = np.array([coef[groups == label].mean(axis=0) for label in labels])

@@ -15,7 +15,7 @@ from justright.linear.basis import Basis, Columns
 from justright.linear.blocks import Block, Labels
 from justright.linear.loop import LocalRunner, Loop
 from justright.linear.moments import Moments, measure
-from justright.linear.path import Effort, Path, Solver, in_step
+from justright.linear.path import Fits, Path, Solver, in_step
 
 
 def _whole(block: Block) -> list[tuple[Array, Labels]]:
@@ -32,22 +32,12 @@ class DualSolver:
     ) -> None:
         self.loop, self.basis, self.cells, self.primal = loop, basis, cells, primal
 
-    def paths(
-        self,
-        degree: int,
-        train: np.ndarray,
-        lambdas: np.ndarray,
-        effort: Effort,
-        start: np.ndarray | None = None,
-    ) -> Iterator[Path]:
-        basis = self.basis.at_degree(degree)
-        moments = measure(self.loop, basis, train, self.cells)
+    def paths(self, fits: Fits) -> Iterator[Path]:
+        basis = self.basis.at_degree(fits.degree)
+        moments = measure(self.loop, basis, fits.train, self.cells)
         blocks = self.loop.total(_whole, basis, self.cells)
-        fits = [
-            self._paths(blocks, cells, moments, fit, lambdas, effort)
-            for fit, cells in enumerate(train)
-        ]
-        for wave in in_step(fits):
+        walks = [self._paths(blocks, fits, moments, fit) for fit in range(len(fits.train))]
+        for wave in in_step(walks):
             coef, train_loss, converged = (
                 np.concatenate([getattr(path, name) for path in wave])
                 for name in ("coef", "train_loss", "converged")
@@ -56,15 +46,9 @@ class DualSolver:
             yield Path(wave[0].lambdas, coef, train_loss, converged, moments, iterations)
 
     def _paths(
-        self,
-        blocks: list[tuple[np.ndarray, Labels]],
-        cells: np.ndarray,
-        moments: Moments,
-        fit: int,
-        lambdas: np.ndarray,
-        effort: Effort,
+        self, blocks: list[tuple[np.ndarray, Labels]], fits: Fits, moments: Moments, fit: int
     ) -> Iterator[Path]:
-        used = [cells[labels.cell] for _, labels in blocks]
+        used = [fits.train[fit, labels.cell] for _, labels in blocks]
         parts = [t.compress(rows, axis=1) for (t, _), rows in zip(blocks, used, strict=True)]
         terms = parts[0] if len(parts) == 1 else np.hstack(parts)
         rows = np.concatenate(used)
@@ -88,7 +72,7 @@ class DualSolver:
         unscaled = Basis(Columns.as_given(rank), shift=np.zeros(rank + 1), spread=np.ones(rank + 1))
         everything = np.ones((1, 1), dtype=bool)
         solver = self.primal(loop, unscaled, everything[0])
-        for path in solver.paths(1, everything, lambdas, effort):
+        for path in solver.paths(Fits(1, everything, fits.lambdas, fits.effort)):
             flat = path.coef.reshape(-1, rank + 1)
             mixture = np.zeros((len(flat), len(y)))
             mixture[:, pivots[:rank]] = solve_triangular(corner.T, flat[:, 1:].T).T

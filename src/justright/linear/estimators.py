@@ -23,7 +23,7 @@ from justright.linear.loop import LocalRunner, Loop
 from justright.linear.losses import Loss, loss_for
 from justright.linear.moments import learn_columns, make_basis
 from justright.linear.objective import Objective, Totals
-from justright.linear.path import FOR_KEEPING, Path
+from justright.linear.path import FOR_KEEPING, Fits, Path
 from justright.linear.polynomial import Polynomial, term_centre
 from justright.linear.solvers import PolynomialSolver
 from justright.linear.threads import single_threaded_blas, thread_count
@@ -161,7 +161,7 @@ class PolynomialModel(BaseEstimator):
         else:
             effort = replace(FOR_KEEPING, max_iter=self.max_iter or FOR_KEEPING.max_iter)
             lambdas = np.array([float(self.lam)])
-            path = next(solver.paths(self.degree, cells[None], lambdas, effort, start))
+            path = next(solver.paths(Fits(self.degree, cells[None], lambdas, effort, start)))
         polynomial = Polynomial.solved(basis, path)
         self.polynomial_ = polynomial.guarded(solver.loop, cells) if self.guard else polynomial
         self.n_features_in_ = solver.loop.width

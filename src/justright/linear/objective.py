@@ -122,6 +122,14 @@ class Objective:
         return free
 
     @cached_property
+    def has_idle_terms(self) -> bool:
+        return not self.free.all()
+
+    def pinned(self, fits: np.ndarray | int, penalty: np.ndarray) -> np.ndarray:
+        """With so large a penalty on idle terms that they leave the others' equations."""
+        return np.where(self.free[fits], penalty, 1e100)
+
+    @cached_property
     def penalty(self) -> np.ndarray:
         """(n_fits, n_terms), to be multiplied by λ. The intercept's is zero."""
         penalty = self.moments.penalty_scale**2

@@ -60,16 +60,17 @@ FOR_SCORING = Effort(1e-9, 1e10, slow_tolerance=1e-7, max_iter=200)
 FOR_KEEPING = Effort(1e-14, 1e7, slow_tolerance=1e-13)
 
 
-class Solver(Protocol):
-    def paths(
-        self,
-        degree: int,
-        train: np.ndarray,
-        lambdas: np.ndarray,
-        effort: Effort,
-        start: np.ndarray | None = None,
-    ) -> Iterator[Path]:
-        """Solve for descending `lambdas`, a few at a time, so that a search can stop early.
+@dataclass(frozen=True)
+class Fits:
+    """What a solver is asked for."""
 
-        `train` (n_fits, n_cells) marks each fit's cells. `start` (n_outputs, n_terms) is a guess.
-        """
+    degree: int
+    train: np.ndarray  # (n_fits, n_cells): each fit's cells
+    lambdas: np.ndarray  # descending
+    effort: Effort
+    start: np.ndarray | None = None  # (n_outputs, n_terms): a guess
+
+
+class Solver(Protocol):
+    def paths(self, fits: Fits) -> Iterator[Path]:
+        """The solutions for a few λ at a time, so that a search can stop early."""

@@ -17,7 +17,7 @@ from justright.linear.basis import Basis
 from justright.linear.blocks import Block
 from justright.linear.loop import Loop
 from justright.linear.moments import Moments
-from justright.linear.path import Effort, Path
+from justright.linear.path import Fits, Path
 
 # Directions weaker than this, in the standardized terms, count as exactly collinear.
 RANK_CUTOFF = 1e-12
@@ -126,15 +126,9 @@ class RidgeSolver:
     def _triangles(self) -> dict[int, Triangle]:
         return self.loop.total(_triangles, self.basis, self.cells, self.level)
 
-    def paths(
-        self,
-        degree: int,
-        train: np.ndarray,
-        lambdas: np.ndarray,
-        effort: Effort,
-        start: np.ndarray | None = None,
-    ) -> Iterator[Path]:
-        size = self.basis.at_degree(degree).size
+    def paths(self, fits: Fits) -> Iterator[Path]:
+        train, lambdas, effort = fits.train, fits.lambdas, fits.effort
+        size = self.basis.at_degree(fits.degree).size
         present = sorted(self._products)
         grams, rights, squares = zip(*(self._products[cell] for cell in present), strict=True)
         member = train[:, present].astype(float)

@@ -11,7 +11,7 @@ from justright.linear.dual import DualSolver
 from justright.linear.loop import Loop
 from justright.linear.losses import Loss, SquaredLoss
 from justright.linear.newton import NewtonSolver
-from justright.linear.path import Effort, Path, Solver
+from justright.linear.path import Fits, Path, Solver
 from justright.linear.ridge import RidgeSolver
 
 WIDEST_GRAM, WIDEST_SPARSE_GRAM = 6000, 1000
@@ -42,17 +42,8 @@ class PolynomialSolver:
         degree = max(d for d in range(1, self.basis.degree + 1) if not self._is_wide(d))
         return _primal(self.loss, self.loop, self.basis.at_degree(degree), self.cells)
 
-    def paths(
-        self,
-        degree: int,
-        train: np.ndarray,
-        lambdas: np.ndarray,
-        effort: Effort,
-        start: np.ndarray | None = None,
-    ) -> Iterator[Path]:
-        solver: Solver
-        if self._is_wide(degree):
-            solver = DualSolver(self.loop, self.basis, self.cells, partial(_primal, self.loss))
-        else:
-            solver = self._narrow
-        return solver.paths(degree, train, lambdas, effort, start)
+    def paths(self, fits: Fits) -> Iterator[Path]:
+        if not self._is_wide(fits.degree):
+            return self._narrow.paths(fits)
+        primal = partial(_primal, self.loss)
+        return DualSolver(self.loop, self.basis, self.cells, primal).paths(fits)
