@@ -41,8 +41,8 @@ def test_the_page_is_small_offline_quiet_and_legible(result, tab, tmp_path):
 
     requests, complaints = [], []
     tab.on("request", lambda request: requests.append(request.url))
-    tab.on("console", complaints.append)
-    tab.on("pageerror", complaints.append)
+    tab.on("console", lambda message: complaints.append(message))
+    tab.on("pageerror", lambda error: complaints.append(error))
     tab.goto(path.as_uri())
     assert tab.locator("svg text").count() > 3
     for width in (375, 700, 1200):

@@ -37,7 +37,7 @@ def test_the_page_answers_first_and_then_shows_why(regression, tmp_path):
 def test_the_next_step_comes_with_its_code(underfit):
     header = report.page_html(underfit).partition("</header>")[0]
     code = html.unescape(re.search(r"(?s)<pre>(.*?)</pre>", header)[1])
-    assert code == underfit.remedies[0].code
+    assert code == underfit.next_step.code
 
 
 @pytest.mark.parametrize("name", ["underfit", "marked_up", "noise"])

@@ -43,7 +43,7 @@ def device_bytes(xp: Any) -> float:
 def to_host(array: Array) -> np.ndarray:
     if isinstance(array, np.ndarray | np.generic):
         return np.asarray(array)
-    return array.get() if is_cupy_array(array) else np.from_dlpack(array)
+    return array.get() if is_cupy_array(array) else np.from_dlpack(array).copy()
 
 
 def map_arrays(function: Callable[[Array], Array], value: Any) -> Any:

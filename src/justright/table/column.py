@@ -107,6 +107,10 @@ def to_column(cells: Any) -> Column:
     if is_a(cells, "polars", "Series"):
         cells = cells.to_numpy() if cells.dtype.is_float() else cells.to_arrow()
     if is_a(cells, "pyarrow", "Array", "ChunkedArray"):
+        import pyarrow as pa
+
+        if pa.types.is_dictionary(cells.type):  # pandas takes only signed codes
+            cells = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type))
         cells = cells.to_pandas(date_as_object=False, integer_object_nulls=True)
     if is_a(cells, "pandas", "Series", "Index") or is_a(
         cells, "pandas.api.extensions", "ExtensionArray"
@@ -130,7 +134,9 @@ def _from_pandas(cells: Any) -> Column:
     if isinstance(dtype, pd.PeriodDtype):
         return _from_array(array.to_timestamp().to_numpy())
     if dtype.kind == "M":
-        return _from_array(pd.to_datetime(array, utc=True).tz_localize(None).to_numpy())
+        return _from_array(
+            pd.DatetimeIndex(pd.to_datetime(array, utc=True)).tz_localize(None).to_numpy()
+        )
     if dtype.kind == "f":
         return Column("number", np.asarray(array.astype("float64")))
     if dtype.kind in "iu" and not array.isna().any():
