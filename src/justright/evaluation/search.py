@@ -96,8 +96,9 @@ def default_lambdas(sweep: Sweep, basis: Basis) -> np.ndarray:
     top, bottom = total * variances.max() * 1e3, total * variances.min() * 1e-8
     if problem.n_classes:
         top /= 30
-    is_dear = problem.rows * (problem.n_classes * 30 or 1) > 10**5
-    steps = (1, 3) if is_dear else (1, 2, 5)
+    # The more rows there are, the dearer each λ, and the less the exact one matters.
+    work = problem.rows * (problem.n_classes * 30 or 1)
+    steps = (1, 2, 5) if work <= 1e5 else (1, 3) if work <= 3e7 else (1,)
     powers = range(int(np.floor(np.log10(bottom))), int(np.ceil(np.log10(top))) + 1)
     grid = np.array([float(f"{step}e{power}") for power in powers for step in steps])
     return np.append(grid[(grid >= bottom) & (grid <= top)][::-1], 0.0)
