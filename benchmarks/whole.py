@@ -4,10 +4,12 @@ python -m benchmarks.whole [--tables FOLDER] [--process]
 
 The script is `GridSearchCV` over the degrees and λ that justright tried, `learning_curve` of the
 winner, and cross-validation of the same reference models, all with `n_jobs=-1`. To spare hours,
-it is stopped once it has taken LONGEST times as long as justright, and counted as that.
+it is stopped after 15 to 40 seconds and counted as if it had finished: the ratio is a lower bound.
 """
 
 import argparse
+import contextlib
+import signal
 import tempfile
 import time
 import warnings
@@ -24,7 +26,13 @@ from benchmarks.large import run_justright
 from benchmarks.tables import add_tables_option, chosen_tables
 from justright.diagnosis.references import reference_models
 
-LONGEST = 12
+
+class Stopped(BaseException):
+    """Not an Exception, which scikit-learn would take for a failed fit."""
+
+
+def stop(number, frame):
+    raise Stopped
 
 
 def terms_of(X, basis):
@@ -32,7 +40,7 @@ def terms_of(X, basis):
 
 
 def script(table, found):
-    """Yields after each step. It gets the same terms as ours, from our own expansion."""
+    """It gets the same terms as ours, from our own expansion."""
     classifies, results = table.task != "regression", found.selection.results
     rows = np.random.default_rng(0).permutation(len(table.y))[: int(0.8 * len(table.y))]
     X, y = jr.PrepareColumns().fit_transform(table.X)[rows], table.y[rows]
@@ -49,14 +57,11 @@ def script(table, found):
         search.set_params(refit=False).fit(X, y)
         if best is None or search.best_score_ > best.best_score_:
             best = search
-        yield
     model = best.estimator.set_params(**best.best_params_).fit(X, y)
     learning_curve(model, X, y, train_sizes=np.array([1, 2, 4, 8, 12, 16]) / 16, **options)
     X, y = X[:20_000], y[:20_000]
     for reference in reference_models(table.task, *X.shape, classifies and y.max() + 1, False, 0):
-        yield
         cross_validate(reference.estimator, X, y, **options)
-    yield
 
 
 def beside_the_script(tables):
@@ -65,11 +70,14 @@ def beside_the_script(tables):
         started = time.perf_counter()
         found = jr.diagnose(table.X, table.y, task=table.task)
         ours, started = time.perf_counter() - started, time.perf_counter()
-        for _ in script(table, found):
-            if (ratio := (time.perf_counter() - started) / ours) > LONGEST:
-                break
-        ratios.append(min(ratio, LONGEST))
-        print(f"{table.name:20}{ours:6.1f} s  {ratio:5.1f}×  {found.verdict}", flush=True)
+        signal.signal(signal.SIGALRM, stop)
+        signal.alarm(int(np.clip(8 * ours, 15, 40)))
+        with contextlib.suppress(Stopped):
+            script(table, found)
+        finished = signal.alarm(0) > 0
+        ratios.append((time.perf_counter() - started) / ours)
+        shown = f"{ratios[-1]:.1f}×{'' if finished else ' or more'}"
+        print(f"{table.name:20}{ours:6.1f} s  {shown:15}  {found.verdict}", flush=True)
     print(f"Geometric mean: at least {np.exp(np.log(ratios).mean()):.1f}× on {len(ratios)} tables")
 
 
