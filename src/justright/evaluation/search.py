@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.evaluation.sweep import Scored, Sweep
+from justright.evaluation.sweep import Rung, Scored, Sweep
 from justright.evaluation.trial import Trial, mean_and_error
 from justright.linear.basis import BASES, Basis
 from justright.linear.path import FOR_SCORING, FOR_SEARCH
@@ -198,7 +198,16 @@ def _whole_grid(
         lambdas, effort = default_lambdas(sweep, sweep.basis(kind)), FOR_SEARCH
     else:
         lambdas, effort = np.sort(np.array(given, dtype=float))[::-1], FOR_SCORING
-    return sweep.score([r for d in degrees for r in sweep.solve(kind, d, lambdas, effort)])
+    rungs: list[Rung] = []
+    start = None
+    for degree in sorted(degrees):
+        if start is not None:
+            # A lower degree's terms come first, so its solution is a start for the next.
+            start = np.pad(start, [(0, 0), (0, sweep.basis(kind, degree).size - start.shape[1])])
+        found = list(sweep.solve(kind, degree, lambdas, effort, start))
+        start = found[0].paths[0].coef[:, 0].mean(axis=0) if sweep.problem.n_classes else None
+        rungs += found
+    return sweep.score(rungs)
 
 
 def _walk_degrees(sweep: Sweep, kind: str, degrees: list[int], may_stop: bool) -> list[Scored]:
