@@ -20,7 +20,6 @@ from justright.linear.moments import learn_columns, make_basis, weighted
 from justright.linear.path import Effort, Fits, Path, in_step
 from justright.linear.polynomial import Polynomial
 from justright.linear.solvers import PolynomialSolver
-from justright.linear.threads import thread_map
 
 # The Gram matrices of one pass may take this many bytes. Past that, each fit gets its own pass.
 MOST_GRAM_BYTES = 500 * 2**20
@@ -138,11 +137,7 @@ class Sweep:
         self._bases = {kind: self.make_basis(kind, degree) for kind, degree in tops.items()}
         size = max(basis.size for basis in self._bases.values())
         held = 8 * size**2 * max(folds.n_cells for folds in self.plan)
-        apart = held > MOST_GRAM_BYTES and size < self.problem.rows
-        if self.columns.stays_sparse:
-            # Sparse rows cannot be skipped within a pass, and a curve's small fits would pay.
-            apart = bool(self.problem.n_classes and self.slots.any())
-        if apart:
+        if held > MOST_GRAM_BYTES and size < self.problem.rows and not self.columns.stays_sparse:
             self.plan = [fit for folds in self.plan for fit in folds.apart()]
 
     def basis(self, kind: str, degree: int | None = None) -> Basis:
@@ -171,11 +166,8 @@ class Sweep:
         def paths(folds: Folds) -> Iterator[Path]:
             return self.solver(kind, folds).paths(Fits(degree, folds.train, lambdas, effort, start))
 
-        walks = [paths(self.plan[0])] if len(self.plan) == 1 else []
-        if not walks:
-            # With many passes to make, each is finished at once, so that few are held at a time.
-            threads = self.problem.threads if self.columns.stays_sparse else 1
-            walks = list(thread_map(lambda folds: iter(list(paths(folds))), self.plan, threads))
+        # With many passes to make, each is finished before the next, so that few are held at once.
+        walks = [paths(f) if len(self.plan) == 1 else iter(list(paths(f))) for f in self.plan]
         return (Rung(basis, wave) for wave in in_step(walks))
 
     @property

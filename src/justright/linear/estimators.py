@@ -148,7 +148,8 @@ class PolynomialModel(BaseEstimator):
         basis = make_basis(columns, self.basis, self.degree, None if self.standardize else sample)
         self.__dict__.pop("input_names_", None)
         # Only a very large factorization gains from BLAS's own threads.
-        with nullcontext() if min(basis.size, len(y)) > 1000 else single_threaded_blas():
+        is_large = min(basis.size, len(y)) > 1000 and not columns.stays_sparse
+        with nullcontext() if is_large else single_threaded_blas():
             return self.fit_with(PolynomialSolver(loop, basis, cells, self._loss), cells)
 
     def fit_with(

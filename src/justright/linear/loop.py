@@ -78,12 +78,16 @@ class Loop:
     ) -> None:
         self.width, self.labels, self.n_cells, self.runner = width, labels, n_cells, runner
         self.n_rows = pieces[-1].rows.stop
+        entries = sum(
+            getattr(piece.source, "nnz", (piece.rows.stop - piece.rows.start) * width)
+            for piece in pieces
+        )
         self._parts = [
             runner.hold(
                 piece,
                 labels.at(piece.rows),
                 n_cells,
-                table_bytes=self.n_rows * 8 * (width + 3),
+                table_bytes=8 * (entries + 3 * self.n_rows),
             )
             for piece in pieces
         ]

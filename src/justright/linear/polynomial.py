@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from justright.linear.arrays import Array, namespace
+from justright.linear.arrays import Array, dense, namespace
 from justright.linear.basis import Basis
 from justright.linear.blocks import Block
 from justright.linear.loop import Loop
@@ -93,6 +93,10 @@ class Polynomial:
             return np.concatenate(list(blocks))
 
     def _scores(self, X: Array) -> np.ndarray:
+        if self.basis.degree == 1 and self.basis.shift is None:
+            columns = self.basis.columns
+            centred = dense(X) - columns.origin
+            return centred @ (self.coef[:, 1:] / columns.scale).T + self.coef[:, 0]
         with np.errstate(over="ignore", invalid="ignore"):
             return self.of_terms(self.basis.expand(X.T))
 
