@@ -235,7 +235,10 @@ def test_an_unpenalized_logistic_regression_is_offered_a_penalty():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(150, 35))
     y = X[:, :3].sum(axis=1) + rng.logistic(size=150) > 0
-    d = jr.diagnose(X, y, model=LogisticRegression(penalty=None), **QUICKLY)
+    unpenalized = (
+        {"alpha": 0} if "alpha" in LogisticRegression().get_params() else {"penalty": None}
+    )
+    d = jr.diagnose(X, y, model=LogisticRegression(**unpenalized), **QUICKLY)
     assert d.verdict == "high_variance"
     assert next(remedy for remedy in d.remedies if remedy.kind == "increase_lambda").helps
 

@@ -92,6 +92,11 @@ def network_size(hidden: Any) -> float:
     return float(np.dot(widths[:-1], widths[1:]))
 
 
+def _uses_c(model: Any) -> bool:
+    """From scikit-learn 1.10, C is "deprecated" unless it is set, and alpha = 1 / C rules."""
+    return not isinstance(getattr(model, "C", ""), str)
+
+
 def _is_penalized(model: Any) -> bool:
     return getattr(model, "penalty", "l2") is not None
 
@@ -115,7 +120,8 @@ _LEAVES = (2, 4, 8, 16, 31, 63, 127)
 _BOOSTED_LEAF_ROWS = (100, 50, 20, 10, 5, 2)
 _RATES = (0.01, 0.03, 0.1, 0.3)
 _L2 = (1000.0, 100.0, 10.0, 1.0, 0.0)
-_C = Knob("C", "penalty", _powers(-4, 4), applies=_is_penalized)
+_C = Knob("C", "penalty", _powers(-4, 4), applies=lambda m: _is_penalized(m) and _uses_c(m))
+_INVERSE_C = Knob("alpha", "penalty", _powers(4, -4), applies=lambda model: not _uses_c(model))
 _KERNEL_C = Knob("C", "penalty", _powers(-2, 3, (1,)))
 # A regression's hinge is in units of y, and its penalty in their square.
 _REGRESSION_C = Knob("C", "penalty", _powers(-2, 2, (1,)), unit=_spread_of_y)
@@ -173,7 +179,7 @@ FAMILIES: list[Family] = [
         linear=True,
     ),
     Family(("LassoCV", "ElasticNetCV", "LogisticRegressionCV", "ARDRegression"), (), linear=True),
-    Family(("LogisticRegression", "LinearSVC"), (_C,), quick=True, linear=True),
+    Family(("LogisticRegression", "LinearSVC"), (_C, _INVERSE_C), quick=True, linear=True),
     Family(("LinearSVR",), (_REGRESSION_C,), quick=True, linear=True),
     Family(("SVC",), (_KERNEL_C, _GAMMA)),
     Family(("SVR", "NuSVR"), (_REGRESSION_C, _GAMMA)),
