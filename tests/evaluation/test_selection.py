@@ -293,3 +293,14 @@ def test_a_selection_survives_json_and_pickle():
 def test_bad_options_are_named(options, message):
     with pytest.raises(jr.InputError, match=message):
         jr.select(*table(), **options)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_the_tested_fit_sees_the_validation_rows_of_a_single_fold(classes):
+    X, y = table(classes=classes)
+    once = ShuffleSplit(1, test_size=0.5, random_state=0)
+    found = jr.select(X, y, degrees=2, lambdas=3, basis="plain", cv=once, test_size=0)
+    model = LogisticRegression(C=1 / 3, tol=1e-10) if classes else Ridge(3)
+    terms = PolynomialFeatures(2, include_bias=False)
+    make_pipeline(StandardScaler(), terms, StandardScaler(), model).fit(X, y)
+    np.testing.assert_allclose(found.model.coef_, model.coef_, atol=1e-5)

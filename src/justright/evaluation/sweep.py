@@ -146,8 +146,9 @@ class Sweep:
     def solver(self, kind: str, folds: Folds) -> PolynomialSolver:
         solver = self._solvers.get((kind, id(folds)))
         if solver is None:
-            cells = folds.learning if len(folds.train) > 1 else folds.train[0]
-            solver = PolynomialSolver(self.loop(folds), self._bases[kind], cells, self.loss)
+            solver = PolynomialSolver(
+                self.loop(folds), self._bases[kind], folds.learning, self.loss
+            )
             if len(self.plan) == 1:
                 self._solvers[kind, id(folds)] = solver
         return solver
