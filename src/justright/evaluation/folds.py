@@ -41,6 +41,10 @@ class Folds:
     def learning(self) -> np.ndarray:
         return np.arange(self.n_cells) < self.n_cells - 2
 
+    @property
+    def testing(self) -> np.ndarray:
+        return np.arange(self.n_cells) == self.n_cells - 2
+
     @cached_property
     def counts(self) -> np.ndarray:
         """The rows in each cell."""

@@ -69,7 +69,7 @@ def shown_scores(
     problem: Problem, fitted: Any, trial: Trial, constant: Trial, test: Estimate | None
 ) -> Scores:
     folds = problem.splits.plan[0]
-    test_rows = problem.pooled_rows(np.arange(folds.n_cells) == folds.n_cells - 2)
+    test_rows = problem.pooled_rows(folds.testing)
     level = constant.cv.value
     if "rmse" in from_loss(problem, 0, 1):
         losses = {

@@ -59,10 +59,6 @@ def _test_losses(
     return add_losses(block, slice(None), scores, loss, metric, n_units)
 
 
-def _test_cells(folds: Folds) -> np.ndarray:
-    return np.arange(folds.n_cells) == folds.n_cells - 2
-
-
 @dataclass(eq=False)
 class Refitted:
     """Any estimator. `estimator` takes the user's X or, if `on_matrix`, the prepared matrix."""
@@ -130,7 +126,7 @@ class Refitted:
 
     def test_loss(self, fitted: Any) -> Estimate | None:
         problem, folds = self.problem, self.problem.splits.plan[0]
-        rows = folds.rows(_test_cells(folds))
+        rows = folds.rows(folds.testing)
         if len(rows) == 0:
             return None
         predictions = Data.of(problem).predict(fitted, rows, problem.learning_rows)
@@ -219,7 +215,7 @@ class BuiltIn:
         sums, weights = loop.total(
             _test_losses,
             polynomial.basis,
-            _test_cells(folds),
+            folds.testing,
             polynomial,
             self.sweep.loss,
             problem.metric,
