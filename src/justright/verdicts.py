@@ -1,8 +1,6 @@
-"""The verdicts and model names, in a module light enough for the command line's help."""
+"""The verdicts, in a module light enough for the command line's help."""
 
 from enum import StrEnum
-
-MODEL_NAMES = ("linear", "svm", "neighbours", "tree", "forest", "boosting", "neural")
 
 
 class Verdict(StrEnum):

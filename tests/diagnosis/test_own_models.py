@@ -25,7 +25,7 @@ from xgboost import XGBClassifier
 
 import justright as jr
 from justright.evaluation import families
-from justright.verdicts import MODEL_NAMES
+from justright.model_names import MODEL_NAMES
 
 QUICKLY = {"n_jobs": 1, "cv": 3}
 

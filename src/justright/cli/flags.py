@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from justright.verdicts import MODEL_NAMES
+from justright.model_names import MODEL_NAMES
 
 
 def flag(metavar: str, meaning: str, *names: str, **more: Any) -> Any:

@@ -12,8 +12,8 @@ from sklearn.utils import InputTags, get_tags
 
 from justright.errors import InputError
 from justright.evaluation.fitting import is_built_in
+from justright.model_names import MODEL_NAMES
 from justright.table.transformer import PrepareColumns
-from justright.verdicts import MODEL_NAMES
 
 _ALIASES = {
     "linear": ("ridge", "logistic"),

@@ -6,7 +6,7 @@ from sklearn.pipeline import Pipeline
 
 from justright.errors import InputError
 from justright.evaluation.problem import Problem
-from justright.verdicts import MODEL_NAMES
+from justright.model_names import MODEL_NAMES
 
 
 def named_model(name: str, problem: Problem) -> Any:
