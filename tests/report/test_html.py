@@ -2,7 +2,9 @@ import html
 import re
 
 import matplotlib
+import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
 import justright as jr
 from justright import report
@@ -55,16 +57,28 @@ def test_terminal_json_and_page_show_the_same_numbers(name, request):
 
     gains = r"(\S+)% +\(?(\S+)% to (\S+)%"
     listed = re.findall(gains, words(re.search(r"(?s)<details>.*</details>", page)[0]))
-    assert listed == re.findall(gains, terminal.partition("remedy (")[2])
+    on_screen = re.findall(gains, terminal.partition("remedy (")[2])
+    folded = re.search(r"No clear gain: (.*)", terminal)
+    assert on_screen == [each for each in listed if each in on_screen]
+    assert len(on_screen) + (len(folded[1].split(", ")) if folded else 0) == len(listed)
     for texts, remedy in zip(listed, stored["remedies"], strict=True):
         points = [100 * end for end in remedy["gain"].values()]
         assert figures(" ".join(texts)) == pytest.approx(points, abs=0.5, rel=5e-3)
 
 
-def test_the_recipe_reproduces_the_run(wave, underfit):
-    recipe = html.unescape(re.findall(r"(?s)<pre>(.*?)</pre>", report.page_html(underfit))[-1])
-    names = {"jr": jr, "X": wave[0], "y": wave[1], "model": underfit.model}
-    assert eval(recipe.splitlines()[-1], names).cv_loss == underfit.cv_loss
+@pytest.mark.parametrize("model", [Ridge(), "tree"])
+def test_the_recipe_reproduces_the_run(wave, model):
+    X, y = wave
+    given = {"model": model, "groups": np.arange(len(y)) // 3, "test_size": np.float64(0.3)}
+    first = jr.diagnose(X, y, **given, n_jobs=1)
+    recipe = html.unescape(re.findall(r"(?s)<pre>(.*?)</pre>", report.page_html(first))[-1])
+    again = eval(recipe.splitlines()[-1], {"jr": jr, "X": X, "y": y, **given})
+    assert again.cv_loss == first.cv_loss
+
+
+def test_a_notebook_is_told_not_to_typeset_dollar_signs(selection):
+    classes = re.search(r'<div class="(.*?)"', selection._repr_html_())[1].split()
+    assert {"tex2jax_ignore", "mathjax_ignore"} <= set(classes)
 
 
 @pytest.mark.filterwarnings("error")

@@ -10,14 +10,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
+import justright as jr
 from justright.diagnosis.pictures import Agreement, pictures
 from justright.diagnosis.results import Contrast, Showcase
+from justright.table.rows import column_names
 
 
 def showcase(X, y, model=None, predictions=None, classes=None, has_probabilities=True):
     contrasts = [] if model is None else [Contrast("just right", "", model, 0, 0)]
     predictions = y if predictions is None else predictions
-    return Showcase(X, y, classes, predictions, has_probabilities, contrasts)
+    return Showcase(X, column_names(X), y, classes, predictions, has_probabilities, contrasts)
 
 
 @pytest.fixture
@@ -64,6 +66,23 @@ def test_predictions_are_shown_where_fits_cannot_be(X, model):
     (picture,) = pictures(showcase(X, y, model, predictions=y + np.tile([1, -2, 3], 10)))
     assert isinstance(picture, Agreement)
     assert (picture.median_miss, picture.large_miss) == (2, 3)
+
+
+def test_a_target_given_by_name_is_not_drawn_as_a_feature(wave):
+    X, y = wave
+    (fits,) = pictures(jr.diagnose(X.assign(y=y), "y", n_jobs=1).showcase)
+    assert fits.features == list(X.columns)
+    best = [contrast.role for contrast in fits.contrasts].index("just right")
+    assert np.median(np.abs(fits.predictions[best] - np.sin(2 * fits.grids[0]))) < 0.1
+
+
+def test_a_fit_is_called_overfit_only_if_it_does_worse(underfit):
+    assert [each.role for each in underfit.showcase.contrasts] == ["underfit", "best tried"]
+
+
+def test_random_models_are_drawn_the_same_every_time(network):
+    (first,), (second,) = pictures(network.showcase), pictures(network.showcase)
+    np.testing.assert_array_equal(first.predictions, second.predictions)
 
 
 def test_calibration_agrees_with_scikit_learn_and_scipy(rng):

@@ -42,7 +42,20 @@ def test_repr_is_one_short_line(result):
 def test_a_diagnosis_starts_with_its_verdict_and_fits_a_screen(underfit):
     lines = str(underfit).splitlines()
     assert lines[0].startswith("HIGH BIAS")
-    assert len(lines) <= 32
+    assert len(lines) < 24
+
+
+def test_only_remedies_that_do_not_help_make_room_and_only_if_that_is_enough(underfit):
+    def shows(text, remedy):
+        return remedy.description[:30] in text.partition("remedy (")[2]
+
+    for count in range(12):
+        text = str(replace(underfit, notes=["A note."] * count))
+        missing = [remedy for remedy in underfit.remedies if not shows(text, remedy)]
+        assert text.count("A note.") == count
+        assert ("No clear gain" in text) == bool(missing)
+        assert not any(remedy.helps or remedy.kind == "more_rows" for remedy in missing)
+        assert len(text.splitlines()) < 24 or not missing
 
 
 def test_colour_is_for_terminals_that_want_it(underfit, monkeypatch):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from justright.diagnosis.results import Remedy, helpful_in_order
+from justright.diagnosis.results import Remedy, advised_change, helpful_in_order
 from justright.verdicts import Verdict
 
 # A gain that is not clear of noise is still worth a mention from this size on.
@@ -12,32 +12,36 @@ NEARLY = 1.25
 
 
 def advise(verdict: Verdict, remedies: Sequence[Remedy]) -> str:
-    """`remedies` are ranked, best first."""
+    """`remedies` are ranked, best first. The words always name their `advised_change`."""
+    helpful, change = helpful_in_order(remedies), advised_change(remedies)
     if verdict is Verdict.no_signal:
-        return "Only new columns can help: nothing that was tried found a signal in these."
-    helpful = helpful_in_order(remedies)
-    first = remedies[0]
-    sure = helpful[0].gain.value if helpful else 0.0
-    if not first.helps and first.gain.value >= max(PROMISING, 2 * sure):
-        hope = f"The most promising, though not clear of noise: {_aside(first)}"
-        return f"{hope} The surest: {_aside(helpful[0])}" if helpful else hope
-    if not helpful:
+        advice = "Find new columns: nothing that was tried found a signal in these."
+        return advice + _aside("To stop fitting their noise", change)
+    best = helpful[0] if helpful else None
+    at_hand = _aside("With the rows at hand", change) if change is not best else ""
+    largest, sure_gain = remedies[0], best.gain.value if best else 0.0
+    if not largest.helps and largest.gain.value >= max(PROMISING, 2 * sure_gain):
+        hope = _aside("The most promising, though not clear of noise", largest)
+        return (hope + _aside("The surest", best) + at_hand).lstrip()
+    if best is None:
         return _without_remedy(verdict)
-    best, *others = helpful
     gain = best.gain
     between = f" ({_percent(gain.low)} to {_percent(gain.high)})" if gain.low <= 0.999 else ""
     advice = f"{best.description}. That should lower the loss by {_percent(gain.value)}{between}."
     if verdict is Verdict.just_right:
-        return f"The model will do as it is. To do better still: {_continuing(advice)}"
-    # A change to the model that the user has is less work than new rows or another model.
-    if best.kind == "more_rows" and others:
-        return f"{advice} With the rows at hand: {_aside(others[0])}"
-    change = next((other for other in others if other.kind != "more_rows"), None)
-    if best.kind == "other_model" and change is not None:
-        is_near = 1 - change.gain.value <= NEARLY * (1 - gain.value)
-        is_near &= change.gain.value >= gain.value / NEARLY
-        return f"{advice} {'Nearly as good' if is_near else 'To keep this model'}: {_aside(change)}"
-    return advice
+        return f"The model will do as it is. To do better still: {_continuing(advice)}{at_hand}"
+    if best.kind == "other_model":
+        return advice + _keeping_the_model(best, advised_change(helpful[1:]))
+    return advice + at_hand
+
+
+def _keeping_the_model(other: Remedy, change: Remedy | None) -> str:
+    """A change to the model that the user has is less work than another model."""
+    if change is None:
+        return ""
+    own, best = change.gain.value, other.gain.value
+    is_near = 1 - own <= NEARLY * (1 - best) and own >= best / NEARLY
+    return _aside("Nearly as good" if is_near else "To keep this model", change)
 
 
 def _without_remedy(verdict: Verdict) -> str:
@@ -53,8 +57,12 @@ def _continuing(sentence: str) -> str:
     return sentence[0].lower() + sentence[1:]
 
 
-def _aside(remedy: Remedy) -> str:
-    return f"{_continuing(remedy.description)}, for a gain of {_percent(remedy.gain.value)}."
+def _aside(lead: str, remedy: Remedy | None) -> str:
+    """A further sentence, with the space before it; nothing without a remedy."""
+    if remedy is None:
+        return ""
+    gain = _percent(remedy.gain.value)
+    return f" {lead}: {_continuing(remedy.description)}, for a gain of {gain}."
 
 
 def _percent(share: float) -> str:

@@ -29,6 +29,13 @@ class Member:
     memorizes: bool
 
 
+@dataclass(frozen=True)
+class Turn:
+    param: str  # as `set_params` takes it
+    before: Any  # as a number, where the setting stands for one: gamma="scale", say
+    after: Any
+
+
 @dataclass(eq=False)
 class Attempt:
     kind: str
@@ -36,7 +43,7 @@ class Attempt:
     subject: Subject  # the changed model
     edit: str | None = None  # code that changes the user's model; None to build it anew
     columns: tuple[str, ...] = ()
-    setting: tuple[str, Any] | None = None  # the one parameter that it turns, and its value
+    turn: Turn | None = None  # if it changes just one parameter
     measured: Trial | None = None  # where the trial did not come from refits of `subject`
     pulls_both_ways: bool = False  # its kind names no one fault: a larger model, with a larger λ
     parts: Sequence[tuple[float, Member]] = ()  # the references that it averages, by weight
@@ -57,7 +64,11 @@ class Attempt:
         return self.subject.main.trial()
 
     def code(self, complete: bool = True) -> str:
-        """Unless `complete`, it leaves the model open to a further change of its parameters."""
+        """Python that rebinds `model`.
+
+        A step that hides columns would also hide the model's parameters from a later change, so
+        it is added only if the code is to be `complete`.
+        """
         subject = self.subject
         if self.edit is None or not isinstance(subject, Refitted):
             return rebuilding(subject.model)

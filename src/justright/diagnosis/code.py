@@ -40,6 +40,7 @@ class Source:
     imports: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # by module
 
     def name(self, thing: Any) -> str:
+        """Of a class or a function, which is imported from its public module."""
         name, module = str(thing.__name__), thing.__module__
         if module.startswith("justright.") and name in justright.__all__:
             self.imports["justright"].add(name)
@@ -50,6 +51,7 @@ class Source:
         return name
 
     def of(self, value: Any) -> str:
+        """An expression for an estimator, or for the value of a parameter."""
         if isinstance(value, Pipeline):
             return self.call(make_pipeline, [self.of(step) for _, step in value.steps])
         if isinstance(value, FeatureUnion):
@@ -66,7 +68,8 @@ class Source:
             items = [self.of(item) for item in value]
             return f"({items[0]},)" if len(items) == 1 else enclosed("(", items, ")")
         if isinstance(value, dict):
-            return "{" + ", ".join(f"{key!r}: {self.of(item)}" for key, item in value.items()) + "}"
+            entries = (f"{self.of(key)}: {self.of(item)}" for key, item in value.items())
+            return "{" + ", ".join(entries) + "}"
         return repr(value)
 
     def keywords(self, values: dict[str, Any]) -> list[str]:

@@ -59,17 +59,17 @@ def check_baseline(baseline: Any) -> None:
         raise InputError(f"baseline must be a loss of zero or more, not {baseline!r}.")
 
 
-def _floor(study: Study, loss: float, variance: float, findings: Sequence[Finding]) -> Floor:
+def _floor(study: Study, variance: float, findings: Sequence[Finding]) -> Floor:
     """The lowest of what the model, the references and the remedies show to be within reach."""
-    halves = [study.on_span(span) for span in HALVES]
-    own = min(variance, most_fall(halves, study.on_span(WHOLE)), MOST_OWN_VARIANCE * loss)
-    floors = [Floor(loss - own, 0.0, "the model itself, without its variance")]
-    panel, level = study.panel, study.trial.cv.value
+    loss, halves = study.trial.cv.value, [study.on_span(span) for span in HALVES]
+    removable = min(variance, most_fall(halves, study.on_span(WHOLE)), MOST_OWN_VARIANCE * loss)
+    floors = [Floor(loss - removable, 0.0, "the model itself, without its variance")]
+    panel = study.panel
     if panel is not None and comparable(panel.trial, base := study.base_for(study.problem.sample)):
         weights = base.weights * (panel.trial.weights > 0)
         lead, error = mean_and_error(base.losses - panel.trial.losses, weights)
-        allowance = min(panel.own_variance(study.budget), MOST_OWN_VARIANCE * (level - lead))
-        found = Floor(level - lead - allowance, float(np.hypot(error, allowance / 2)), panel.name)
+        allowance = min(panel.own_variance(study.budget), MOST_OWN_VARIANCE * (loss - lead))
+        found = Floor(loss - lead - allowance, float(np.hypot(error, allowance / 2)), panel.name)
         # References that are far ahead know the floor better than the model's own spread does.
         floors = [found] if lead > min(variance, loss) / 2 else [*floors, found]
     for finding in findings:
@@ -77,8 +77,8 @@ def _floor(study: Study, loss: float, variance: float, findings: Sequence[Findin
         source = f"the remedy {kind.replace('_', ' ')}"
         if kind == "other_model":
             source = finding.attempt.description.removeprefix("Use ")
-        reached = level * (1 - study.fall) * (1 - gain.value)
-        floors.append(Floor(reached, level * gain.error, source))
+        reached = loss * (1 - study.fall) * (1 - gain.value)
+        floors.append(Floor(reached, loss * gain.error, source))
     return min(floors, key=lambda floor: floor.value)
 
 
@@ -88,51 +88,59 @@ def _removed(findings: Sequence[Finding], kinds: Sequence[str]) -> float:
     return max([0.0, *(finding.on_folds.value for finding in telling)])
 
 
+def _bounded_variance(
+    study: Study, variance: float, noise: float, findings: Sequence[Finding]
+) -> float:
+    """The variance, held to what the loss above the floor and the remedies leave room for."""
+    loss = study.trial.cv.value
+    excess = loss - noise
+    # Variance falls with the rows at least as fast as bias, so its share on half of them caps it.
+    if study.variance_on_half is not None:
+        on_half = np.mean([study.on_span(span).cv.value for span in HALVES]) - noise
+        variance = min(variance, excess * study.variance_on_half.value / max(on_half, study.least))
+    # A stiffer model can only remove variance, and a richer one only bias. Idle columns, though,
+    # also blur what a model such as nearest neighbours can see.
+    parametric = is_parametric(study.subject.estimator)
+    stiffer = [kind for kind in AGAINST_VARIANCE if parametric or kind != "fewer_features"]
+    least_bias = min(loss * _removed(findings, AGAINST_BIAS), excess)
+    least_variance = min(loss * _removed(findings, stiffer), excess)
+    return max(min(variance, excess - least_bias), least_variance)
+
+
 def split_loss(
     study: Study, baseline: float | None, findings: Sequence[Finding] = ()
 ) -> Decomposition:
     """The parts are found on the folds, and then carried along the curve to all the rows."""
     trial, spread = study.trial, study.variance
-    loss = trial.cv.value
-    variance, uncertainty = spread.at(trial.rows), spread.error / (spread.value or 1.0)
-    kept = spread.at(study.rows) / variance if variance else 1.0
+    loss, variance = trial.cv.value, spread.at(trial.rows)
+    variance_kept = spread.at(study.rows) / variance if variance else 1.0
+    uncertainty = spread.error / (spread.value or 1.0)  # of the variance, as a share of it
     if baseline is None:
-        floor = _floor(study, loss, variance, findings)
+        floor = _floor(study, variance, findings)
     else:
         floor = Floor(float(baseline), trial.cv.error, BASELINE)
     noise = float(np.clip(floor.value, min(0.0, loss), loss))
     if study.is_perfect:
         noise = loss
     excess = loss - noise
-    # Variance falls with the rows at least as fast as bias, so its share on half of them caps it.
-    halves = [study.on_span(span) for span in HALVES]
-    if study.variance_on_half is not None:
-        on_half = np.mean([trial.cv.value for trial in halves]) - noise
-        variance = min(variance, excess * study.variance_on_half.value / max(on_half, study.least))
-    # A stiffer model can only remove variance, and a richer one only bias. Idle columns, though,
-    # also blur what a model such as nearest neighbours can see.
-    straight = is_parametric(study.subject.estimator)
-    stiffer = [kind for kind in AGAINST_VARIANCE if straight or kind != "fewer_features"]
-    variance = min(variance, excess - min(loss * _removed(findings, AGAINST_BIAS), excess))
-    variance = max(variance, min(loss * _removed(findings, stiffer), excess))
+    variance = _bounded_variance(study, variance, noise, findings)
     bias = excess - variance
     # Luck in the validation rows scales both parts, so bias bears only its share of that.
     share = max(bias / excess, 0.5) if excess else 1.0
     bias_error = float(np.hypot(share * floor.error, uncertainty * variance))
 
-    variance_now = variance * kept
-    # Whatever more the curve says is shed comes off both parts alike.
-    further = max(loss * study.fall - (variance - variance_now), 0)
-    left = max(1 - further / (bias + variance_now or 1.0), 0.5)
-    bias_now, variance_now = left * bias, left * variance_now
-    total = noise + bias_now + variance_now
+    # With all the rows, variance falls. Whatever more the curve sheds comes off both parts alike.
+    further = max(loss * study.fall - variance * (1 - variance_kept), 0)
+    left = max(1 - further / (bias + variance * variance_kept or 1.0), 0.5)
+    bias, variance = left * bias, left * variance * variance_kept
+    total = noise + bias + variance
     relative_error = trial.cv.error / (abs(loss) or 1.0)
     noise_error = 0.0 if baseline is not None else noise * relative_error
     return Decomposition(
         **study.fields,
         loss=Estimate.around(total, total * relative_error, min(total, 0)),
-        bias=Estimate.around(bias_now, left * bias_error, 0),
-        variance=Estimate.around(variance_now, uncertainty * variance_now, 0),
+        bias=Estimate.around(bias, left * bias_error, 0),
+        variance=Estimate.around(variance, uncertainty * variance, 0),
         noise=Estimate.around(noise, noise_error, min(noise, 0)),
         floor_source=floor.source,
     )

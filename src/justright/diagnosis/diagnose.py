@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, Unpack
 
-from justright._version import __version__
 from justright.diagnosis.advice import advise
 from justright.diagnosis.budget import Budget
 from justright.diagnosis.decomposition import check_baseline, split_loss
@@ -16,6 +15,7 @@ from justright.diagnosis.networks import NetworkGrid
 from justright.diagnosis.race import RACE_ENDS
 from justright.diagnosis.remedies import failure_notes, findings_of, ranked, try_remedies
 from justright.diagnosis.results import Diagnosis
+from justright.diagnosis.settings import settings_of
 from justright.diagnosis.study import Study
 from justright.diagnosis.verdict import judge
 from justright.errors import InputError
@@ -35,7 +35,6 @@ from justright.progress import announce
 
 # The share of the time budget that is spent when a network's size must have been chosen.
 SIZING_ENDS = 0.3
-USUAL = {"test_size": 0.2, "standardize": True, "rule": DEFAULT_RULE}
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,11 @@ def diagnose(
     else:
         tested = _given(problem, model, budget)
     study, network = tested.study, tested.network
+    if study.trial.cv.value < 0:
+        raise InputError(
+            f"The metric averages {study.trial.cv.value:.4g}, but a diagnosis measures shares of a "
+            "loss. Use a metric that is 0 for a perfect prediction, and larger for a worse one."
+        )
 
     with single_threaded_blas():
         curve = study.curve
@@ -90,7 +94,7 @@ def diagnose(
         findings = findings_of(study, attempts)
         parts = split_loss(study, baseline, findings)
     verdict, summary = judge(study, parts, findings)
-    remedies, steps = ranked(study, findings), ladders(study, attempts)
+    remedies, turned = ranked(study, findings), ladders(study, attempts)
     floor = parts.noise if baseline is None else Estimate(*[float(baseline)] * 3)
     at_floor = from_loss(problem, floor.value, study.constant.cv.value)
     networks = None
@@ -99,7 +103,7 @@ def diagnose(
     notes = [*study.notes(), *failure_notes(attempts), *budget.notes()]
     if baseline is not None and baseline > study.trial.cv.value:
         notes.append(f"The model already does better than your baseline of {baseline:g}.")
-    given = {"baseline": baseline, "time_budget": time_budget, **options}
+    given = {"model": model, "baseline": baseline, "time_budget": time_budget, **options}
     given |= {"degrees": grid.degrees, "lambdas": grid.lambdas, "basis": grid.bases}
     given |= {"test_size": test_size, "standardize": standardize, "rule": rule}
     return Diagnosis(
@@ -118,11 +122,11 @@ def diagnose(
         decomposition=parts,
         remedies=remedies,
         selection=tested.selection,
-        parameter_curves=parameter_curves(study, steps),
+        parameter_curves=parameter_curves(study, turned),
         network=networks,
-        settings=_settings(problem, given),
+        settings=settings_of(problem, given),
         model=tested.model,
-        showcase=showcase(study, steps, network),
+        showcase=showcase(study, turned, network),
         _improve=Deferred(partial(improve, study, findings, tested.test_loss)),
     )
 
@@ -133,10 +137,10 @@ def _selected(problem: Problem, grid: Grid, rule: str, budget: Budget) -> Tested
         grid = replace(grid, bases=["plain"])
     found = select_polynomial(problem, grid, rule)
     selection = found.selection
-    remarks = {field.name: getattr(selection, field.name) for field in fields(Result)}
+    common = {field.name: getattr(selection, field.name) for field in fields(Result)}
     search = found.search if grid == Grid() else None
     workers = Workers(problem.threads, processes=False)
-    study = Study(found.subject, found.trial, found.constant, remarks, workers, budget, search)
+    study = Study(found.subject, found.trial, found.constant, common, workers, budget, search)
     return Tested(study, selection.model, selection.test_loss, selection.scores, selection)
 
 
@@ -156,24 +160,3 @@ def _given(problem: Problem, model: Any, budget: Budget) -> Tested:
     study, test_loss = Study.of(subject, trial, workers, budget), subject.test_loss(fitted)
     scores = shown_scores(subject.problem, fitted, trial, study.constant, test_loss)
     return Tested(study, fitted, test_loss, scores, network=network)
-
-
-def _settings(problem: Problem, given: dict[str, Any]) -> dict[str, Any]:
-    def is_plain(value: Any) -> bool:
-        if isinstance(value, list | tuple):
-            return (
-                0 < len(value) <= 30 and len(value) != len(problem.y) and all(map(is_plain, value))
-            )
-        return isinstance(value, str | int | float)
-
-    held_out = int(problem.splits.plan[0].counts[-2])
-    return {
-        "version": __version__,
-        "random_state": problem.seed,
-        "splits": f"Validated on {problem.splits.description}, and tested on {held_out:,} rows.",
-        "options": {
-            name: value
-            for name, value in given.items()
-            if is_plain(value) and value != USUAL.get(name)
-        },
-    }

@@ -1,6 +1,7 @@
 """The known parameters of a user's model: where each one is, and how it is set."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ class Dial:
     param: str  # the knob's name, or the alias that the user gave
     layer: Layer
     search: Layer | None  # the nearest search around the estimator
-    share: int  # how many values each way it deserves, where fits are dear
+    n_values: int  # how many to try each way, where fits are dear
 
     @property
     def name(self) -> str:
@@ -34,30 +35,49 @@ class Dial:
     @property
     def key(self) -> str:
         """For the search's grid."""
-        return self.name.removeprefix(f"{self.search.prefix}estimator__") if self.search else ""
+        return self._key_of(self.param)
+
+    def _key_of(self, param: str) -> str:
+        outside = f"{self.search.prefix}estimator__" if self.search else ""
+        return self.layer.prefix.removeprefix(outside) + param
+
+    @property
+    def _grids(self) -> list[dict[str, Any]]:
+        return search_grids(self.search.estimator) if self.search else []
 
     @property
     def searched(self) -> list[Any]:
         """The values that the search tries, or their ends. Empty if it leaves this one alone."""
-        grids = search_grids(self.search.estimator) if self.search else []
-        return [value for grid in grids for value in _ends(grid.get(self.key, []))]
+        return [value for grid in self._grids for value in _ends(grid.get(self.key, []))]
 
     @property
-    def is_overwritten(self) -> bool:
-        """Whether the search puts other estimators in the place of this one."""
-        grids = search_grids(self.search.estimator) if self.search else []
-        return any(self.key.startswith(f"{key}__") for grid in grids for key in grid)
+    def has_effect(self) -> bool:
+        """Not if the search replaces the estimator, or if other settings switch the knob off."""
+        if any(self.key.startswith(f"{key}__") for grid in self._grids for key in grid):
+            return False
+        return self.knob.applies is None or any(map(self.knob.applies, self._as_fitted()))
+
+    def _as_fitted(self) -> Iterator[Any]:
+        """The estimator with the first, and with the last, of the values that a search gives it."""
+        for grid in self._grids or [{}]:
+            for end in (0, -1):
+                estimator = copy(self.layer.estimator)
+                for param in estimator.get_params(deep=False):
+                    if values := _ends(grid.get(self._key_of(param), [])):
+                        setattr(estimator, param, values[end])
+                yield estimator
 
 
 def _ends(values: Any) -> list[Any]:
+    """A list as it is, or the range of a SciPy distribution."""
     if not hasattr(values, "ppf"):
-        return list(values)
+        return [] if hasattr(values, "rvs") else list(values)
     ends = np.array(values.support(), dtype=float)
     return list(np.where(np.isfinite(ends), ends, values.ppf([0.01, 0.99])))
 
 
 def dials(model: Any) -> list[Dial]:
-    return [dial for dial in _within(Layer(model), None) if not dial.is_overwritten]
+    return [dial for dial in _within(Layer(model), None) if dial.has_effect]
 
 
 def _within(layer: Layer, search: Layer | None) -> Iterator[Dial]:
@@ -66,15 +86,19 @@ def _within(layer: Layer, search: Layer | None) -> Iterator[Dial]:
         settings = estimator.get_params(deep=False)
         for position, knob in enumerate(family.knobs):
             param = next((name for name in (*knob.aliases, knob.param) if name in settings), None)
-            if param is not None and (knob.applies is None or knob.applies(estimator)):
-                share = 3 if len(family.knobs) == 1 else 2 if position == 0 else 1
-                yield Dial(knob, param, layer, search, share)
+            if param is not None:
+                n_values = 3 if len(family.knobs) == 1 else 2 if position == 0 else 1
+                yield Dial(knob, param, layer, search, n_values)
     if isinstance(estimator, Pipeline):
         for position in range(len(estimator)):
             yield from _within(layer.step(position), search)
     elif inner := layer.inner():
         yield from _within(inner, layer if search_grids(estimator) else search)
     for field in ("transformers", "transformer_list", "estimators"):
-        for at, (name, part, *_) in enumerate(getattr(estimator, field, None) or ()):
-            inside = Layer(part, f"{layer.prefix}{name}__", f"{layer.path}.{field}[{at}][1]")
-            yield from _within(inside, search)
+        parts = getattr(estimator, field, None)
+        for at, entry in enumerate(parts if isinstance(parts, list | tuple) else ()):
+            # Only a part with a name can be reached by `set_params`.
+            if isinstance(entry, tuple | list):
+                name, part, *_ = entry
+                inside = Layer(part, f"{layer.prefix}{name}__", f"{layer.path}.{field}[{at}][1]")
+                yield from _within(inside, search)

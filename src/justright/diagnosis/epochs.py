@@ -1,12 +1,15 @@
 """A neural network's losses, epoch by epoch."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from justright.evaluation.fitting import fresh, innermost
+from justright.evaluation.fitting import fresh, innermost, weight_argument
 from justright.evaluation.layers import layers
 from justright.evaluation.refit import Data
 from justright.evaluation.subject import Refitted
@@ -22,12 +25,30 @@ PATIENCE = 40
 
 def _as_the_network_sees(fitted: Any, X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
     if isinstance(fitted, Pipeline):
-        transformed = fitted[:-1].transform(X) if len(fitted) > 1 else X
+        # Not `transform`, which for a TargetEncoder would show each row its own target.
+        transformed = fitted[:-1].fit_transform(X, y) if len(fitted) > 1 else X
         return _as_the_network_sees(fitted[-1], transformed, y)
     if hasattr(fitted, "regressor_"):
         target = np.ravel(fitted.transformer_.transform(y[:, None]))
         return _as_the_network_sees(fitted.regressor_, X, target)
     return X, y
+
+
+def _epochs(model: Any, data: Data, rows: np.ndarray, seed: int) -> Iterator[Any]:
+    """The model after each epoch on these rows."""
+    # With a number for a seed, every `partial_fit` would shuffle the rows in the same way.
+    shuffler = np.random.RandomState(seed)
+    layers(model)[-1].estimator.set_params(max_iter=1, early_stopping=False, random_state=shuffler)
+    network = innermost(data.fit(model, rows))
+    if not hasattr(network, "partial_fit"):
+        return
+    X, y = _as_the_network_sees(model, data.rows(rows), data.labels(rows))
+    weights = {}
+    if data.weight is not None and weight_argument(model):
+        weights["sample_weight"] = data.weight[rows]
+    while True:
+        yield model
+        network.partial_fit(X, y, **weights)
 
 
 def epoch_losses(subject: Refitted) -> np.ndarray:
@@ -38,25 +59,20 @@ def epoch_losses(subject: Refitted) -> np.ndarray:
     if network.solver == "lbfgs":
         return np.zeros((2, 0))
     count = int(np.clip(2 * network.max_iter, FEWEST_EPOCHS, MOST_EPOCHS))
-    # With a number for a seed, every `partial_fit` would shuffle the rows in the same way.
-    shuffler = np.random.RandomState(problem.seed)
-    network.set_params(max_iter=1, early_stopping=False, random_state=shuffler)
-
     data, (folds, at) = Data.of(problem, subject.on_matrix), entrant.fits[-1]
     train, valid = folds.rows(folds.train[at]), folds.rows(folds.valid[at])
     scored = thinned(train, SCORED_ROWS), thinned(valid, SCORED_ROWS)
     losses: list[list[float]] = []
-    with warnings.catch_warnings(action="ignore"), single_threaded_blas():
-        network = innermost(data.fit(model, train))
-        if not hasattr(network, "partial_fit"):
-            return np.zeros((2, 0))
-        seen = _as_the_network_sees(model, data.rows(train), data.labels(train))
-        for epoch in range(count):
+    # A network that diverges raises ValueError, and its curve ends there.
+    with warnings.catch_warnings(action="ignore"), single_threaded_blas(), suppress(ValueError):
+        for epoch, fitted in enumerate(islice(_epochs(model, data, train, problem.seed), count)):
             announce("Following the epochs", epoch, count)
-            found = data.predict(model, np.concatenate(scored), len(train))
+            found = data.predict(fitted, np.concatenate(scored), len(train))
             sides = zip(scored, np.split(found, [len(scored[0])]), strict=True)
-            losses.append([data.mean_loss(rows, predictions) for rows, predictions in sides])
+            both = [data.mean_loss(rows, predictions) for rows, predictions in sides]
+            if not np.isfinite(both).all():
+                break
+            losses.append(both)
             if epoch > 2 * np.argmin([validation for _, validation in losses]) + PATIENCE:
                 break
-            network.partial_fit(*seen)
-    return np.array(losses).T
+    return np.reshape(losses, (-1, 2)).T

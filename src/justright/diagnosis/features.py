@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import comb
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
 
@@ -25,24 +26,27 @@ from justright.table.transformer import KeepColumns, PrepareColumns
 SPLINED_COLUMNS = 60
 MOST_SELECTED_FROM = 5000
 MOST_ADDED_ALONE = 6
+MOST_EXPANDED_CELLS = 3e7
 
 
 def fewer_features(subject: Refitted, inputs: Inputs, exhaustive: bool) -> Iterator[Attempt]:
-    width, seen = len(inputs.names), {0}
+    """Keep the columns that carry signal, the better half, or the better three quarters."""
+    width, counts_dropped = len(inputs.names), {0}
     if not 1 < width <= MOST_SELECTED_FROM:
         return
     name_of = dict(zip(column_names(inputs.table), inputs.names, strict=True))
     for keep in (None, width // 2, max(3 * width // 4, 1)):
+        selector = SelectColumns(keep, subject.problem.task)
         try:
-            found = SelectColumns(keep).fit(inputs.table, inputs.y)
+            found = clone(selector).fit(inputs.table, inputs.y)
         except InputError:
             return
-        if len(found.dropped_) in seen:
+        if len(found.dropped_) in counts_dropped:
             continue
-        seen.add(len(found.dropped_))
+        counts_dropped.add(len(found.dropped_))
         dropped = tuple(name_of[name] for name in found.dropped_)
         description = f"Drop {counted(len(dropped), 'column')}: {listing(dropped, 4)}"
-        edit = with_step(subject.estimator, "select_columns", SelectColumns(keep))
+        edit = with_step(subject.estimator, "select_columns", selector)
         yield Attempt.of("fewer_features", description, subject, edit, columns=dropped)
         if not exhaustive:
             return
@@ -64,7 +68,9 @@ def derived_features(subject: Refitted, inputs: Inputs) -> Iterator[Attempt]:
         return
     # Other models find curves and products for themselves, so they are tried only where cheap.
     straight = family.linear or not family.classes
-    most = min(MOST_TERMS, 2 * len(inputs.y), 3e7 / len(inputs.y)) if straight else 30
+    most = (
+        min(MOST_TERMS, 2 * len(inputs.y), MOST_EXPANDED_CELLS / len(inputs.y)) if straight else 30
+    )
     for degree in (2, 3, 5) if straight else (2,):
         if comb(width + degree, degree) <= most:
             step = _between_scalers(PolynomialFeatures(degree, include_bias=False))
@@ -107,8 +113,9 @@ def _with_unused(subject: Refitted, added: list[str]) -> Attempt:
     code = None
     if column_reader(subject.estimator):
         if subject.front is not None:
-            wider.front = KeepColumns(features)
-        chosen = added if is_frame(problem.X) else [names.index(name) for name in added]
+            wider.front, names = KeepColumns(features), features
+        # A ColumnTransformer knows a column by name only if its label is text.
+        chosen = added if _has_labels(problem.X, added) else [names.index(name) for name in added]
         step = make_pipeline(PrepareColumns(), StandardScaler())
         edit = with_columns(subject.estimator, step, chosen)
         wider.estimator, code = edit.estimator, edit.code
@@ -118,3 +125,8 @@ def _with_unused(subject: Refitted, added: list[str]) -> Attempt:
         wider.front, code = KeepColumns(features) if keeps else PrepareColumns(features), ""
     description = f"Add {counted(len(added), 'unused column')}: {listing(added, 4)}"
     return Attempt("more_features", description, wider, code, tuple(added))
+
+
+def _has_labels(X: Any, names: list[str]) -> bool:
+    # Only pandas allows labels that are not text.
+    return is_frame(X) and (not hasattr(X, "iloc") or set(names) <= set(X.columns))

@@ -28,7 +28,7 @@ class Inputs:
 
     @classmethod
     def for_new_steps(cls, subject: Refitted) -> "Inputs | None":
-        """Where `with_step` adds one. None if there is no table at that point."""
+        """What a step added by `with_step` would get. None if there is no table at that point."""
         return cls._after(subject, reading_steps(subject.estimator), [])
 
     @classmethod
@@ -61,10 +61,18 @@ class Inputs:
 
 
 def _names_out(steps: Any) -> list[str] | None:
+    """Without the names of the transformers that a ColumnTransformer puts before them."""
     try:
-        return [str(name).rpartition("__")[2] for name in steps.get_feature_names_out()]
+        names = [str(name) for name in steps.get_feature_names_out()]
     except (AttributeError, ValueError):
         return None
+    known = {"remainder", *(part for key in steps.get_params() for part in key.split("__"))}
+
+    def bare(name: str) -> str:
+        prefix, _, rest = name.partition("__")
+        return bare(rest) if rest and prefix in known else name
+
+    return [bare(name) for name in names]
 
 
 def are_plain_numbers(table: Any) -> bool:

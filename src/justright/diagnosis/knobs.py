@@ -1,5 +1,6 @@
 """Attempts that turn one parameter of a known model."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache, partial
 from math import comb
@@ -8,15 +9,15 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
 
-from justright.diagnosis.attempts import Attempt
+from justright.diagnosis.attempts import Attempt, Turn
 from justright.diagnosis.dials import Dial, dials
 from justright.diagnosis.edits import with_estimator, with_grid, with_params
 from justright.diagnosis.inputs import Inputs
-from justright.evaluation.describe import changed_params
 from justright.evaluation.families import Knob, predicting_family
 from justright.evaluation.layers import layers
 from justright.evaluation.subject import Refitted
 
+# By the knob's role, and whether the model becomes more flexible.
 _KINDS = {
     ("penalty", False): "increase_lambda",
     ("penalty", True): "decrease_lambda",
@@ -47,16 +48,19 @@ def _is_sensible(knob: Knob, value: Any, current: Any, subject: Refitted, width:
         return bool(value <= subject.problem.splits.plan[0].sizes.min() / 2)
     if knob.param == "degree" and value > knob.rank(current):
         return comb(width + value, value) <= MOST_TERMS
-    return knob.rank(value) != np.inf or knob.param != "ccp_alpha"
+    # Pruning has no scale to choose values on: its infinity only shows which way is stiffer.
+    return knob.param != "ccp_alpha" or knob.rank(value) != np.inf
 
 
 def knob_attempts(subject: Refitted, width: int, exhaustive: bool) -> Iterator[Attempt]:
     """`width` is the number of columns that the model's numeric steps get."""
-    seen = cache(lambda: Inputs.for_predictor(subject))
-    for dial in dials(subject.estimator):
+    predictor_inputs = cache(lambda: Inputs.for_predictor(subject))
+    found = dials(subject.estimator)
+    uses = Counter(dial.param for dial in found)
+    for dial in found:
         knob, tried, values = dial.knob, dial.searched or [dial.value], list(dial.knob.values)
         if knob.unit or knob.resolve:
-            if (inputs := seen()) is None:
+            if (inputs := predictor_inputs()) is None:
                 continue
             if knob.resolve:
                 tried = [knob.resolve(value, inputs.table) for value in tried]
@@ -64,17 +68,21 @@ def knob_attempts(subject: Refitted, width: int, exhaustive: bool) -> Iterator[A
                 unit = knob.unit(inputs.table, inputs.y)
                 values = [float(f"{value * unit:.2g}") for value in values]
         place = partial(looseness, knob)
-        stiffest, loosest = min(tried, key=place), max(tried, key=place)
+        try:
+            stiffest, loosest = min(tried, key=place), max(tried, key=place)
+        except (TypeError, ValueError):  # An array or a function has no place among the values.
+            continue
+        label = dial.param if uses[dial.param] == 1 else dial.name
         values = [value for value in values if _is_sensible(knob, value, loosest, subject, width)]
         stiffer = [value for value in reversed(values) if place(value) < place(stiffest)]
         looser = [value for value in values if place(value) > place(loosest)]
         for current, further in ((stiffest, stiffer), (loosest, looser)):
-            for value in further if exhaustive else _spaced(further, dial.share):
-                yield _turned(subject, dial, current, value)
+            for value in further if exhaustive else _spaced(further, dial.n_values):
+                yield _turned(subject, dial, label, current, value)
     yield from _first_penalty(subject)
 
 
-def _turned(subject: Refitted, dial: Dial, current: Any, value: Any) -> Attempt:
+def _turned(subject: Refitted, dial: Dial, label: str, current: Any, value: Any) -> Attempt:
     knob = dial.knob
     loosens = looseness(knob, value) > looseness(knob, current)
     kind = _KINDS[knob.role, loosens]
@@ -83,15 +91,15 @@ def _turned(subject: Refitted, dial: Dial, current: Any, value: Any) -> Attempt:
     if dial.search is not None and dial.searched:
         # The search would overwrite the parameter, so its grid is what has to change.
         edit = with_grid(subject.estimator, dial.search, dial.key, value)
-        description = f"Set {dial.param} to {spoken(value)}, beyond the range that is searched"
+        description = f"Set {label} to {spoken(value)}, beyond the range that is searched"
         return Attempt.of(kind, description, subject, edit)
     verb = "Raise" if knob.rank(value) > knob.rank(current) else "Lower"
-    # Where a value has to be resolved, 1.0 and 1 may mean different things.
+    # max_features=1.0 is every column, and max_features=1 is one.
     say = partial(spoken, exactly=knob.resolve is not None)
     was = say(dial.value) + ("" if current == dial.value else f" (here {say(current)})")
-    description = f"{verb} {dial.param} from {was} to {say(value)}"
+    description = f"{verb} {label} from {was} to {say(value)}"
     edit = with_params(subject.estimator, **{dial.name: value})
-    return Attempt.of(kind, description, subject, edit, setting=(dial.name, value))
+    return Attempt.of(kind, description, subject, edit, turn=Turn(dial.name, current, value))
 
 
 def spoken(value: Any, exactly: bool = False) -> str:
@@ -102,19 +110,19 @@ def spoken(value: Any, exactly: bool = False) -> str:
 def _first_penalty(subject: Refitted) -> Iterator[Attempt]:
     """An unpenalized regression has no λ to raise, but it can be given one."""
     last = layers(subject.estimator)[-1]
-    plain, penalized = last.estimator, {}
+    plain = last.estimator
     if type(plain) is LinearRegression and not plain.positive:
         alphas = tuple(10.0**power for power in range(-3, 6))
         ridge = RidgeCV(alphas, fit_intercept=plain.fit_intercept)
-        penalized["use RidgeCV in place of LinearRegression"] = ridge
+        edit = with_estimator(subject.estimator, last, ridge)
+        description = "Add a penalty: use RidgeCV in place of LinearRegression"
+        yield Attempt.of("increase_lambda", description, subject, edit)
     elif type(plain) is LogisticRegression and getattr(plain, "penalty", "l2") is None:
-        settings = {key: value for key, value in changed_params(plain).items() if key != "penalty"}
         for C in (10.0, 1.0, 0.1, 0.01):
-            logistic = LogisticRegression(**settings | {"C": C})
-            penalized[f"use C={C:g} in place of penalty=None"] = logistic
-    for how, estimator in penalized.items():
-        edit = with_estimator(subject.estimator, last, estimator)
-        yield Attempt.of("increase_lambda", f"Add a penalty: {how}", subject, edit)
+            changes = {f"{last.prefix}penalty": "l2", f"{last.prefix}C": C}
+            edit = with_params(subject.estimator, **changes)
+            description = f"Add a penalty: use C={C:g} in place of penalty=None"
+            yield Attempt.of("increase_lambda", description, subject, edit)
 
 
 def more_members(subject: Refitted) -> Iterator[Attempt]:

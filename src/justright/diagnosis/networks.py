@@ -1,7 +1,7 @@
 """Width × depth × λ for scikit-learn's multi-layer perceptron."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -18,7 +18,7 @@ from justright.evaluation.subject import Refitted, Subject
 from justright.evaluation.trial import Trial, on_common_units
 from justright.table.names import counted
 
-Setting = tuple[tuple[int, ...], float]
+Setting = tuple[tuple[int, ...], float]  # hidden layers and alpha
 _PARAMS = ("hidden_layer_sizes", "alpha")
 
 
@@ -73,21 +73,17 @@ class NetworkGrid:
         for (new_size, new_lam), changed in self.subjects.items():
             if changed is subject:
                 continue
-            if new_size == size:
-                kind, verb = (
-                    ("increase_lambda", "Raise") if new_lam > lam else ("decrease_lambda", "Lower")
-                )
-                description = f"{verb} alpha from {lam:g} to {new_lam:g}"
-            else:
-                larger = network_size(new_size) > network_size(size)
-                kind = "larger_model" if larger else "smaller_model"
+            growth = network_size(new_size) - network_size(size)
+            if new_size != size:
+                kind = "larger_model" if growth > 0 else "smaller_model"
                 description = f"Use hidden layers of {_spoken(new_size)}, with alpha {new_lam:g}"
+            elif new_lam > lam:
+                kind, description = "increase_lambda", f"Raise alpha from {lam:g} to {new_lam:g}"
+            else:
+                kind, description = "decrease_lambda", f"Lower alpha from {lam:g} to {new_lam:g}"
             attempt = Attempt.of(kind, description, subject, _edit(subject, (new_size, new_lam)))
-            attempt.subject = changed
-            attempt.pulls_both_ways = (network_size(new_size) - network_size(size)) * (
-                new_lam - lam
-            ) > 0
-            yield attempt
+            # The grid's own subject keeps the fits that it has made.
+            yield replace(attempt, subject=changed, pulls_both_ways=growth * (new_lam - lam) > 0)
 
     def _compared(self) -> dict[Setting, Trial]:
         """The networks that could be fitted, on the folds that all of them have had."""
@@ -104,7 +100,7 @@ class NetworkGrid:
             return []
         order = sorted(trials, key=lambda setting: (network_size(setting[0]), -setting[1]))
         best = min(order, key=lambda setting: trials[setting].cv.value)
-        shown = {"underfit": order[0], "just right": best, "overfit": order[-1]}
+        shown = {"underfit": order[0], "best tried": best, "overfit": order[-1]}
         return [
             Contrast.of(role, f"{_spoken(s[0])} units, alpha {s[1]:g}", self.subjects[s], trials[s])
             for role, s in shown.items()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from justright.diagnosis.results import Contrast, Showcase
 from justright.evaluation.estimate import Z90
@@ -84,7 +85,7 @@ def pictures(showcase: Showcase) -> list[Picture]:
 
 def _fits(showcase: Showcase) -> Fits | None:
     classes = None if showcase.classes is None else [str(name) for name in showcase.classes]
-    features = column_names(showcase.X)
+    features = showcase.features
     if not showcase.contrasts or len(features) > 2 or len(classes or []) > _MOST_CLASSES:
         return None
     columns = [np.asarray(column_values(showcase.X, name)) for name in features]
@@ -100,7 +101,7 @@ def _fits(showcase: Showcase) -> Fits | None:
     mesh = np.stack(np.meshgrid(*grids), axis=-1)
     X, y = take_rows(showcase.X, fitted), showcase.y[fitted]
     try:
-        queries = _shaped_like(X, mesh.reshape(-1, len(features)))
+        queries = _shaped_like(X, features, mesh.reshape(-1, len(features)))
         predictions = [_predict(c.estimator, X, y, queries, showcase) for c in showcase.contrasts]
     except Exception:
         # The model is the user's, and may refuse values between those it has seen.
@@ -130,21 +131,22 @@ def _grid(column: np.ndarray, count: int) -> np.ndarray:
     return np.linspace(column.min() - margin, column.max() + margin, count)
 
 
-def _shaped_like(X: Any, points: np.ndarray) -> Any:
-    """The points as the same kind of table as X, with its column names."""
+def _shaped_like(X: Any, features: list[str], points: np.ndarray) -> Any:
+    """The points as the same kind of table as X, with zeros in the columns that are not read."""
+    names = column_names(X)
+    cells = np.zeros((len(points), len(names)))
+    cells[:, [names.index(name) for name in features]] = points
     if not is_frame(X):
-        return points
+        return cells
     import narwhals as nw
 
     frame = nw.from_native(X, eager_only=True)
-    columns = dict(zip(frame.columns, points.T, strict=True))
+    columns = dict(zip(frame.columns, cells.T, strict=True))
     return nw.from_dict(columns, backend=frame.implementation).to_native()
 
 
 def _predict(estimator: Any, X: Any, y: np.ndarray, queries: Any, showcase: Showcase) -> np.ndarray:
     """Values, or a column of probabilities for each of the showcase's classes."""
-    from sklearn.base import clone
-
     # Badly set models are the point here, so their complaints are no news.
     with warnings.catch_warnings(action="ignore"):
         if showcase.classes is None:

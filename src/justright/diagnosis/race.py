@@ -29,7 +29,8 @@ def race(
     # Each round covers a fifth of the folds, however many there are.
     step = max(len(numbers) // 5, 1)
     rounds = [numbers] if exhaustive else [numbers[:step], numbers[: 2 * step], numbers]
-    for kept, folds in zip((2, 1, 0), rounds, strict=False):
+    # Two of each kind go on from the first round, and one from the second.
+    for folds, kept in zip(rounds, (2, 1, 0), strict=False):
         subjects = [each.subject for each in running if isinstance(each.subject, Refitted)]
         if subjects:
             entrants = [subject.main for subject in subjects]

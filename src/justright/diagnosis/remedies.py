@@ -25,6 +25,7 @@ from justright.table.names import counted
 
 # Smaller gains are not worth a change, or the collecting of rows, however sure they are.
 LEAST_GAIN, LEAST_GAIN_FROM_ROWS = 0.005, 0.02
+# With all the rows, an attempt is taken to shed at most this share, or as much as the model does.
 MOST_GUESSED_FALL = 0.15
 # With fewer rows than this, one fold is too little to compare networks on.
 FEW_FOR_ONE_FOLD = 1000
@@ -99,25 +100,29 @@ def _proposals(study: Study, network: NetworkGrid | None, exhaustive: bool) -> I
             yield from derived_features(subject, inputs)
 
 
-def _prior_fall(study: Study, trial: Trial, remembers: bool) -> float:
-    """What the gap alone suggests that a model sheds between its folds' rows and all of them."""
+def _prior_fall(study: Study, trial: Trial, memorizes: bool) -> float:
+    """The share of its loss that a model would shed with all the rows, going by its gap alone."""
     factor = study.rows / trial.rows
-    if remembers:
+    if memorizes:
         # A reference that saw only a sample is not credited with rows that it never saw.
         factor = min(factor, study.rows / study.trial.rows)
     train = max(float(trial.train_losses.mean()), 0.0)
-    return prior_fall(train, trial.cv.value, max(factor, 1.0), memorizes=remembers)
+    return prior_fall(train, trial.cv.value, max(factor, 1.0), memorizes=memorizes)
 
 
 def _shift(study: Study, attempt: Attempt, trial: Trial, resemblance: float) -> float:
-    """How the log ratio of the losses changes from a fold's rows to all the rows."""
+    """How log(attempt's loss / model's) changes from a fold's rows to all the rows.
+
+    Only the model has a learning curve. The attempt's fall is guessed from its gap, and corrected
+    by how far the same guess is off for the model. `resemblance` is how much of that correction
+    applies: 1 if the attempt gains nothing, and 0 if it gains all that is within reach.
+    """
     if study.is_perfect:
         return 0.0
     if attempt.parts:
         fall = sum(w * _prior_fall(study, m.trial, m.memorizes) for w, m in attempt.parts)
     else:
         fall = _prior_fall(study, trial, not is_parametric(attempt.subject.estimator))
-    # The model's own curve corrects the guess, as far as the attempt still shares its faults.
     guess = _prior_fall(study, study.trial, not is_parametric(study.subject.estimator))
     fall += (study.fall - guess) * resemblance * (0.5 if attempt.parts else 1.0)
     # A wide gap under a penalty promises less than it would for least squares.
@@ -149,7 +154,7 @@ def findings_of(study: Study, attempts: list[Attempt]) -> list[Finding]:
 
 
 def failure_notes(attempts: list[Attempt]) -> list[str]:
-    """One note, or none."""
+    """One note on all the attempts that failed to fit, if any did."""
     failed = [(each, failure) for each in attempts if (failure := each.trial.failure)]
     if not failed:
         return []
@@ -161,6 +166,7 @@ def failure_notes(attempts: list[Attempt]) -> list[str]:
 
 
 def ranked(study: Study, findings: list[Finding]) -> list[Remedy]:
+    """The findings as remedies, with that of collecting more rows, best first."""
     gain = study.curve.fall_between(study.rows, 2 * study.rows)
     which = "rows" if study.rows == study.problem.rows else "training rows"
     description = f"Collect twice the {which}: {2 * study.rows:,.0f} (an extrapolation)"

@@ -40,7 +40,7 @@ class Remedy:
 
 
 def helpful_in_order(remedies: Sequence[Remedy]) -> list[Remedy]:
-    """Those that help, best first, but a change to the model before an equal change of model."""
+    """Those that help, best first. Changing the user's model beats replacing it, if as good."""
     helpful = [remedy for remedy in remedies if remedy.helps]
     usable = [remedy for remedy in helpful if remedy.code is not None]
     if len(usable) > 1 and usable[0].kind == "other_model":
@@ -49,6 +49,11 @@ def helpful_in_order(remedies: Sequence[Remedy]) -> list[Remedy]:
             helpful.remove(change)
             helpful.insert(helpful.index(other), change)
     return helpful
+
+
+def advised_change(remedies: Sequence[Remedy]) -> Remedy | None:
+    """The first helpful remedy that needs no more rows."""
+    return next((each for each in helpful_in_order(remedies) if each.code is not None), None)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -107,7 +112,7 @@ class Improvement:
 class Contrast:
     """A stiffer, the best or a looser setting of a model, to be drawn beside the others."""
 
-    role: str  # "underfit", "just right" or "overfit"
+    role: str  # "underfit", "overfit", or between them "just right" or "best tried"
     description: str
     estimator: Any  # unfitted, and takes the same X
     train_loss: float
@@ -124,11 +129,12 @@ class Showcase:
     """Rows and predictions to draw the fit itself from. Test rows are not among them."""
 
     X: Any  # as the model takes it; at most a few thousand rows
+    features: list[str]  # the columns of X that the model reads
     y: np.ndarray  # numbers, or positions in `classes`
     classes: np.ndarray | None
     predictions: np.ndarray  # out of fold: (n,), or (n, n_classes) probabilities
     has_probabilities: bool  # if not, only the largest entry of a row means anything
-    contrasts: list[Contrast]  # in the order underfit, just right, overfit; empty if unknown
+    contrasts: list[Contrast]  # from the stiffest to the loosest; empty if none were found
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -149,7 +155,7 @@ class Diagnosis(Result):
     selection: Selection | None  # None for the user's own model
     parameter_curves: list[ValidationCurve]  # for the user's own model: each parameter tried
     network: NetworkStudy | None
-    settings: dict[str, Any]  # what reproduces the run: version, seed, splits, options given
+    settings: dict[str, Any]  # what reproduces the run: version, seed, splits, arguments given
     model: Any = unlisted()  # fitted: the fit that was tested
     showcase: Showcase = unlisted()
     _improve: Callable[[], Improvement] = unlisted()
@@ -157,7 +163,7 @@ class Diagnosis(Result):
     @property
     def next_step(self) -> Remedy | None:
         """The change that `advice` recommends, if there is one that needs no more rows."""
-        return next((each for each in helpful_in_order(self.remedies) if each.code), None)
+        return advised_change(self.remedies)
 
     @cached_property
     def improvement(self) -> Improvement:

@@ -7,10 +7,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from justright.diagnosis.references import column_ranking, useful_columns
+from justright.errors import InputError
 from justright.table.preparation import Preparation
 from justright.table.rows import as_table, column_names, take_columns
 
-# More distinct values than this are taken for a quantity when columns are ranked.
+# Without a task, more distinct whole numbers than this are taken for a quantity.
 _MOST_CLASSES = 30
 
 
@@ -18,17 +19,17 @@ class SelectColumns(TransformerMixin, BaseEstimator):
     """Keep the columns that carry signal, alone or in a pair, or else the best `keep` of them.
 
     It takes any table, and passes the same kind on. `kept_` and `dropped_` name the columns.
+    `task` is "regression" or "classification", and by default is guessed from y.
     """
 
-    def __init__(self, keep: int | None = None) -> None:
+    def __init__(self, keep: int | None = None, task: str | None = None) -> None:
         self.keep = keep
+        self.task = task
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = as_table(X), np.asarray(y).ravel()
         classes, codes = np.unique(y, return_inverse=True)
-        is_quantity = (y.dtype.kind == "f" and len(classes) > 2) or (
-            y.dtype.kind in "iu" and len(classes) > _MOST_CLASSES
-        )
+        is_quantity = self._is_quantity(y, len(classes))
         target = (y.astype(float), 0) if is_quantity else (codes, len(classes))
         preparation = Preparation.learn(X)
         matrix, sources = preparation.transform(X), np.array(preparation.sources)
@@ -41,6 +42,13 @@ class SelectColumns(TransformerMixin, BaseEstimator):
         self.kept_ = [name for name in names if name in chosen]
         self.dropped_ = [name for name in names if name not in chosen]
         return self
+
+    def _is_quantity(self, y: np.ndarray, n_values: int) -> bool:
+        if self.task not in (None, "regression", "classification"):
+            raise InputError(f'task must be "regression" or "classification", not {self.task!r}.')
+        if self.task is not None:
+            return self.task == "regression"
+        return y.dtype.kind in "fiu" and n_values > (2 if y.dtype.kind == "f" else _MOST_CLASSES)
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -16,17 +16,22 @@ from justright.evaluation.families import predicting_family
 from justright.evaluation.metrics import METRICS
 from justright.verdicts import Verdict
 
-# A part is high when it is this share of the loss, clear of noise, and this share of the other.
+# A part is high when it is at least this share of the loss and of the other part, clear of noise.
+HIGH_SHARE, SHARE_OF_OTHER = 0.06, 0.25
 # Every fit has some variance, so more of it is allowed where no remedy does better.
-HIGH_SHARE, HIGH_UNBEATEN_VARIANCE, SHARE_OF_OTHER = 0.06, 0.095, 0.25
+HIGH_UNBEATEN_VARIANCE = 0.095
 # A part this large that is not clear of noise leaves the verdict open.
 DOUBTFUL_SHARE = 0.15
-# With fewer rows than this, a fault is named only if a remedy surely removes this much loss.
-FEW_ROWS, FEW_UNITS, FEW_OF_A_CLASS, GLARING_GAIN = 45, 12, 8, 0.3
+# Data is scarce below this many rows, groups or periods, or rows outside the commonest class.
+FEW_ROWS, FEW_UNITS, FEW_OF_A_CLASS = 45, 12, 8
+# With scarce data, a fault is named only if a remedy surely removes this share of the loss.
+GLARING_GAIN = 0.3
 # Classes are as good as separated at this share of a constant's loss.
 SETTLED = 0.05
-# How many standard errors make a signal, and the gain that shows a forest to be too loose.
-SIGNAL_ERRORS, TAMED = 4.0, 0.02
+# A signal is a lead over a constant of this many standard errors.
+SIGNAL_ERRORS = 4.0
+# A forest is too loose if a stiffer one gains this much.
+TAMED = 0.02
 
 
 def has_signal(study: Study, findings: Sequence[Finding]) -> bool:
@@ -68,7 +73,6 @@ def _too_few(study: Study) -> str | None:
 def _faults(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tuple[bool, bool]:
     """Whether bias is high, and whether variance is."""
     loss, bias, variance = parts.loss.value, parts.bias, parts.variance
-
     helpful = [finding for finding in findings if finding.helps]
     beaten = any(finding.gain.value >= HIGH_SHARE for finding in helpful)
     beaten &= bias.value + variance.value >= HIGH_SHARE * loss
@@ -104,22 +108,24 @@ def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tu
             "The model fits just right: it predicts unseen rows without error.",
         )
     bias, variance = parts.bias.value / loss, parts.variance.value / loss
-    shares = f"bias is {bias:.0%} of its loss and variance {variance:.0%}"
+    shares = f"bias is {bias:z.0%} of its loss and variance {variance:z.0%}"
     few = _too_few(study)
     if few and not any(finding.gain.low >= GLARING_GAIN for finding in findings):
         return Verdict.inconclusive, f"{few.capitalize()}: {shares}, but either could be far off."
-    is_told = parts.floor_source == BASELINE and parts.noise.value < study.constant.cv.low
-    if not is_told and not few and not has_signal(study, findings):
+    has_baseline = parts.floor_source == BASELINE
+    baseline_shows_signal = has_baseline and parts.noise.value < study.constant.cv.low
+    if not baseline_shows_signal and not few and not has_signal(study, findings):
         return Verdict.no_signal, (
             "Nothing that was tried predicts the target clearly better than a constant: the model "
             f"loses {study.trial.cv.value:.4g} on unseen rows, and a constant {constant:.4g}."
         )
-    if parts.floor_source == BASELINE and bias + variance == 0:
+    if has_baseline and bias + variance == 0:
         return Verdict.just_right, (
             f"The model fits just right by your baseline: it loses only {loss:.4g} on unseen rows."
         )
+    anything_helps = any(finding.helps for finding in findings)
     is_settled = study.problem.n_classes and loss < SETTLED * constant
-    if is_settled and not is_told and not any(finding.helps for finding in findings):
+    if is_settled and not baseline_shows_signal and not anything_helps:
         return Verdict.just_right, (
             "The model fits just right: it all but separates the classes, and nothing that was "
             "tried clearly does better."
@@ -146,7 +152,7 @@ def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tu
         return Verdict.inconclusive, f"The rows are too few to tell: {shares}, within their noise."
     if max(bias, variance) < HIGH_SHARE:
         return Verdict.just_right, f"The model fits just right: {shares}. The rest is noise."
-    if any(finding.helps for finding in findings):
+    if anything_helps:
         return Verdict.just_right, f"The model fits about right: {shares}."
     return Verdict.just_right, (
         f"The model fits about right: {shares}, and no change that was tried clearly does better."

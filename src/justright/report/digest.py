@@ -65,6 +65,7 @@ class Digest:
 
 @dataclass(frozen=True)
 class RemedyLine:
+    kind: str
     description: str
     gain: str
     interval: str
@@ -73,8 +74,8 @@ class RemedyLine:
 
     @classmethod
     def of(cls, remedy: Remedy) -> "RemedyLine":
-        gain = percent(remedy.gain, signed=True)
-        return cls(remedy.description, gain, gain_interval(remedy.gain), remedy.effect, remedy.code)
+        gain, ends = percent(remedy.gain, signed=True), gain_interval(remedy.gain)
+        return cls(remedy.kind, remedy.description, gain, ends, remedy.effect, remedy.code)
 
 
 @singledispatch
@@ -129,13 +130,13 @@ def _learning_curve(result: LearningCurve) -> Digest:
 
 @digest.register
 def _validation_curve(result: ValidationCurve) -> Digest:
-    values = [setting(value) for value in result.values]
+    values, sweep = [setting(value) for value in result.values], along_parameter(result)
     return Digest(
         title="Validation curve",
-        summary=captions.sweep(along_parameter(result)),
+        summary=captions.sweep(sweep),
         gist=f"best {result.param} = {setting(result.best)} of {len(values)} values",
         context=_context(result),
-        details=_curve_table(result.param, values, result, result.values.index(result.best)),
+        details=_curve_table(result.param, values, result, sweep.chosen),
     )
 
 

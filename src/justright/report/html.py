@@ -56,7 +56,7 @@ def _recipe(diagnosis: Diagnosis) -> str:
     if "command" in settings:
         return settings["command"]
     options = {**settings["options"], "random_state": settings["random_state"]}
-    arguments = ["X", "y", *([] if diagnosis.selection else ["model=model"])]
+    arguments = ["X", "y", *(f"{name}={name}" for name in settings["objects"])]
     arguments += [f"{name}={value!r}" for name, value in options.items()]
     return f"import justright as jr\n\njr.diagnose({', '.join(arguments)})"
 

@@ -58,7 +58,7 @@ def along_parameter(curve: ValidationCurve) -> Sweep:
         values=curve.values,
         train=curve.train_losses,
         cv=curve.cv_losses,
-        chosen=curve.values.index(curve.best),
+        chosen=int(np.nan_to_num(curve.cv_losses, nan=np.inf).argmin()),
         sides=_sides(curve),
         train_band=curve.train_band,
         cv_band=curve.cv_band,

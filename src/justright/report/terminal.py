@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO
 
 from rich.console import Console, Group, RenderableType
@@ -17,9 +18,9 @@ from justright.report.digest import INTERVAL, Digest, RemedyLine, Table, digest
 from justright.report.sketch import sketch
 from justright.report.words import printable
 
-WIDTH = 80
+WIDTH, HEIGHT = 80, 23  # a small screen, less a line for the prompt
 _GAP = 2
-_NARROWEST_SKETCH = 24
+_NARROWEST_SKETCH, _SKETCH_HEIGHT = 24, 5
 # The terminal's own palette, which its owner has made readable on their background.
 _TONES = {"under": "blue", "over": "yellow", "both": "magenta", "good": "green", "plain": ""}
 _EFFECTS = {"helps": ("✓", "bold green"), "harms": ("✗", "red"), "unclear": (" ", "")}
@@ -45,17 +46,32 @@ class _Screen:
         self.encoding = encoding
         self.console = Console(file=io.StringIO(), width=width, height=25, legacy_windows=False)
 
-    def lines(self, result: Result) -> Iterator[Text]:
-        for position, block in enumerate(self.blocks(result)):
-            if position:
-                yield Text()
-            for segments in self.console.render_lines(block, pad=False):
-                line = Text.assemble(*((part.text, part.style or "") for part in segments))
-                line.rstrip()
-                yield line
-
-    def blocks(self, result: Result) -> Iterator[RenderableType]:
+    def lines(self, result: Result) -> list[Text]:
+        """If that makes it fit the screen, the least useful remedies share one line."""
         content = digest(result)
+        above = self.rendered(*self.findings(result, content))
+        below = self.rendered(*self.remarks(result, content))
+        remedies = content.remedies
+        # Whether more rows would help is always worth a line.
+        idle = [each for each in remedies if each.effect != "helps" and each.kind != "more_rows"]
+        layouts = (
+            [*above, *self.rendered(*self.remedies(remedies, idle[start:])), *below][1:]
+            for start in range(len(idle), -1, -1)
+        )
+        whole = next(layouts)
+        return next((each for each in chain([whole], layouts) if len(each) <= HEIGHT), whole)
+
+    def rendered(self, *blocks: RenderableType) -> list[Text]:
+        """Each block after an empty line."""
+        lines = []
+        for block in blocks:
+            lines.append(Text())
+            for segments in self.console.render_lines(block, pad=False):
+                lines.append(Text.assemble(*((part.text, part.style or "") for part in segments)))
+                lines[-1].rstrip()
+        return lines
+
+    def findings(self, result: Result, content: Digest) -> Iterator[RenderableType]:
         yield self.heading(content)
         for table in filter(None, (content.losses, content.details)):
             if isinstance(result, Diagnosis):
@@ -66,8 +82,8 @@ class _Screen:
                 yield from self.beside_curve(table, "", result, None)
             else:
                 yield self.table(table)
-        if content.remedies:
-            yield self.remedies(content.remedies)
+
+    def remarks(self, result: Result, content: Digest) -> Iterator[RenderableType]:
         if content.improvement:
             yield self.hanging([("Best model", content.improvement)], "bold")
         if result.notes:
@@ -109,7 +125,7 @@ class _Screen:
         self, table: Table, footer: str, curve: LearningCurve, floor: float | None
     ) -> Iterator[RenderableType]:
         """The table with the learning curve on its right, or below it on a narrow screen."""
-        below = [Text(), self.text(footer)] if footer else []
+        below = [self.text(footer)] if footer else []
         # Long numbers give up their intervals before the curve is pushed down the screen.
         for shown in (table, table.without(INTERVAL)):
             left = Group(self.table(shown), *below)
@@ -123,15 +139,18 @@ class _Screen:
         yield self.sketch(curve, floor, max(self.width, _NARROWEST_SKETCH))
 
     def sketch(self, curve: LearningCurve, floor: float | None, width: int) -> Group:
-        lines = sketch(curve, floor, width, height=6)
+        lines = sketch(curve, floor, width, _SKETCH_HEIGHT)
         return Group(*(Text.assemble(*(self.text(*cell) for cell in line)) for line in lines))
 
-    def remedies(self, remedies: list[RemedyLine]) -> Grid:
+    def remedies(self, remedies: list[RemedyLine], folded: list[RemedyLine]) -> list[Group]:
+        """A row for each, except that the `folded` ones are only named."""
+        if not remedies:
+            return []
         numbers = [Column(justify="right", no_wrap=True) for _ in range(2)]
         grid = Grid.grid(Column(width=1), Column(ratio=1), *numbers, padding=(0, 1), expand=True)
         header = ("", "remedy (gain is the fall in loss)", "gain", " " + INTERVAL)
         grid.add_row(*(self.text(name, "dim") for name in header))
-        for remedy in remedies:
+        for remedy in (each for each in remedies if each not in folded):
             mark, style = _EFFECTS[remedy.effect]
             grid.add_row(
                 self.text(mark, style),
@@ -139,4 +158,7 @@ class _Screen:
                 self.text(remedy.gain, style),
                 self.text(" " + remedy.interval, "dim"),
             )
-        return grid
+        if not folded:
+            return [Group(grid)]
+        kinds = ", ".join(each.kind.replace("_", " ").replace("lambda", "λ") for each in folded)
+        return [Group(grid, self.hanging([("  No clear gain:", kinds)], "dim"))]

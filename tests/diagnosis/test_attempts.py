@@ -1,0 +1,104 @@
+"""The changes that are proposed for unusual models and tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.compose import make_column_transformer as by_column
+from sklearn.ensemble import RandomForestRegressor, VotingRegressor
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+import justright as jr
+from justright.diagnosis.dials import dials
+from justright.diagnosis.epochs import epoch_losses
+from justright.evaluation.opening import open_problem
+from justright.evaluation.subject import subject_of
+
+QUICKLY = {"n_jobs": 1, "cv": 3}
+
+
+class Average(RegressorMixin, BaseEstimator):
+    def __init__(self, estimators):
+        self.estimators = estimators
+
+    def fit(self, X, y):
+        self.fitted_ = [clone(each).fit(X, y) for each in self.estimators]
+        return self
+
+    def predict(self, X):
+        return np.mean([each.predict(X) for each in self.fitted_], axis=0)
+
+
+@pytest.mark.parametrize("model", [Average([Ridge(), Lasso()]), Ridge(np.array([1.0]))])
+def test_parameters_that_cannot_be_turned_are_left_alone(curved, check_remedies, model):
+    X, y = curved()
+    remedies = check_remedies(jr.diagnose(X, y, model=model, **QUICKLY), model, X, y)
+    assert "polynomial_features" in remedies
+    assert "increase_lambda" not in remedies
+
+
+@pytest.mark.parametrize(
+    ("search", "turned"),
+    [
+        (GridSearchCV(LogisticRegression(), {"C": [1.0]}), ["C"]),
+        (GridSearchCV(SVR(), {"kernel": ["linear"]}), ["C"]),
+        (GridSearchCV(SVR(kernel="linear"), {"kernel": ["linear", "rbf"]}), ["C", "gamma"]),
+    ],
+)
+def test_a_search_decides_which_parameters_have_an_effect(search, turned):
+    assert [dial.param for dial in dials(search)] == turned
+
+
+def test_a_parameter_that_two_members_have_is_named_in_full(curved):
+    model = VotingRegressor([("stiff", Ridge(1e4)), ("lasso", Lasso(0.01))])
+    remedies = {r.kind: r for r in jr.diagnose(*curved(), model=model, **QUICKLY).remedies}
+    assert remedies["decrease_lambda"].description.startswith("Lower stiff__alpha from 10000")
+
+
+def test_a_count_of_columns_takes_its_place_among_the_shares(curved):
+    d = jr.diagnose(*curved(90), model=RandomForestRegressor(3, max_features=1), **QUICKLY)
+    (curve,) = [each for each in d.parameter_curves if each.param == "max_features"]
+    assert curve.values == sorted(curve.values)
+
+
+def test_columns_with_numbers_for_labels_can_be_added(shops, check_remedies):
+    X, y = shops()
+    X = pd.DataFrame(X[["a", "c"]].to_numpy())
+    model = make_pipeline(by_column((StandardScaler(), [0])), Ridge())
+    added = check_remedies(jr.diagnose(X, y, model=model, **QUICKLY), model, X, y)["more_features"]
+    assert (added.columns, added.helps) == (("1",), True)
+
+
+def test_a_dropped_column_keeps_its_whole_name_and_the_selector_its_task(curved, check_remedies):
+    X, y = curved()
+    X, y = pd.DataFrame(X, columns=["a__x", "b__x", "idle__x"]), y.round().astype(int)
+    model = make_pipeline(by_column((StandardScaler(), list(X))), Ridge())
+    fewer = check_remedies(jr.diagnose(X, y, model=model, **QUICKLY), model, X, y)["fewer_features"]
+    assert fewer.columns == ("idle__x",)
+    assert fewer.estimator["select_columns"].task == "regression"
+
+
+def losses_by_epoch(X, y, network, **options):
+    problem = open_problem(X, y, QUICKLY | options, 0, [network])
+    return epoch_losses(subject_of(problem, network))
+
+
+def test_the_epochs_end_where_a_network_diverges(curved):
+    X, y = curved()
+    settings = {"solver": "sgd", "activation": "identity", "learning_rate_init": 0.2}
+    losses = losses_by_epoch(3 * X, 10 * y, MLPRegressor(max_iter=2, **settings))
+    assert 0 < losses.shape[1] < 20
+    assert np.isfinite(losses).all()
+
+
+def test_every_epoch_heeds_the_weights():
+    X, y = np.random.default_rng(0).normal(size=(120, 2)), np.tile([0.0, 4.0], 60)
+    network = MLPRegressor(hidden_layer_sizes=(2,), learning_rate_init=0.1, max_iter=10)
+    losses = losses_by_epoch(X, y, network, sample_weight=np.tile([1e-3, 1.0], 60))
+    # Without the weights it would settle on 2, and lose 4.
+    assert losses[1, -1] < 0.5
