@@ -14,7 +14,8 @@ import zlib
 import numpy as np
 
 import justright as jr
-from benchmarks.simulated import FAMILIES, selected_polynomial, true_parts
+from benchmarks.simulated import FAMILIES
+from benchmarks.true_parts import selected_polynomial, true_parts
 
 OPPOSITE = {"high_bias": "high_variance", "high_variance": "high_bias"}
 # skore has no word for these, so a generous reading accepts the nearest that it has.
