@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from justright.evaluation.curves import validation_curve as validation_curve
     from justright.evaluation.estimate import Estimate as Estimate
     from justright.evaluation.families import Family as Family
-    from justright.evaluation.families import Knob as Knob
     from justright.evaluation.families import register_family as register_family
+    from justright.evaluation.knob import Knob as Knob
     from justright.evaluation.results import LearningCurve as LearningCurve
     from justright.evaluation.results import Selection as Selection
     from justright.evaluation.results import ValidationCurve as ValidationCurve
@@ -64,7 +64,7 @@ _HOMES = {
     "validation_curve": "evaluation.curves",
     "Estimate": "evaluation.estimate",
     "Family": "evaluation.families",
-    "Knob": "evaluation.families",
+    "Knob": "evaluation.knob",
     "register_family": "evaluation.families",
     "LearningCurve": "evaluation.results",
     "Selection": "evaluation.results",

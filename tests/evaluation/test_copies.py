@@ -11,7 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from justright.evaluation.copies import find_copies, row_hashes
+from justright.evaluation.copies import find_copies
+from justright.evaluation.exact_copies import row_hashes
 
 
 def repeats(columns, noise, counts=(8,) * 60):

@@ -4,14 +4,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    TimeSeriesSplit,
+    cross_val_predict,
+)
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import justright as jr
-from justright.evaluation.dealing import deal_rows
+from justright.evaluation.dealing import deal_groups, deal_rows
 
 SEEN = []
 
@@ -132,3 +140,85 @@ def test_tables_that_are_merely_sorted_stay_shuffled(public_data, name, target):
     frame = pd.read_csv(public_data / "tables" / f"{name}.csv.gz")
     found = jr.select(frame, target, degrees=1, lambdas=1)
     assert not any("shuffle" in note for note in found.notes)
+
+
+def noise(rows=200):
+    values = np.random.default_rng(0).normal(size=(rows, 4))
+    return values[:, 1:], values[:, 0]
+
+
+def test_groups_of_equally_common_classes_are_stratified():
+    groups, classes = np.arange(300) // 2, np.arange(300) // 100
+    hands = deal_groups(groups, classes, 5, 0, [0])
+    assert (pd.crosstab(hands, classes) == 20).all(axis=None)
+    np.testing.assert_array_equal(deal_groups(groups, 2 - classes, 5, 0, [0]), hands)
+
+
+@pytest.mark.parametrize("parts", [["train", "test"], ["train", "cv", "test"]])
+@pytest.mark.parametrize(("name", "message"), [("groups", "two parts"), ("time", "time order")])
+def test_a_split_that_contradicts_groups_or_time_is_refused(parts, name, message):
+    with pytest.raises(jr.InputError, match=message):
+        jr.select(*noise(), split=np.resize(parts, 200), **{name: np.arange(200) // 4})
+
+
+def test_a_splitter_gets_the_groups_by_their_own_names():
+    X, y = noise()
+    groups = np.random.default_rng(0).permutation(40).astype(str).repeat(5)
+    found = jr.select(X, y, models=[Ridge()], cv=GroupKFold(4), groups=groups, test_size=0)
+    expected = cross_val_predict(Ridge(), X, y, cv=GroupKFold(4), groups=groups)
+    assert found.cv_loss.value == pytest.approx(np.mean((y - expected) ** 2))
+    assert found.notes == []
+
+
+def test_folds_that_part_the_given_groups_are_noted():
+    found = jr.select(*noise(), cv=list(KFold(4).split(range(200))), groups=np.arange(200) % 20)
+    assert any("groups that they also train on" in note for note in found.notes)
+
+
+@pytest.mark.parametrize(
+    ("cv", "message"),
+    [
+        (KFold, "write KFold"),
+        (object(), "2 or more folds"),
+        (PredefinedSplit(np.arange(100) % 3), "cv has 100"),
+        ([1, 2], "pairs of row positions"),
+    ],
+)
+def test_unusable_folds_are_named(cv, message):
+    with pytest.raises(jr.InputError, match=message):
+        jr.select(*noise(), cv=cv)
+
+
+@pytest.mark.parametrize("rows_by_year", [(60, 140), (60, 60, 80)])
+def test_a_series_of_few_years_is_split_and_has_intervals(rows_by_year):
+    X, y = noise()
+    year = np.repeat(2020 + np.arange(len(rows_by_year)), rows_by_year)
+    found = jr.select(pd.DataFrame({"x": X[:, 0], "year": year}), y + year)
+    assert any("drifts" in note for note in found.notes)
+    assert found.cv_loss.error > 0
+    if len(rows_by_year) > 2:
+        assert found.test_loss.error > 0
+    else:
+        assert any("hold any out to test" in note for note in found.notes)
+
+
+def test_a_target_of_years_is_not_its_own_time():
+    X, _ = noise()
+    frame = pd.DataFrame({"x": X[:, 0], "year": 1950 + np.arange(200) // 3})
+    assert jr.select(frame, "year").cv_loss == jr.select(frame[["x"]], frame.year).cv_loss
+
+
+def test_rows_without_a_target_are_nobodys_copies():
+    X, y = noise()
+    found = jr.select(np.vstack([X, X]), np.append(y, y * np.nan))
+    assert found.cv_loss.value == pytest.approx(jr.select(X, y).cv_loss.value)
+
+
+@pytest.mark.parametrize("columns", [["text", "y"], ["text", "flag", "y"]])
+def test_repeated_text_stays_in_one_fold(columns):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"word{k}" for k in rng.integers(0, 5000, 8)) for _ in range(300)]
+    frame = pd.DataFrame({"text": texts, "flag": rng.integers(0, 2, 300), "y": noise(300)[1]})
+    model = make_pipeline(make_column_transformer((CountVectorizer(), "text")), Ridge())
+    found = jr.select(pd.concat([frame, frame])[columns], "y", models=[model])
+    assert found.cv_loss.value > 0.8 * frame.y.var()

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 
@@ -32,6 +33,18 @@ class Adapter(BaseEstimator):
     def predict_proba(self, X: Any) -> Any:
         return self.estimator_.predict_proba(X)
 
+    @_offers("decision_function")
+    def decision_function(self, X: Any) -> Any:
+        return self.estimator_.decision_function(X)
+
+
+def has_tags(estimator: Any) -> bool:
+    # A mixin without BaseEstimator has the method, which then fails.
+    try:
+        return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator) is not None
+    except AttributeError:
+        return False
+
 
 def as_last_step(estimator: Any) -> Any:
-    return estimator if hasattr(estimator, "__sklearn_tags__") else Adapter(estimator)
+    return estimator if has_tags(estimator) else Adapter(estimator)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-SLICES = 16
+SLICES = 16  # equal parts of a fold's training rows; a learning curve trains on the first few
 # Every leading part of this order is spread evenly, so a few rows still reach every subset.
 _SLICE_ORDER = np.array([0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15], dtype=np.int8)
-_DECKS = 512
+_DECKS = 512  # picking among a few shuffles of the folds is quicker than shuffling for each round
 
 
 def members(codes: np.ndarray, count: int) -> Iterator[np.ndarray]:
@@ -24,7 +24,7 @@ def members(codes: np.ndarray, count: int) -> Iterator[np.ndarray]:
 
 
 def _held_out(count: int, share: float, rng: np.random.Generator) -> np.ndarray:
-    """One position from each stretch of 1 / share."""
+    """The test rows' positions: one at random from each stretch of 1 / share rows."""
     if share == 0 or count < 3:
         return np.zeros(0, dtype=np.intp)
     edges = (np.arange(int(count * share) + 2) / share + 1e-9).astype(np.intp)
@@ -53,6 +53,7 @@ def deal(count: int, folds: int, test_share: float, seed: list[int]) -> np.ndarr
 def deal_rows(
     classes: np.ndarray | None, n_rows: int, folds: int, test_share: float, seed: list[int]
 ) -> np.ndarray:
+    """A fold for each row, or `folds` for a test row. Each class is dealt on its own."""
     if classes is None:
         return deal(n_rows, folds, test_share, seed)
     hands = np.empty(n_rows, dtype=np.min_scalar_type(-folds - 2))
@@ -66,13 +67,20 @@ def deal_rows(
 def deal_groups(
     groups: np.ndarray, classes: np.ndarray | None, folds: int, test_share: float, seed: list[int]
 ) -> np.ndarray:
-    """The same for whole groups. Those of like class and size go to different folds."""
+    """A fold for each row, or `folds` for a test row, with each group kept whole.
+
+    Groups are dealt in order of their rarest class and their size, so like ones are spread out.
+    """
     sizes = np.bincount(groups)
     order = np.random.default_rng([*seed, 2]).permutation(np.flatnonzero(sizes))
     order = order[np.argsort(-sizes[order], kind="stable")]
     if classes is not None:
-        rarity = 1 / np.maximum(np.bincount(classes), 1)
-        rarest = np.zeros(len(sizes))
+        # Classes of equal size rank by where they first appear, and not by what they are called.
+        counts = np.bincount(classes)
+        first = np.full(len(counts), len(classes))
+        np.minimum.at(first, classes, np.arange(len(classes)))
+        rarity = np.argsort(np.lexsort((first, -counts)))
+        rarest = np.zeros(len(sizes), dtype=rarity.dtype)
         np.maximum.at(rarest, groups, rarity[classes])
         order = order[np.argsort(rarest[order], kind="stable")]
     dealt = deal(len(order), folds, test_share, seed)
@@ -88,7 +96,10 @@ def deal_slices(
     groups: np.ndarray | None,
     seed: list[int],
 ) -> np.ndarray:
-    """A slice for each row of the `learning` cells. Slice 0 holds every class, in two cells."""
+    """A slice for each row of the `learning` cells.
+
+    Slice 0 gets a row of each class from two cells, so that it has one whichever is left out.
+    """
     rng = np.random.default_rng([*seed, 3])
     slices = np.zeros(len(cell), dtype=np.int8)
     if groups is not None:

@@ -1,34 +1,23 @@
 """Which parameters set a model's capacity and its penalty, and in which direction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from justright.evaluation.knob import (
+    Knob,
+    gamma_in_effect,
+    limit,
+    network_size,
+    rows_in_leaf,
+    scaled_gamma,
+    share_of_columns,
+    spread_of_y,
+)
 from justright.evaluation.layers import layers
 from justright.linear.estimators import PolynomialModel
-
-
-@dataclass(frozen=True)
-class Knob:
-    """A parameter worth turning.
-
-    `values` run from the stiffest model to the most flexible, and need not hold the current one.
-    `rank` places a value that is not a plain number on the same scale as those that are. The X and
-    y that `unit` and `resolve` get are those that the estimator sees, after any steps before it.
-    """
-
-    param: str
-    role: Literal["penalty", "capacity"]
-    values: Sequence[Any]
-    rank: Callable[[Any], float] = float
-    unit: Callable[[Any, np.ndarray], float] | None = None  # `values` are multiples of unit(X, y)
-    resolve: Callable[[Any, Any], Any] | None = None  # what (value, X) stands for: "scale", say
-    default: Any = None  # what None stands for, where a library fills that in late
-    aliases: Sequence[str] = ()  # other names that override `param` when they are given
-    applies: Callable[[Any], bool] | None = None  # to an estimator with these settings
 
 
 @dataclass(frozen=True)
@@ -50,48 +39,6 @@ def _powers(first: int, last: int, steps: Sequence[int] = (1, 3)) -> list[float]
     return values if first < last else values[::-1]
 
 
-def _unlimited(value: Any) -> float:
-    """None means no limit, and so do 0 and -1 in the boosting libraries."""
-    return np.inf if value is None or value <= 0 else float(value)
-
-
-def _rows_in_leaf(value: Any, X: Any) -> int:
-    return int(value if value >= 1 else np.ceil(value * X.shape[0]))
-
-
-def _share_of_columns(value: Any, X: Any) -> float:
-    width = X.shape[1]
-    if value is None or isinstance(value, float):
-        return value or 1.0
-    count = {"sqrt": np.sqrt(width), "log2": np.log2(width)}.get(value, value)
-    return round(max(int(count), 1) / width, 3)
-
-
-def _spread_of_y(X: Any, y: np.ndarray) -> float:
-    return float(y.std()) or 1.0
-
-
-def _scaled_gamma(X: Any, y: Any = None) -> float:
-    """scikit-learn's gamma="scale"."""
-    if sparse.issparse(X):
-        variance = X.multiply(X).mean() - X.mean() ** 2
-    else:
-        variance = np.asarray(X, dtype=float).var()
-    return float(1 / (X.shape[1] * variance)) if variance else 1.0
-
-
-def _gamma(value: Any, X: Any) -> float:
-    if value not in ("scale", "auto", None):
-        return float(value)
-    return float(f"{_scaled_gamma(X) if value == 'scale' else 1 / X.shape[1]:.2g}")
-
-
-def network_size(hidden: Any) -> float:
-    """About the number of weights, for ten inputs."""
-    widths = [10, *np.atleast_1d(hidden), 1]
-    return float(np.dot(widths[:-1], widths[1:]))
-
-
 def _uses_c(model: Any) -> bool:
     """From scikit-learn 1.10, C is "deprecated" unless it is set, and alpha = 1 / C rules."""
     return not isinstance(getattr(model, "C", ""), str)
@@ -105,15 +52,19 @@ def _grows_trees(model: Any) -> bool:
     return bool(model.booster != "gblinear")
 
 
-_TREE_DEPTH = Knob("max_depth", "capacity", (1, 2, 3, 4, 6, 8, 12, None), _unlimited)
+def _limits_depth(model: Any) -> bool:
+    return limit(model.max_depth) < np.inf
+
+
+_TREE_DEPTH = Knob("max_depth", "capacity", (1, 2, 3, 4, 6, 8, 12, None), limit)
 _TREE_LEAVES = Knob(
     "max_leaf_nodes",
     "capacity",
     (2, 4, 8, 16, 32, 128, None),
-    _unlimited,
+    limit,
     applies=lambda tree: tree.max_leaf_nodes is not None,
 )
-_LEAF_ROWS = Knob("min_samples_leaf", "capacity", (100, 50, 20, 10, 5, 2, 1), resolve=_rows_in_leaf)
+_LEAF_ROWS = Knob("min_samples_leaf", "capacity", (100, 50, 20, 10, 5, 2, 1), resolve=rows_in_leaf)
 _PRUNING = Knob("ccp_alpha", "penalty", (np.inf, 0.0), applies=lambda tree: tree.ccp_alpha > 0)
 _ROUNDS = (10, 30, 100, 300, 1000)
 _LEAVES = (2, 4, 8, 16, 31, 63, 127)
@@ -124,18 +75,30 @@ _C = Knob("C", "penalty", _powers(-4, 4), applies=lambda m: _is_penalized(m) and
 _INVERSE_C = Knob("alpha", "penalty", _powers(4, -4), applies=lambda model: not _uses_c(model))
 _KERNEL_C = Knob("C", "penalty", _powers(-2, 3, (1,)))
 # A regression's hinge is in units of y, and its penalty in their square.
-_REGRESSION_C = Knob("C", "penalty", _powers(-2, 2, (1,)), unit=_spread_of_y)
+_REGRESSION_C = Knob("C", "penalty", _powers(-2, 2, (1,)), unit=spread_of_y)
 _GAMMA = Knob(
     "gamma",
     "capacity",
     _powers(-2, 2),
-    unit=_scaled_gamma,
-    resolve=_gamma,
+    unit=scaled_gamma,
+    resolve=gamma_in_effect,
     applies=lambda model: model.kernel not in ("linear", "precomputed", "cosine"),
 )
-_XGB_DEPTH = Knob(
-    "max_depth", "capacity", (1, 2, 4, 6, 10), _unlimited, default=6, applies=_grows_trees
+# LightGBM prefers its main name for a parameter, then the shortest. These beat scikit-learn's.
+_LGBM_ROUNDS = (
+    "num_iterations",
+    "n_iter",
+    "nrounds",
+    "max_iter",
+    "num_tree",
+    "num_round",
+    "num_trees",
+    "num_rounds",
+    "num_iteration",
+    "num_boost_round",
 )
+_LGBM_LEAF_ROWS = ("min_data_in_leaf", "min_data", "min_samples_leaf")
+_XGB_DEPTH = Knob("max_depth", "capacity", (1, 2, 4, 6, 10), limit, default=6, applies=_grows_trees)
 _XGB_LEAF_WEIGHT = Knob(
     "min_child_weight", "capacity", (30, 10, 3, 1, 0.1), default=1, applies=_grows_trees
 )
@@ -157,7 +120,7 @@ FAMILIES: list[Family] = [
     ),
     Family(
         ("Lasso", "ElasticNet", "LassoLars"),
-        (Knob("alpha", "penalty", _powers(0, -4), unit=_spread_of_y),),
+        (Knob("alpha", "penalty", _powers(0, -4), unit=spread_of_y),),
         quick=True,
         linear=True,
     ),
@@ -206,10 +169,8 @@ FAMILIES: list[Family] = [
         ),
         (
             _LEAF_ROWS,
-            Knob("max_features", "capacity", (0.1, 0.3, 0.6, 1.0), resolve=_share_of_columns),
-            Knob(
-                "max_depth", "capacity", (8, None), _unlimited, applies=lambda f: bool(f.max_depth)
-            ),
+            Knob("max_features", "capacity", (0.1, 0.3, 0.6, 1.0), resolve=share_of_columns),
+            Knob("max_depth", "capacity", (8, None), limit, applies=_limits_depth),
             _TREE_LEAVES,
             _PRUNING,
         ),
@@ -218,14 +179,14 @@ FAMILIES: list[Family] = [
     ),
     Family(
         ("BaggingRegressor", "BaggingClassifier"),
-        (Knob("max_features", "capacity", (0.3, 0.6, 1.0), resolve=_share_of_columns),),
+        (Knob("max_features", "capacity", (0.3, 0.6, 1.0), resolve=share_of_columns),),
         memorizes=True,
         averages=True,
     ),
     Family(
         ("GradientBoostingRegressor", "GradientBoostingClassifier"),
         (
-            Knob("max_depth", "capacity", (1, 2, 3, 5, 8), _unlimited),
+            Knob("max_depth", "capacity", (1, 2, 3, 5, 8), limit),
             Knob("n_estimators", "capacity", _ROUNDS),
             Knob("learning_rate", "penalty", _RATES),
         ),
@@ -233,11 +194,9 @@ FAMILIES: list[Family] = [
     Family(
         ("HistGradientBoostingRegressor", "HistGradientBoostingClassifier"),
         (
-            Knob("max_leaf_nodes", "capacity", _LEAVES, _unlimited),
+            Knob("max_leaf_nodes", "capacity", _LEAVES, limit),
             Knob("max_iter", "capacity", _ROUNDS),
-            Knob(
-                "max_depth", "capacity", (4, None), _unlimited, applies=lambda m: bool(m.max_depth)
-            ),
+            Knob("max_depth", "capacity", (4, None), limit, applies=_limits_depth),
             Knob("min_samples_leaf", "capacity", _BOOSTED_LEAF_ROWS),
             Knob("l2_regularization", "penalty", _L2),
             Knob("learning_rate", "penalty", _RATES),
@@ -247,14 +206,10 @@ FAMILIES: list[Family] = [
         ("LGBMModel",),
         (
             Knob("num_leaves", "capacity", _LEAVES),
-            Knob(
-                "n_estimators", "capacity", _ROUNDS, aliases=("num_iterations", "num_boost_round")
-            ),
-            Knob("max_depth", "capacity", (4, -1), _unlimited, applies=lambda m: m.max_depth > 0),
-            Knob(
-                "min_child_samples", "capacity", _BOOSTED_LEAF_ROWS, aliases=("min_data_in_leaf",)
-            ),
-            Knob("reg_lambda", "penalty", _L2, aliases=("lambda_l2",)),
+            Knob("n_estimators", "capacity", _ROUNDS, aliases=_LGBM_ROUNDS),
+            Knob("max_depth", "capacity", (4, -1), limit, applies=_limits_depth),
+            Knob("min_child_samples", "capacity", _BOOSTED_LEAF_ROWS, aliases=_LGBM_LEAF_ROWS),
+            Knob("reg_lambda", "penalty", _L2, aliases=("lambda_l2", "lambda")),
             Knob("learning_rate", "penalty", _RATES),
         ),
     ),
@@ -309,7 +264,7 @@ def predicting_family(model: Any) -> Family:
 
 
 def is_parametric(model: Any) -> bool:
-    """Whether its gap shrinks with the rows as that of least squares does."""
+    """Whether more rows close its train-validation gap as quickly as for least squares."""
     last = layers(model)[-1].estimator
     return predicting_family(model).linear or isinstance(last, PolynomialModel)
 

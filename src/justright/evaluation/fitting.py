@@ -5,21 +5,38 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn import config_context, get_config
 from sklearn.base import clone
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from justright.evaluation.adapter import Adapter
 from justright.evaluation.layers import layers
+from justright.evaluation.problem import column_choices
 from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
 from justright.linear.objective import UNSEEN_CLASS_ROWS
 from justright.table.transformer import PrepareColumns
+
+# scikit-learn's, and the names that LightGBM, XGBoost and CatBoost prefer to it.
+_THREAD_PARAMETERS = ("n_jobs", "num_threads", "nthread", "thread_count")
+# These take **params, but refuse any unless scikit-learn's metadata routing is on.
+_NEED_ROUTING = (
+    "FixedThresholdClassifier",
+    "OneVsOneClassifier",
+    "OneVsRestClassifier",
+    "OutputCodeClassifier",
+    "RFECV",
+    "SelfTrainingClassifier",
+    "TunedThresholdClassifierCV",
+)
 
 
 def unwrapped(model: Any) -> tuple[Any, dict[str, Any] | None]:
     """A model that we made, such as `Selection.model`, as its last step and its column choices."""
     is_pair = isinstance(model, Pipeline) and len(model) == 2
     if is_pair and isinstance(model[0], PrepareColumns) and isinstance(model[1], PolynomialModel):
-        return model[1], {name: value for name, value in model[0].get_params().items() if value}
+        return model[1], column_choices(model[0].get_params())
     return model, None
 
 
@@ -36,26 +53,39 @@ def fresh(estimator: Any, seed: int, one_thread: bool = False) -> Any:
         last = name.rpartition("__")[2]
         if last == "random_state" and value is None:
             changes[name] = seed
-        elif last == "n_jobs" and one_thread and (value is not None or _boosts(copy, name)):
+        elif one_thread and last in _THREAD_PARAMETERS and (value or _is_foreign(copy, name)):
             changes[name] = 1
     return copy.set_params(**changes) if changes else copy
 
 
-def _boosts(estimator: Any, parameter: str) -> bool:
-    """LightGBM and XGBoost take n_jobs=None to mean all cores; scikit-learn takes it for one."""
+def _is_foreign(estimator: Any, parameter: str) -> bool:
+    """Outside scikit-learn, as in LightGBM and XGBoost, n_jobs=None may mean all cores."""
     path = parameter.rpartition("__")[0]
     owner = estimator.get_params()[path] if path else estimator
     return not type(owner).__module__.startswith("sklearn.")
 
 
-def weight_argument(model: Any) -> str | None:
-    """The keyword by which `fit` takes sample weights, or None if it takes none."""
+def _requested(model: Any) -> set[str]:
+    """What the model asks for through metadata routing, if the user has turned that on."""
+    if not get_config()["enable_metadata_routing"]:
+        return set()
+    try:
+        return set(get_routing_for_object(model).consumes("fit", ["sample_weight", "groups"]))
+    except NotImplementedError:  # AdaBoost has no routing.
+        return set()
+
+
+def _weight_keyword(model: Any) -> str | None:
+    """Without routing, a pipeline wants the name of a step before the keyword."""
     for layer in layers(model):
-        parameters = inspect.signature(layer.estimator.fit).parameters
-        passes_on = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        estimator = layer.estimator
+        parameters = inspect.signature(estimator.fit).parameters
+        passes_on = type(estimator).__name__ not in _NEED_ROUTING and any(
+            each.kind is each.VAR_KEYWORD for each in parameters.values()
+        )
         # Voting and stacking hand the same keyword to each of their members.
-        members = [each for _, each in getattr(layer.estimator, "estimators", ()) if each != "drop"]
-        members_take = members and all(weight_argument(m) == "sample_weight" for m in members)
+        members = [each for _, each in getattr(estimator, "estimators", ()) if each != "drop"]
+        members_take = members and all(_weight_keyword(m) == "sample_weight" for m in members)
         if "sample_weight" in parameters or (passes_on and members_take):
             return f"{layer.fit_prefix}sample_weight"
         if not passes_on:
@@ -63,16 +93,31 @@ def weight_argument(model: Any) -> str | None:
     return None
 
 
+def weight_argument(model: Any) -> str | None:
+    """The keyword by which `fit` takes sample weights, or None if it takes none."""
+    return "sample_weight" if "sample_weight" in _requested(model) else _weight_keyword(model)
+
+
 def fit(
     model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
 ) -> Any:
-    arguments = {}
-    if weight is not None and (keyword := weight_argument(model)):
-        arguments[keyword] = weight
+    """By routing where the model asks for that, and otherwise by each step's own keywords."""
+    given = {"sample_weight": weight, "groups": groups}
+    routed = {name: given[name] for name in _requested(model) if given[name] is not None}
+    if routed and (weight is None or "sample_weight" in routed):
+        try:
+            model.fit(X, y, **routed)
+            return model
+        except UnsetMetadataPassedError:  # A step that a remedy added has stated no request.
+            pass
+    keywords = {}
+    if weight is not None and (keyword := _weight_keyword(model)):
+        keywords[keyword] = weight
     for layer in layers(model):
         if groups is not None and "Group" in type(getattr(layer.estimator, "cv", None)).__name__:
-            arguments[f"{layer.fit_prefix}groups"] = groups
-    model.fit(X, y, **arguments)
+            keywords[f"{layer.fit_prefix}groups"] = groups
+    with config_context(enable_metadata_routing=False if keywords else None):
+        model.fit(X, y, **keywords)
     return model
 
 
@@ -82,12 +127,21 @@ def numbers_its_classes(model: Any) -> bool:
 
 
 def _positions(classes: np.ndarray, labels: Any) -> np.ndarray:
-    order = np.argsort(classes)
-    return order[np.searchsorted(classes, np.asarray(labels).reshape(-1), sorter=order)]
+    labels, order = np.asarray(labels).reshape(-1), np.argsort(classes)
+    positions = order[np.searchsorted(classes, labels, sorter=order).clip(max=len(classes) - 1)]
+    if len(strays := labels[classes[positions] != labels]):
+        raise ValueError(
+            f"it predicts {strays[0]}, which is not a class of the target; if it is a regression "
+            'model, give task="regression"'
+        )
+    return positions
 
 
 def predict(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -> np.ndarray:
-    """Numbers (m,), or a probability for each of `classes`, also those that the fit never saw."""
+    """Numbers (m,), or a probability for each of `classes`.
+
+    A class that was not among the `n_fitted` training rows gets a small share.
+    """
     if classes is None:
         return np.asarray(estimator.predict(X), dtype=float).reshape(-1)
     if hasattr(estimator, "predict_proba"):
@@ -98,7 +152,8 @@ def predict(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -
         shares = np.full((len(found), len(classes)), UNSEEN_CLASS_ROWS / n_fitted)
         shares[:, seen] = found[:, : len(seen)]
         return shares / shares.sum(axis=1, keepdims=True)
-    # Without probabilities only the largest entry is scored. The others let fits be averaged.
+    # Without probabilities the error rate reads only the largest entry. Decision scores fill in
+    # the others, which rank the rows for the AUC and let fits be averaged.
     guesses = _positions(classes, estimator.predict(X))
     shares = np.eye(len(classes))[guesses]
     if hasattr(estimator, "decision_function"):
@@ -121,7 +176,7 @@ def ran_out_of_steps(estimator: Any) -> bool:
     # For boosting, max_iter is the number of trees.
     if not isinstance(most, int) or most < 1 or taken is None or hasattr(last, "max_bins"):
         return False
-    return bool(np.max(taken) >= most)
+    return bool(np.max(taken, initial=0) >= most)
 
 
 def innermost(fitted: Any) -> Any:

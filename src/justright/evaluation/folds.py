@@ -1,4 +1,9 @@
-"""Fits, each a set of cells to train on and a set to validate on."""
+"""Which rows each fit trains on and validates on.
+
+A *cell* is a set of rows that every fit treats alike, so a fit is a pair of masks over the cells.
+Plain 5-fold validation has five fits and seven cells: the folds, the test rows and the unused
+rows. A learning curve cuts each fold into smaller cells and fits it once for each size, or *slot*.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,15 +24,15 @@ WHOLE: Span = (0, SLICES)
 class Folds:
     """Fits that can share one pass. The last two cells are the test rows and the unused rows."""
 
-    cell: np.ndarray  # (n_rows,)
-    train: np.ndarray  # (n_fits, n_cells)
-    valid: np.ndarray
-    fold: np.ndarray  # (n_fits,): the fold that it belongs to
-    slot: np.ndarray  # the trial that it belongs to: the size, in a learning curve
+    cell: np.ndarray  # (n_rows,): each row's cell
+    train: np.ndarray  # (n_fits, n_cells): the cells that each fit trains on
+    valid: np.ndarray  # (n_fits, n_cells): and those that it validates on
+    fold: np.ndarray  # (n_fits,): each fit's fold
+    slot: np.ndarray  # (n_fits,): each fit's size in a learning curve, from 0; otherwise 0
 
     @classmethod
     def of(cls, cell: np.ndarray, train: np.ndarray, valid: np.ndarray, first: int = 0) -> "Folds":
-        """From masks over the learning cells alone."""
+        """From masks that lack the last two cells. The folds are numbered from `first`."""
         masks = np.zeros((2, len(train), train.shape[1] + 2), dtype=bool)
         masks[:, :, :-2] = train, valid
         fits = np.arange(len(train))
@@ -87,7 +92,10 @@ class Folds:
         return replace(self, cell=cell, train=self.train[:, kept], valid=self.valid[:, kept])
 
     def refined(self, band: np.ndarray, inside: np.ndarray) -> "Folds":
-        """Fit i again for each slot s, on its rows whose band is marked in inside[i, s]."""
+        """Each fit once for each slot, trained on some of its rows and validated as before.
+
+        `band` numbers the rows' subsets, and `inside[fit, slot]` marks those to train on.
+        """
         n_fits, n_slots, n_bands = inside.shape
         count = self.n_cells - 2
         cell: Any = self.cell.astype(np.int16 if self.n_cells * n_bands < 2**15 else np.int32)
@@ -149,7 +157,7 @@ def from_indices(
 ) -> Iterator[Folds]:
     """Folds from (training rows, validation rows). `role` is 0, or 1 for test and 2 for unused."""
     cell, first = np.zeros(len(role), dtype=np.int16), 0
-    history = np.zeros((0, 1), dtype=np.int8)  # for each fit and cell: 1 trains, 2 validates
+    history = np.zeros((0, 1), dtype=np.int8)  # (n_fits, n_cells): 1 trains, 2 validates
 
     def finished() -> Folds:
         numbered = np.where(role == 0, cell, history.shape[1] - 1 + role).astype(np.int8)
@@ -160,6 +168,7 @@ def from_indices(
             yield finished()
             cell, first = np.zeros_like(cell), first + len(history)
             history = np.zeros((0, 1), dtype=np.int8)
+        # Cut each cell by what this fit does with its rows, and number the pieces that have any.
         code = np.zeros(len(role), dtype=np.int16)
         code[train] = 1
         code[valid] += 2

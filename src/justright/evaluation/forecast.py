@@ -87,18 +87,26 @@ class _Prior:
         if ratio < INTERPOLATES:
             # A single tree varies much from fit to fit; boosting to zero loss keeps on learning.
             slope, luck = (TYPICAL_SLOPE, 1.3) if memorizes else (0.22, 0.6)
-            return cls(slope, 0.6, 0.08, 1.0, (0.04, 0.8), luck)
+            return cls(slope, 0.6, levelling=0.08, sampling=1.0, misfit=(0.04, 0.8), luck=luck)
         if memorizes:
             # A forest's training loss is a fixed share of its loss out of bag: a second curve.
             slope = TYPICAL_SLOPE if trend is None else 0.065 + 1.35 * max(trend, 0)
-            return cls(slope, 1.1, 0.05, 3.0, (0.033, 0.8), 0.55)
+            return cls(slope, 1.1, levelling=0.05, sampling=3.0, misfit=(0.033, 0.8), luck=0.55)
         gap, trend = float(_gap(ratio)), trend or 0.0
         slope = 0.006 * min(math.sqrt(400 / size), 1)
         slope += 1.15 * gap / (1 + 1.6 * gap) * math.exp(0.17 * min(trend, 0))
         # If even the training loss falls, a penalty or a leaf size is loosening as rows arrive.
         slope += 0.13 * min(max(trend, 0), 0.3)
         levelling = 0.9 * math.exp(-2 * gap - 0.55 * trend)
-        return cls(slope, 0.4, levelling, 0.25, (0.007, 1.65), 0.2, gap)
+        return cls(
+            slope,
+            0.4,
+            levelling,
+            sampling=0.25,
+            misfit=(0.007, 1.65),
+            luck=0.2,
+            columns_per_row=gap,
+        )
 
     def draw(self, rng: np.random.Generator) -> _Curves:
         spread = self.slope_spread * rng.standard_t(TAIL_FREEDOM, DRAWS)
@@ -106,6 +114,7 @@ class _Prior:
         rate = slope + self.levelling * rng.lognormal(0, 0.6, DRAWS)
         excess, shift = slope / rate, 0.18 * rng.random(DRAWS) ** 2
         if self.columns_per_row:
+            # Some of the draws follow the exact law of least squares, σ² / (1 − columns / rows).
             some = DRAWS // 6
             excess[:some] = np.minimum(self.columns_per_row * rng.lognormal(0, 0.1, some), 0.95)
             rate[:some], shift[:some] = 1, -excess[:some]

@@ -1,24 +1,27 @@
 """Notice rows that a plain shuffle would leak between, and split them honestly."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from justright.errors import InputError
-from justright.evaluation.copies import find_copies, row_hashes
-from justright.evaluation.problem import Pool
+from justright.evaluation.copies import find_copies, groups_of_equal
+from justright.evaluation.exact_copies import FINE_LEVELS, LEAST_SHARE, row_hashes
+from justright.evaluation.problem import Pool, offered_columns
 from justright.evaluation.series import drifts
-from justright.evaluation.splits import Request
+from justright.evaluation.splits import LEARN, Request
 from justright.linear.estimators import SAMPLE_ROWS, thinned_in_runs
+from justright.table.column import Column
 from justright.table.keys import date_columns
 from justright.table.preparation import Preparation
-from justright.table.rows import take_columns
+from justright.table.rows import column_at, column_names, is_sparse, take_columns
 from justright.table.stream import Stream
 
 # Past this, copies are looked for in a sample, and only exact ones are then kept together.
 MOST_COMPARED_ROWS = 200_000
+SENTENCE_WORDS = 5
 
 
 def guard_against_leaks(
@@ -28,7 +31,9 @@ def guard_against_leaks(
     y: np.ndarray,
     columns: dict[str, Any],
     options: Mapping[str, Any],
-    models: Sequence[Any],
+    *,
+    target_column: str | None,
+    own_model: bool,
 ) -> tuple[Request, str | None]:
     """The request, with the times or groups that were found, and a sentence on them."""
     told = any(options.get(name) is not None for name in ("split", "groups", "time"))
@@ -37,22 +42,22 @@ def guard_against_leaks(
     if options.get("detect_series", True):
         n_classes = 0 if request.classes is None else int(y.max()) + 1
         for name, times in date_columns(pool.table).items():
-            if drifts(times, y[pool.rows], n_classes):
+            if name != target_column and drifts(times, y[pool.rows], n_classes):
                 return replace(request, times=_all_times(table, name)), (
                     f'The target drifts along "{name}", so folds look forward in time and the '
                     "latest rows are the test rows; detect_series=False (--no-detect-series) "
                     "shuffles them."
                 )
     if options.get("detect_copies", True):
-        groups = _copies(table, pool, columns, request.seed, thorough=len(models) > 0)
-        if groups is not None:
-            sizes = np.bincount(groups)
-            if np.count_nonzero(sizes) >= 2 * max(int(request.cv), 2):
-                return replace(request, groups=groups), (
-                    f"{sizes[sizes > 1].sum():,} rows are copies or near-copies of others, and "
-                    "stay in one fold with them; detect_copies=False (--no-detect-copies) parts "
-                    "them."
-                )
+        used = request.role == LEARN
+        found = _copies(table, used, pool, columns, request.seed, own_model)
+        if found is not None and len(sizes := np.bincount(found)) >= 2 * request.cv:
+            groups = np.zeros(len(used), dtype=found.dtype)
+            groups[used] = found
+            return replace(request, groups=groups), (
+                f"{sizes[sizes > 1].sum():,} rows are copies or near-copies of others, and stay "
+                "in one fold with them; detect_copies=False (--no-detect-copies) parts them."
+            )
     return request, None
 
 
@@ -70,28 +75,53 @@ def _all_times(table: Any, name: str) -> np.ndarray:
 
 
 def _copies(
-    table: Any, pool: Pool, columns: dict[str, Any], seed: int, thorough: bool
+    table: Any, used: np.ndarray, pool: Pool, columns: dict[str, Any], seed: int, own_model: bool
 ) -> np.ndarray | None:
-    """Group codes for every row. A huge table is judged by a sample, unless `thorough`."""
-    count, streamed = table.shape[0], isinstance(table, Stream)
-    is_huge = count > MOST_COMPARED_ROWS and (streamed or not thorough)
+    """A group code for each of the `used` rows, or None if they hold no copies.
+
+    A user's own model may memorize rows, and may read text, so it gets the fuller search.
+    """
+    streamed = isinstance(table, Stream)
+    is_huge = len(used) > MOST_COMPARED_ROWS and (streamed or not own_model)
     sample = pool.take(thinned_in_runs(pool.rows, SAMPLE_ROWS)) if is_huge else pool.table
     try:
         preparation = Preparation.learn(sample, **columns)
-    except InputError:
-        return _repeated_text(table)
+    except InputError:  # No column is usable as numbers.
+        return _repeated_text(table, used, columns, []) if own_model else None
     if not is_huge:
-        return find_copies(preparation.transform(table), seed)
+        matrix = preparation.transform(table)
+        groups = find_copies(matrix if used.all() else matrix[used], seed)
+        if groups is None and own_model:
+            return _repeated_text(table, used, columns, preparation.inputs)
+        return groups
     if find_copies(preparation.transform(sample), seed) is None:
         return None
     parts = (part.read() for part in table.parts) if streamed else [table]
     hashes = np.concatenate([row_hashes(preparation.transform(part)) for part in parts])
-    return np.unique(hashes, return_inverse=True)[1]
+    return groups_of_equal(hashes[used])
 
 
-def _repeated_text(table: Any) -> np.ndarray | None:
-    """Free text has no columns to compare, but the same words are still a copy."""
-    if isinstance(table, Stream) or table.shape[1] != 1:
+def _repeated_text(
+    table: Any, used: np.ndarray, columns: dict[str, Any], prepared: Collection[str]
+) -> np.ndarray | None:
+    """Group the rows that are equal in every column, if some of these are free text."""
+    is_numeric = is_sparse(table) or (isinstance(table, np.ndarray) and table.dtype.kind in "biuf")
+    if is_numeric or isinstance(table, Stream):
         return None
-    distinct, groups = np.unique(np.asarray(table).ravel().astype(str), return_inverse=True)
-    return groups if len(distinct) < 0.99 * len(groups) else None
+    offered, prepared = set(offered_columns(table, columns)), set(prepared)
+    read = {
+        name: column_at(table, at) for at, name in enumerate(column_names(table)) if name in offered
+    }
+    if not any(_is_text(column, name in prepared) for name, column in read.items()):
+        return None
+    cells = np.column_stack([column.values for column in read.values()])
+    groups = groups_of_equal(row_hashes(cells[used]))
+    return groups if groups is not None and groups.max() < (1 - LEAST_SHARE) * len(groups) else None
+
+
+def _is_text(column: Column, is_prepared: bool) -> bool:
+    """Text that repeats is prepared as a category, but still has many values and many words."""
+    if column.kind != "label" or len(column.levels) < max(FINE_LEVELS, len(column.values) / 10):
+        return False
+    words = np.mean([len(str(level).split()) for level in column.levels[:200]])
+    return not is_prepared or bool(words >= SENTENCE_WORDS)

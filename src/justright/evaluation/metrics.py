@@ -83,7 +83,7 @@ class Metric:
     name: str
     losses: Callable[[Array, Array], Array]
     task: str | None
-    # Its ratio to the training loss that the solvers report, where it is a multiple of that.
+    # If it is a multiple of what the solvers minimize, that multiple: they then report it free.
     solver_scale: float | None = None
     needs_probabilities: bool = False
 
@@ -108,6 +108,11 @@ METRICS = {
 
 def choose_metric(metric: Any, task: str, has_probabilities: bool) -> Metric:
     if callable(metric):
+        if type(metric).__module__.startswith("sklearn."):
+            raise InputError(
+                "The metric must be a name, or a function of y and the predictions that gives a "
+                "loss for each row. A scikit-learn scorer is neither."
+            )
         name = getattr(metric, "__name__", "<lambda>")
         name = "custom loss" if name == "<lambda>" or name in METRICS else name
         return Metric(name, partial(_custom, metric), None)

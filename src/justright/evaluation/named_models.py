@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from justright.errors import InputError
@@ -18,11 +19,15 @@ def named_model(name: str, problem: Problem) -> Any:
     if name not in MODEL_NAMES:
         raise InputError(f"There is no model named {name!r}. Choose from {', '.join(MODEL_NAMES)}.")
     classifies = problem.classes is not None
+    neighbours = int(np.clip(problem.splits.plan[0].sizes.min() // 2, 1, 10))
     network = {"hidden_layer_sizes": (32,), "alpha": 0.1, "learning_rate_init": 0.01}
     regressor, classifier = {
         "linear": (linear_model.Ridge(), linear_model.LogisticRegression(max_iter=1000)),
         "svm": (svm.SVR(), CalibratedClassifierCV(svm.SVC(), cv=3, ensemble=False)),
-        "neighbours": (neighbors.KNeighborsRegressor(10), neighbors.KNeighborsClassifier(10)),
+        "neighbours": (
+            neighbors.KNeighborsRegressor(neighbours),
+            neighbors.KNeighborsClassifier(neighbours),
+        ),
         "tree": (
             tree.DecisionTreeRegressor(min_samples_leaf=10),
             tree.DecisionTreeClassifier(min_samples_leaf=10),
@@ -34,6 +39,9 @@ def named_model(name: str, problem: Problem) -> Any:
         ),
         "neural": (neural_network.MLPRegressor(**network), neural_network.MLPClassifier(**network)),
     }[name]
+    if name == "boosting" and problem.is_sparse:  # Histograms need a dense table.
+        regressor = ensemble.GradientBoostingRegressor()
+        classifier = ensemble.GradientBoostingClassifier()
     model = classifier if classifies else regressor
     if name in ("tree", "forest", "boosting"):
         return model

@@ -2,18 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, TypedDict
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
 
 from justright.errors import InputError
 from justright.evaluation.fitting import is_built_in, unwrapped
+from justright.evaluation.given_splits import (
+    is_splitter,
+    parts_groups,
+    with_fixed_folds,
+    with_split,
+    with_splitter,
+)
 from justright.evaluation.leaks import guard_against_leaks
 from justright.evaluation.metrics import choose_metric
-from justright.evaluation.problem import Pool, Problem
-from justright.evaluation.splits import LEARN, TEST, UNUSED, Request, make_splits
+from justright.evaluation.problem import Pool, Problem, column_choices
+from justright.evaluation.splits import LEARN, UNUSED, Request, Splits, make_splits
+from justright.evaluation.vetting import agreed_task, check_model, has_probabilities
 from justright.limits import MIN_ROWS
 from justright.linear.arrays import device_namespace
 from justright.linear.cluster import ClusterRunner, active_client
@@ -21,7 +28,7 @@ from justright.linear.estimators import checked_weights, thinned_in_runs
 from justright.linear.loop import LocalRunner, Runner
 from justright.linear.threads import thread_count
 from justright.table.keys import read_groups, read_times
-from justright.table.names import counted, listing
+from justright.table.names import counted
 from justright.table.rows import (
     as_table,
     column_names,
@@ -33,7 +40,7 @@ from justright.table.rows import (
 from justright.table.stream import Stream
 from justright.table.target import read_target
 
-POOL_ROWS = 100_000
+POOL_ROWS = 100_000  # see `Pool`
 
 
 class Options(TypedDict, total=False):
@@ -63,6 +70,8 @@ def open_problem(
     if unknown := sorted(set(options) - set(Options.__annotations__)):
         known = ", ".join(Options.__annotations__)
         raise TypeError(f"Unknown option {unknown[0]!r}. The shared options are {known}.")
+    for model in models:
+        check_model(model)
     threads = thread_count(options.get("n_jobs"))
     runner = _runner(options.get("device", "cpu"), threads)
     table = as_table(X)
@@ -71,8 +80,8 @@ def open_problem(
         # Only the polynomial models can learn from a stream. Any other needs its rows in memory.
         table = take_rows(table, slice(None))
     columns, given = _per_row_options(table, y, options)
-    name = y if isinstance(y, str) else None
-    target = read_target(given["y"], _task(options.get("task"), models), name=name)
+    target_column = find_column(column_names(table), y) if isinstance(y, str) else None
+    target = read_target(given["y"], agreed_task(options.get("task"), models), name=target_column)
     present = np.ones(count, dtype=bool) if target.present is None else target.present
     _check_length("y", len(target.values if target.present is None else present), count)
     values = target.values
@@ -91,20 +100,36 @@ def open_problem(
     used = int(np.count_nonzero(present))
     if used < MIN_ROWS and request.validates is None:
         raise InputError(f"There are too few rows: {used}, where at least {MIN_ROWS} are needed.")
-    if not isinstance(request.cv, Integral | float | str):
+    if isinstance(request.cv, Real | str):
+        is_count = isinstance(request.cv, Integral) and int(request.cv) >= 2
+        if not is_count and request.validates is None:
+            raise InputError(f"cv must be 2 or more folds, or a splitter, not {request.cv!r}.")
+    elif is_splitter(request.cv):
         labels = values if target.classes is None else target.classes[values]
-        request = _with_splitter(request, table, labels, notes)
+        request = with_splitter(request, table, labels, given.get("groups"))
+    else:
+        if request.test_size:
+            notes.append("The given folds name rows by position, so none were held out to test.")
+        request = with_fixed_folds(request)
 
     pooled = thinned_in_runs(count if used == count else np.flatnonzero(present), POOL_ROWS)
     whole = len(pooled) == count and not isinstance(table, Stream)
     pool = Pool(pooled, table if whole else take_rows(table, pooled))
-    request, leak = guard_against_leaks(request, table, pool, values, columns, options, models)
+    request, leak = guard_against_leaks(
+        request,
+        table,
+        pool,
+        values,
+        columns,
+        options,
+        target_column=target_column,
+        own_model=len(models) > 0,
+    )
     splits = make_splits(request)
-    if lost := int(splits.plan[0].counts[-1]) - (count - used):
-        notes.append(f"Left out {counted(lost, 'row')} of groups that began in an earlier period.")
+    notes += _split_notes(splits, count - used)
     if target.classes is not None:
         notes += _rare_class_notes(values[present], target.classes, splits.n_folds)
-    has_probabilities = all(_has_probabilities(model) for model in models)
+    probabilities = all(map(has_probabilities, models))
     return Problem(
         X=table,
         pool=pool,
@@ -113,7 +138,7 @@ def open_problem(
         classes=target.classes,
         target=target.name,
         weight=weight,
-        metric=choose_metric(options.get("metric"), target.task, has_probabilities),
+        metric=choose_metric(options.get("metric"), target.task, probabilities),
         splits=splits,
         runner=runner,
         threads=threads,
@@ -129,36 +154,6 @@ def _runner(device: str, threads: int) -> Runner:
     return LocalRunner(threads, xp) if client is None else ClusterRunner(client)
 
 
-def _has_probabilities(model: Any) -> bool:
-    return isinstance(model, str) or hasattr(model, "predict_proba")
-
-
-def _task(task: str | None, models: Sequence[Any]) -> str | None:
-    for model in models:
-        if isinstance(model, str):
-            continue
-        if isinstance(model, type):
-            raise InputError(f"The model must be an instance: write {model.__name__}().")
-        if not all(hasattr(model, method) for method in ("fit", "predict", "get_params")):
-            raise InputError(
-                "The model must be a scikit-learn estimator, with fit, predict and get_params; "
-                f"a {type(model).__name__} is not."
-            )
-        own = _task_of(model)
-        if own and task and own != task:
-            raise InputError(f"The task is {task}, but {type(model).__name__} is for {own}.")
-        task = task or own
-    return task
-
-
-def _task_of(model: Any) -> str | None:
-    if not hasattr(model, "__sklearn_tags__"):
-        return "classification" if hasattr(model, "predict_proba") else None
-    if is_classifier(model):
-        return "classification"
-    return "regression" if is_regressor(model) else None
-
-
 def _check_length(name: str, length: int, count: int) -> None:
     if length != count:
         raise InputError(f"X has {count:,} rows, but {name} has {length:,}.")
@@ -166,12 +161,7 @@ def _check_length(name: str, length: int, count: int) -> None:
 
 def _per_row_options(table: Any, y: Any, options: Options) -> tuple[dict[str, Any], dict[str, Any]]:
     """The column choices, and the values given for each row, which may be named columns of X."""
-    columns: dict[str, Any] = {}
-    for name in ("features", "ignore", "categorical"):
-        chosen: Any = options.get(name)
-        if chosen is not None and len(chosen):
-            columns[name] = [chosen] if isinstance(chosen, str) else list(chosen)
-    given = {"y": y}
+    columns, given = column_choices(options), {"y": y}
     for name in ("split", "groups", "time", "sample_weight"):
         if options.get(name) is not None:
             given[name] = options.get(name)
@@ -179,71 +169,58 @@ def _per_row_options(table: Any, y: Any, options: Options) -> tuple[dict[str, An
         if isinstance(values, str):
             column = find_column(column_names(table), values)
             given[name] = column_values(table, column)
-            # A time can be a fair feature. The others would tell a model how rows are split.
+            # A time can be a fair feature. The others would give away y, or how rows are split.
             if name != "time":
                 columns["ignore"] = [*columns.get("ignore", ()), column]
     return columns, given
 
 
-def _request(present: np.ndarray, given: dict[str, Any], options: Options, share: float) -> Request:
-    role = np.zeros(len(present), dtype=np.int8)
+def _request(
+    used: np.ndarray, given: dict[str, Any], options: Options, test_size: float
+) -> Request:
     groups = read_groups(given["groups"]) if "groups" in given else None
     times = read_times(given["time"]) if "time" in given else None
-    for name, values in (("groups", groups), ("time", times), ("split", given.get("split"))):
+    split = np.atleast_1d(given["split"]) if "split" in given else None
+    for name, values in (("groups", groups), ("time", times), ("split", split)):
         if values is not None:
-            _check_length(name, len(values), len(role))
-    validates = None
-    if "split" in given:
-        parts = np.char.lower(np.char.strip(np.asarray(given["split"]).astype(str)))
-        if odd := np.setdiff1d(parts[present], ["train", "cv", "test"]).tolist():
-            raise InputError(f'split takes "train", "cv" or "test" per row, not {listing(odd, 3)}.')
-        if not (parts[present] == "train").any():
-            raise InputError('split marks no row as "train".')
-        role[parts == "test"], share = TEST, 0
-        validates = parts == "cv" if (parts[present] == "cv").any() else None
-    role[~present] = UNUSED
-    seed = options.get("random_state", 0)
-    if seed is None or isinstance(seed, np.random.RandomState):
-        seed = int((seed or np.random.RandomState()).randint(2**31))
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
-        raise InputError(f"random_state must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
+            _check_length(name, len(values), len(used))
     cv = options.get("cv")
-    return Request(role, None, groups, times, validates, 5 if cv is None else cv, share, int(seed))
+    request = Request(
+        role=np.where(used, np.int8(LEARN), np.int8(UNUSED)),
+        classes=None,
+        groups=groups,
+        times=times,
+        validates=None,
+        cv=5 if cv is None else cv,
+        test_size=test_size,
+        seed=_seed(options.get("random_state", 0)),
+    )
+    return request if split is None else with_split(request, split)
 
 
-def _with_splitter(request: Request, table: Any, labels: np.ndarray, notes: list[str]) -> Request:
-    from sklearn.model_selection import PredefinedSplit
+def _seed(random_state: Any) -> int:
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int((random_state or np.random.RandomState()).randint(2**31))
+    if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**32:
+        raise InputError(
+            f"random_state must be a whole number from 0 to 2**32 - 1, not {random_state!r}."
+        )
+    return int(random_state)
 
-    splitter = request.cv
-    if hasattr(splitter, "split") and not isinstance(splitter, PredefinedSplit):
 
-        def run(rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-            whole = len(rows) == len(labels)
-            X = rows if isinstance(table, Stream) else table if whole else take_rows(table, rows)
-            groups = () if request.groups is None else (request.groups[rows],)
-            try:
-                return list(splitter.split(X, labels[rows], *groups))
-            except ValueError as error:
-                raise InputError(f"The splitter cannot split these rows: {error}") from error
-
-        return replace(request, run_splitter=run)
-
-    # These folds name rows by position, so none can be taken out beforehand for a test.
-    pairs = list(splitter.split() if hasattr(splitter, "split") else splitter)
-    if request.test_size:
-        notes.append("The given folds cover the rows as they are, so none were held out to test.")
-
-    def fixed(rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        position = np.cumsum(request.role == LEARN) - 1
-        position[request.role != LEARN] = -1
-        try:
-            return [
-                (a[a >= 0], b[b >= 0]) for a, b in ((position[a], position[b]) for a, b in pairs)
-            ]
-        except (IndexError, TypeError, ValueError) as error:
-            raise InputError(f"cv must give pairs of row positions in X: {error}.") from error
-
-    return replace(request, run_splitter=fixed, test_size=0)
+def _split_notes(splits: Splits, n_unused: int) -> list[str]:
+    request, notes = splits.request, []
+    n_tested, n_left_out = splits.plan[0].counts[-2:].tolist()
+    if lost := n_left_out - n_unused:
+        notes.append(f"Left out {counted(lost, 'row')} of groups that began in an earlier period.")
+    if request.run_splitter is not None and request.validates is None and parts_groups(splits):
+        notes.append(
+            "The given folds validate on groups that they also train on, which flatters a model. "
+            "A number of folds for cv keeps each group together."
+        )
+    if request.test_size and not n_tested:
+        notes.append("There are too few rows, groups or distinct times to hold any out to test.")
+    return notes
 
 
 def _rare_class_notes(codes: np.ndarray, classes: np.ndarray, n_folds: int) -> list[str]:

@@ -1,11 +1,11 @@
 """A table with its target, splits and metric: what every analysis works on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from justright.errors import InputError
 from justright.evaluation.folds import Folds
@@ -18,16 +18,31 @@ from justright.linear.estimators import SAMPLE_ROWS, thinned
 from justright.linear.loop import Loop, Piece, Runner
 from justright.linear.objective import UNSEEN_CLASS_ROWS
 from justright.table.preparation import Preparation
-from justright.table.rows import is_frame, take_rows
+from justright.table.rows import is_frame, is_sparse, take_rows
 from justright.table.stream import Stream
 from justright.table.transformer import KeepColumns
 
 
+def column_choices(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `features`, `ignore` and `categorical` that name any column, each as a list."""
+    choices = {}
+    for name in ("features", "ignore", "categorical"):
+        chosen = settings.get(name)
+        if chosen is not None and (listed := [chosen] if np.isscalar(chosen) else list(chosen)):
+            choices[name] = listed
+    return choices
+
+
+def offered_columns(table: Any, columns: dict[str, Any]) -> list[str]:
+    """The columns that a model may read."""
+    return KeepColumns(columns.get("features"), columns.get("ignore")).fit(table).kept_
+
+
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Rows at hand in memory: all of a small table, or some from all along a large one."""
+    """The used rows that are held in memory: all of them, or a sample from all along the table."""
 
-    rows: np.ndarray
+    rows: np.ndarray  # their positions in the whole table, ascending
     table: Any
 
     def take(self, rows: np.ndarray) -> Any:
@@ -39,6 +54,12 @@ class Pool:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """`X`, `y`, `weight` and the splits all have an entry for every row, used or not.
+
+    Each of the "pool" and the "sample" is a subset of the rows of a large table. The pool is what
+    may be read at any time, even of a stream. The sample is a smaller part of it, for slow work.
+    """
+
     X: Any  # as the user gave it
     pool: Pool
     columns: dict[str, Any]  # features, ignore and categorical, where they were given
@@ -82,7 +103,7 @@ class Problem:
         return isinstance(self.X, Stream)
 
     def pooled_rows(self, cells: np.ndarray, most: int = SAMPLE_ROWS) -> np.ndarray:
-        """Up to `most` rows of these cells of the first folds, all of them in the pool."""
+        """Up to `most` rows of the pool that lie in these cells of `splits.plan[0]`."""
         rows = self.pool.rows
         return thinned(rows[cells[self.splits.plan[0].cell[rows]]], most)
 
@@ -106,7 +127,7 @@ class Problem:
         return self.matrix if len(rows) == len(self.y) else self.matrix[rows]
 
     def relearned(self, cells: np.ndarray) -> "Problem":
-        """The same problem with its columns prepared from these cells of the first folds."""
+        """The same problem with its columns prepared from these cells of `splits.plan[0]`."""
         if self.preparation.is_identity and not self.is_streamed:
             return self.changed()
         return self.prepared_by(self.learn_preparation(cells))
@@ -116,7 +137,9 @@ class Problem:
         return replace(self, known=(preparation, matrix))
 
     def with_columns(self, columns: dict[str, Any]) -> "Problem":
-        return replace(self, columns=columns, known=None)
+        """With other column choices. What was ignored stays so: the target may be among it."""
+        ignored = dict.fromkeys([*self.columns.get("ignore", ()), *columns.get("ignore", ())])
+        return replace(self, columns=column_choices(columns | {"ignore": ignored}), known=None)
 
     def changed(self, **changes: Any) -> "Problem":
         """A copy that keeps the prepared columns, if they have been worked out."""
@@ -126,6 +149,7 @@ class Problem:
         return replace(self, known=known, **changes)
 
     def loop(self, folds: Folds) -> Loop:
+        """The solvers' way to pass over the prepared rows, with sums kept by these cells."""
         labels = Labels(self.y, folds.cell, self.weight, self.splits.unit)
         if not self.is_streamed:
             return Loop.over(self.matrix, labels, folds.n_cells, self.runner)
@@ -175,9 +199,7 @@ class Problem:
 
     @property
     def offered(self) -> list[str]:
-        """The columns that a model may read."""
-        choice = KeepColumns(self.columns.get("features"), self.columns.get("ignore"))
-        return choice.fit(self.pool.table).kept_
+        return offered_columns(self.pool.table, self.columns)
 
     @property
     def needs_preparing(self) -> bool:
@@ -185,7 +207,7 @@ class Problem:
 
     @property
     def is_sparse(self) -> bool:
-        return sparse.issparse(self.X)
+        return is_sparse(self.X)
 
     def model_input(self, table: Any) -> Any:
         """Rows of X in the shape that the user gave them."""

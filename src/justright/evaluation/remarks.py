@@ -15,7 +15,11 @@ GIVEAWAY_ROWS = 2000
 def common_fields(
     subject: Subject, trial: Trial, shuffled_loss: Callable[[Problem], float] | None = None
 ) -> dict[str, Any]:
-    """The fields of `Result`. `trial` is the subject's on whole folds."""
+    """The fields of `Result`. `trial` is the subject's on whole folds.
+
+    Where a leak was found, `shuffled_loss` scores the plainly shuffled problem that the note on
+    it compares with. By default the subject itself is scored there.
+    """
     problem = subject.problem
     notes = list(problem.notes)
     if isinstance(subject, BuiltIn) or subject.on_matrix:
@@ -45,7 +49,7 @@ def common_fields(
         "metric": problem.metric.name,
         "rows": problem.rows,
         "target": problem.target,
-        "notes": notes,
+        "notes": list(dict.fromkeys(notes)),
     }
 
 

@@ -52,6 +52,8 @@ class Selection(Result):
 
     def best_by_degree(self) -> list[int]:
         """Positions in `results`, by degree: the selected candidate, or else the lowest loss."""
+        if self.degree is None:
+            return []
         losses = np.nan_to_num(self.results["cv_loss"], nan=np.inf)
         losses[self.chosen] = -np.inf
         order = np.lexsort((losses, self.results["degree"]))

@@ -69,7 +69,6 @@ def shown_scores(
     problem: Problem, fitted: Any, trial: Trial, constant: Trial, test: Estimate | None
 ) -> Scores:
     folds = problem.splits.plan[0]
-    test_rows = problem.pooled_rows(folds.testing)
     level = constant.cv.value
     if "rmse" in from_loss(problem, 0, 1):
         losses = {
@@ -78,8 +77,9 @@ def shown_scores(
             "constant": level,
         }
         scores = {name: from_loss(problem, loss, level) for name, loss in losses.items()}
-        if test is not None and len(test_rows):
+        if test is not None:
             # Against the test rows' own spread, as R² is usually given.
+            test_rows = folds.rows(folds.testing)
             own = np.broadcast_to(problem.constant(test_rows), len(test_rows))
             losses_there = problem.metric.per_row(problem.y[test_rows], own)
             spread = np.average(losses_there, weights=problem.weights(test_rows))
@@ -99,6 +99,6 @@ def shown_scores(
     if "auc" in scores["constant"]:
         # Within a fold a constant ranks nothing. Only the folds' slight differences could.
         scores["constant"]["auc"] = 0.5
-    if test is not None and len(test_rows):
+    if test is not None and len(test_rows := problem.pooled_rows(folds.testing)):
         scores["test"] = of_fitted(test_rows)
     return scores

@@ -25,8 +25,9 @@ from justright.progress import announce
 
 DEFAULT_RULE = "lowest"
 SHOWN_COEFFICIENTS = 8
-# Up to here, a plain shuffle is allowed its own choice of model when its score is reported.
-RESEARCHED_ROWS = 3000
+# The note on a leak says what a plain shuffle would have scored. Up to this many rows the whole
+# search is run again for that, and beyond it only the selected model.
+SEARCHED_TWICE_ROWS = 3000
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def select(
     grid = Grid.of(degrees, lambdas, basis, standardize)
     if models is None:
         return select_polynomial(open_problem(X, y, options, test_size), grid, rule).selection
+    if isinstance(models, str) or hasattr(models, "fit"):
+        models = [models]
     if grid != Grid() or len(models) == 0:
         raise InputError("Give one or more models, or degrees, lambdas and basis, but not both.")
     listed = list(models.values() if isinstance(models, Mapping) else models)
@@ -107,7 +110,7 @@ def select_polynomial(problem: Problem, grid: Grid, rule: str) -> Selected:
 
     with single_threaded_blas():
         fields = common_fields(
-            subject, trial, shuffled_loss if problem.rows <= RESEARCHED_ROWS else None
+            subject, trial, shuffled_loss if problem.rows <= SEARCHED_TWICE_ROWS else None
         )
         if grid.lambdas is not None and (count := np.count_nonzero(~found.converged)):
             fields["notes"].append(

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from justright.errors import InputError
 from justright.evaluation.dealing import deal_groups, deal_rows, deal_slices
-from justright.evaluation.folds import Folds, Span, from_indices
+from justright.evaluation.folds import MOST_CELLS, Folds, Span, from_indices
 
-LEARN, TEST, UNUSED = 0, 1, 2
-# Losses are kept for at most this many units; rows or groups beyond that are pooled.
-MOST_UNITS, MOST_STRETCHES = 1024, 120
+LEARN, TEST, UNUSED = 0, 1, 2  # a row's role: learning rows are those that are folded
+MOST_UNITS = 1024  # for which losses are kept; rows or groups beyond that are pooled
+MOST_STRETCHES = 120  # of time, which are the units of a series
+LONE_UNIT_PARTS = 20
+Pairs = list[tuple[np.ndarray, np.ndarray]]  # each fold's training and validation rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +31,17 @@ class Request:
     cv: Any
     test_size: float
     seed: int
-    repeat: int = 0
+    repeat: int = 0  # counts the fresh shuffles of the same seed
     # Runs the user's splitter on some rows, and gives positions among them.
-    run_splitter: Callable[[np.ndarray], list[tuple[np.ndarray, np.ndarray]]] | None = None
+    run_splitter: Callable[[np.ndarray], Pairs] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    plan: list[Folds]
+    plan: list[Folds]  # more than one only if there are too many folds for one pass
     request: Request
     description: str
-    looks_forward: bool = False
+    looks_forward: bool = False  # every fold validates on later rows than it trains on
     first_units: np.ndarray | None = None  # of the first shuffle, if this is a later one
 
     @cached_property
@@ -61,38 +63,53 @@ class Splits:
 
     @property
     def origin_cells(self) -> np.ndarray:
-        """Of the first folds: the rows that label-free preparation may learn from."""
+        """The cells of `plan[0]` that label-free preparation may learn from."""
         folds = self.plan[0]
         return folds.train[folds.sizes.argmin()] if self.looks_forward else self.tested_cells(folds)
 
     @cached_property
     def unit(self) -> np.ndarray:
-        """For each row, the independent unit that its loss counts towards."""
-        n_rows, request = len(self.role), self.request
+        """For each row, the unit that its loss counts towards. Units are taken as independent."""
         if self.first_units is not None:
             return self.first_units
-        if self.looks_forward and request.groups is None:
-            times = np.arange(n_rows) if request.times is None else request.times
-            count = min(max(n_rows // 5, 10), MOST_STRETCHES)
-            edges = np.quantile(times[:: n_rows // 10**5 + 1], np.arange(1, count) / count)
-            return np.searchsorted(edges, times).astype(np.int16)
-        groups, folds = request.groups, self.plan[0]
+        by_time = self.looks_forward and self.request.groups is None
+        unit = self._stretches() if by_time else self._rows_or_groups()
+        if by_time or self.request.groups is not None:
+            validated = np.zeros(len(unit), dtype=bool)
+            for folds in self.plan:
+                validated |= (folds.valid.sum(axis=0) > 0)[folds.cell]
+            for rows in (validated, self.role == TEST):
+                # One year or one group shows no spread, so the spread of its rows must serve.
+                if len(own := unit[rows]) and own.min() == own.max():
+                    unit[rows] = unit.max() + 1 + np.arange(len(own)) % LONE_UNIT_PARTS
+        return unit
+
+    def _stretches(self) -> np.ndarray:
+        n_rows = len(self.role)
+        times = np.arange(n_rows) if self.request.times is None else self.request.times
+        count = min(max(n_rows // 5, 10), MOST_STRETCHES)
+        edges = np.quantile(times[:: n_rows // 10**5 + 1], np.arange(1, count) / count)
+        return np.searchsorted(edges, times).astype(np.int16)
+
+    def _rows_or_groups(self) -> np.ndarray:
+        groups, folds = self.request.groups, self.plan[0]
+        n_rows = len(folds.cell)
         if (n_rows if groups is None else groups.max() + 1) <= MOST_UNITS:
             return (np.arange(n_rows) if groups is None else groups).astype(np.int16)
-        # A pool stays inside one cell, so that a trial on only some folds is still paired.
-        pools = MOST_UNITS // folds.n_cells
+        # A unit stays inside one cell, so that a trial on only some folds is still paired.
+        per_cell = MOST_UNITS // folds.n_cells
         if groups is None:
-            within = np.tile(np.arange(pools, dtype=np.int16), n_rows // pools + 1)[:n_rows]
+            within = np.tile(np.arange(per_cell, dtype=np.int16), n_rows // per_cell + 1)[:n_rows]
         else:
-            within = (groups % pools).astype(np.int16)
-        return folds.cell.astype(np.int16) * np.int16(pools) + within
+            within = (groups % per_cell).astype(np.int16)
+        return folds.cell.astype(np.int16) * np.int16(per_cell) + within
 
     @cached_property
     def n_units(self) -> int:
         return int(self.unit.max()) + 1
 
     def within(self, spans: Sequence[Span]) -> list[Folds]:
-        """The folds, trained on each span of the slices of their training rows."""
+        """Each fold once for each span, trained on only that part of its training rows."""
         request = self.request
         seed = [request.seed, request.repeat]
         return [
@@ -139,8 +156,6 @@ def make_splits(request: Request) -> Splits:
         splits = _as_given(request, request.validates)
     elif request.run_splitter is not None:
         splits = _by_splitter(request, request.run_splitter)
-    elif not isinstance(request.cv, Integral) or request.cv < 2:
-        raise InputError(f"cv must be 2 or more folds, or a splitter, not {request.cv!r}.")
     elif request.times is not None:
         splits = _forward(request, request.times)
     else:
@@ -152,7 +167,7 @@ def make_splits(request: Request) -> Splits:
 
 
 def _deal(request: Request, folds: int) -> np.ndarray:
-    """A fold for each learning row, then one number for test rows and one for unused rows."""
+    """Each row's cell: its fold, or `folds` for a test row and `folds + 1` for an unused one."""
     everything = not request.role.any()
     rows = slice(None) if everything else np.flatnonzero(request.role == LEARN)
     classes, groups = _at(request.classes, rows), _at(request.groups, rows)
@@ -177,7 +192,7 @@ def _deal(request: Request, folds: int) -> np.ndarray:
 def _shuffled(request: Request) -> Splits:
     count = int(request.cv)
     cell = _deal(request, count)
-    if count <= 16:
+    if count <= MOST_CELLS // 2:
         valid = np.eye(count, dtype=bool)
         plan = [Folds.of(cell, ~valid, valid).filled()]
     else:
@@ -197,6 +212,9 @@ def _forward(request: Request, times: np.ndarray) -> Splits:
     moments = np.unique(times[learning][:: len(times) // 10**5 + 1])
     if request.test_size and len(moments) > 2:
         edges = np.minimum(edges, moments[-2])
+    if len(earlier := moments[moments < edges[-1]]):
+        # A moment that holds many of the rows must not leave none to validate on.
+        edges[0] = min(edges[0], earlier[-1])
     cell = np.searchsorted(edges, times).astype(np.int16)
     cell[~learning] = count + request.role[~learning]
     if request.groups is not None:
@@ -217,21 +235,11 @@ def _forward(request: Request, times: np.ndarray) -> Splits:
 
 def _as_given(request: Request, validates: np.ndarray) -> Splits:
     cell = np.where(request.role == LEARN, validates, request.role + 1).astype(np.int8)
-    parts = [rows for rows in (cell == 0, cell == 1, cell == 2) if rows.any()]
-    for earlier, later in ((a, b) for at, a in enumerate(parts) for b in parts[at + 1 :]):
-        if (groups := request.groups) is not None and np.isin(groups[later], groups[earlier]).any():
-            raise InputError(
-                "The given split puts rows of one group in two parts. Drop one of them."
-            )
-        if (times := request.times) is not None and times[later].min() < times[earlier].max():
-            raise InputError(
-                'In time order, "train" must come before "cv", and "cv" before "test".'
-            )
     folds = Folds.of(cell, np.array([[True, False]]), np.array([[False, True]])).filled()
     return Splits([folds], request, "the given split", request.times is not None)
 
 
-def _by_splitter(request: Request, run: Callable[[np.ndarray], list[Any]]) -> Splits:
+def _by_splitter(request: Request, run: Callable[[np.ndarray], Pairs]) -> Splits:
     role, rows = request.role.copy(), np.flatnonzero(request.role == LEARN)
     pairs = run(rows)
     when = rows if request.times is None else request.times[rows]
