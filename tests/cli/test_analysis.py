@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import justright as jr
-from justright.cli.lists import named_columns
+from justright.table.names import named_columns
 
 SELECT = "select homes.csv --target price"
 LINE = "diagnose homes.csv --target price --ignore street --degree 1"
@@ -174,3 +175,22 @@ def test_a_crash_does_not_look_like_a_verdict(run, homes, monkeypatch):
 def test_a_list_of_columns_copes_with_commas_in_names(names, count):
     assert named_columns([",".join(names[:count])], sorted(names)) == names[:count]
     assert named_columns([name.upper() for name in names], sorted(names)) == names
+
+
+@pytest.mark.parametrize(
+    ("flags", "page", "has_browser"),
+    [([], "justright-report.html", True), (["--html", "my #1.html"], "my #1.html", False)],
+)
+def test_open_shows_the_finished_page(run, homes, monkeypatch, flags, page, has_browser):
+    shown = {}
+
+    def browser(address):
+        shown[address] = Path(page).read_text()
+        os.write(1, b"browser chatter")
+        return has_browser
+
+    monkeypatch.setattr("webbrowser.open", browser)
+    outcome = run(f"{SELECT} --degree 1 --json - --open", *flags)
+    assert outcome.json["degree"] == 1
+    assert "</html>" in shown[Path(page).resolve().as_uri()]
+    assert ("Found no browser" in outcome.err) != has_browser

@@ -111,3 +111,29 @@ def test_files_as_their_owners_saved_them_go_from_training_to_prediction(run, pu
         assert 0.9 * entry["rows"] < found["rows"] <= entry["rows"], entry["file"]
         predicted = pd.read_csv(io.StringIO(run("predict m.json", *file).out))
         assert predicted["prediction"].notna().sum() >= entry["rows"], entry["file"]
+
+
+@pytest.mark.parametrize(
+    "codes", [["$5", "$10", "$20"], ["01/02/2020", "13/02/2020", "20/02/2020"], ["1,5", "2", "2,5"]]
+)
+def test_categories_that_spell_numbers_or_dates_are_recognized_later(run, codes):
+    table = pd.DataFrame({"code": codes * 20, "y": np.resize([0.5, 9.5, 3.5], 60)})
+    table.to_csv("t.csv", index=False)
+    assert run("select t.csv -t y --categorical code --save m.json").status == 0
+    found = exactly(io.StringIO(run("predict m.json t.csv").out))
+    np.testing.assert_allclose(found["prediction"], table["y"], atol=0.2)
+
+
+def test_a_price_or_nothing_predicts_from_the_file_that_it_was_learned_on(run):
+    noise = np.random.default_rng(0).normal(size=60)
+    table = pd.DataFrame({"fee": ["$5", None] * 30, "x": noise, "y": [8, 0] * 30 + noise})
+    table.to_csv("t.csv", index=False)
+    assert run("select t.csv -t y --save m.json").status == 0
+    found = exactly(io.StringIO(run("predict m.json t.csv").out))
+    np.testing.assert_allclose(found["prediction"], table["y"], atol=0.2)
+
+
+def test_no_output_replaces_a_part_of_the_input(run, homes, saved):
+    Path("parts").mkdir()
+    homes.to_parquet("parts/0.pq", index=False)
+    assert "write over the input" in run("predict m.json parts -o parts/0.pq").err

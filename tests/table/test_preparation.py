@@ -17,6 +17,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 from justright.errors import InputError
+from justright.table.formats import with_formats
 from justright.table.preparation import Preparation
 from justright.table.transformer import KeepColumns, PrepareColumns
 
@@ -188,3 +189,21 @@ def test_a_second_table_may_show_its_own_conventions():
     frame = pd.DataFrame({"day": pd.date_range("2020-02-13", periods=2), "size": [1.5, 2.25]})
     later = pd.DataFrame({"day": ["13/02/2020", "14/02/2020"], "size": ["1,5", "2,25"]})
     pd.testing.assert_frame_equal(prepared(frame, later), prepared(frame))
+
+
+def test_some_rows_are_read_as_the_whole_table_is():
+    days = pd.date_range("2020-02-01", periods=20)
+    frame = pd.DataFrame(
+        {
+            "day": days.strftime("%d/%m/%Y"),
+            "size": [f"{n},250" for n in range(1, 20)] + ["3,5"],
+            "rooms": ["1", "2"] * 8 + ["3+"] * 4,
+        }
+    )
+    typed = frame.assign(day=days, size=[*np.arange(1.25, 20), 3.5]).astype({"rooms": "category"})
+    fold = [0, 1, 4, 7]
+    with pytest.raises(InputError, match="--date-order"):
+        Preparation.learn(frame.take(fold))
+    found = prepared(with_formats(frame).take(fold), frame)
+    pd.testing.assert_frame_equal(found, prepared(typed.take(fold), typed))
+    assert not frame.attrs

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import io
 import sys
@@ -185,7 +186,7 @@ def test_none_is_a_category_and_stray_words_are_named(read):
         ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
         ('[{"a": 1}]', "JSON"),
         (gzip.compress(b"a,b\n1,2\n" * 50)[:-9], "Cannot read"),
-        (b"PAR1 and no more", "Parquet"),
+        (b"PAR1\x15 and no more", "Parquet"),
         (b"PK\x03\x04 and no more", "workbook"),
     ],
 )
@@ -271,3 +272,137 @@ class TestPrediction:
         like = Preparation.learn(pd.DataFrame({"a": list("xyxy"), "b": list("ppqq")})).formats
         assert read("a,b\nx,q\n", like).table.to_numpy().tolist() == [["x", "q"]]
         assert read("x,q\n", like).table.to_numpy().tolist() == [["x", "q"]]
+
+    def test_dates_written_as_numbers_leave_the_other_conventions_alone(self, read):
+        training = read("day;x\n20200101;1,5\n20200105;2,5\n20200109;1.200\n").table
+        frame = read("day,x\n20200101,1.395\n", Preparation.learn(training).formats).table
+        assert frame.iloc[0].tolist() == [pd.Timestamp(2020, 1, 1), 1395]
+
+    def test_a_flag_for_dates_leaves_the_numbers_alone(self, read, like):
+        frame = read("code,size,when\nx,1.395,01/02/2020\n", like, date_order="mdy").table
+        assert frame.iloc[0].tolist() == ["x", 1395, pd.Timestamp(2020, 1, 2)]
+
+    @pytest.mark.parametrize("stream", [False, True])
+    def test_a_word_that_was_a_gap_in_training_is_one_again(self, read, tmp_path, stream):
+        read("a,b\n" + "".join(f"{'unknown' if n % 3 == 1 else n},{n}\n" for n in range(60)))
+        loaded = read_table(tmp_path / "table", stream=stream)
+        saved = Preparation.from_dict(Preparation.learn(loaded.table).to_dict())
+        for like in (loaded.formats, saved.formats):
+            np.testing.assert_array_equal(read("a,b\nunknown,1\n4,2\n", like).table["a"], [NAN, 4])
+            with pytest.raises(InputError, match="large"):
+                read("a,b\nlarge,1\n4,2\n", like)
+
+    @pytest.mark.parametrize("cell", ["$5", "31/01/2020", "1"])
+    def test_one_value_among_gaps_is_told_from_them(self, read, cell):
+        text = "a,b\n" + f"{cell},1\n,2\n" * 8
+        preparation = Preparation.learn(read(text).table, ignore=["b"])
+        held, gap = preparation.transform(read(text, preparation.formats).table)[:2]
+        assert (held != gap).any()
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "town,price\n,EUR\n",
+        "town,price\n(name),(kEUR)\n",
+        "town,price\n-,€/m²\n",
+        "Station,Oslo\ntown,price\n",
+    ],
+)
+def test_one_numeric_column_may_have_a_unit(read, top):
+    assert_holds(read(top + "a,2\nb,4\na,7\n").table, {"town": [*"aba"], "price": [2, 4, 7]})
+
+
+@pytest.mark.parametrize("row", ["cm,kg", "m/s,°C", "How tall are you now?,What do you weigh?"])
+def test_units_and_descriptions_are_not_taken_for_the_header(read, row):
+    assert_holds(read(f"a,b\n{row}\n1,2\n3,4\n5,7\n").table, {"a": [1, 3, 5], "b": [2, 4, 7]})
+
+
+@pytest.mark.parametrize("row", ["c,unknown", "c,ca. 5", "a,sold"])
+def test_a_stray_word_does_not_make_the_first_row_the_header(read, row):
+    frame = read(f"town,price\n{row}\na,2\nb,4\na,7\nb,9\n").table
+    np.testing.assert_array_equal(frame["price"], [NAN, 2, 4, 7, 9])
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("price,Email,Phone\n5,Email,\n6,Email,Phone\n7,,Phone\n", 3),
+        ("0,1,2\n" + "5,3,1\n" * 30 + "0,1,7\n0,1,2\n", 32),
+        ("a,b,c\n1,2,3\n\ufeffA,b,c\n4,5,6\n7,8,9\n", 3),
+    ],
+)
+def test_only_a_whole_header_counts_as_repeated(read, text, rows):
+    assert len(read(text).table) == rows
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$212,000", "$98,500"], [212_000, 98_500]),
+        (["£1,395", "£2,100"], [1395, 2100]),
+        (["212.000 €", "1.200 €"], [212_000, 1200]),
+        (["$12.125", "$14.375"], [12.125, 14.375]),
+    ],
+)
+def test_money_has_thousands_rather_than_three_decimals(read, cells, expected):
+    assert read("a;b\n" + "".join(f"{cell};x\n" for cell in cells)).table["a"].tolist() == expected
+    frame = pd.DataFrame({"a": cells})
+    assert Preparation.learn(frame).transform(frame)[:, 0].tolist() == expected
+
+
+def test_small_prices_stay_ambiguous():
+    with pytest.raises(InputError, match="--decimal"):
+        Preparation.learn(pd.DataFrame({"petrol": ["1,659 €", "1,709 €"]}))
+
+
+def test_dates_that_read_alike_in_both_orders_settle_no_other_column(read):
+    frame = read("a,b\n01/01/2019,03/04/2020\n01/01/2020,05/06/2020\n").table
+    assert frame["a"][0] == pd.Timestamp(2019, 1, 1)
+    with pytest.raises(InputError, match=r'"b".*--date-order'):
+        Preparation.learn(frame)
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_firsts_of_months_show_their_order_though_some_are_missing(read, spelling):
+    months = pd.to_datetime(["2018-02-01", "2018-03-01", "2019-11-01", "2020-06-01"])
+    text = "a,b\n" + "".join(f"{cell},1\n" for cell in months.strftime(spelling))
+    assert read(text).table["a"].tolist() == months.tolist()
+
+
+def test_a_label_that_begins_like_a_month_is_no_date(read):
+    frame = read("a,b\nMarket 10,March-10\nMarket 11,April-11\n").table
+    assert frame.iloc[0].tolist() == ["Market 10", pd.Timestamp(2010, 3, 1)]
+
+
+def test_the_form_is_told_from_the_content(read):
+    assert list(read("PAR1,PAR2\n1,2\n3,5\n").table) == ["PAR1", "PAR2"]
+    assert list(read(bz2.compress(b"a,b\n1,2\n3,5\n", compresslevel=1)).table) == ["a", "b"]
+
+
+@pytest.mark.parametrize("cell", ['"' + ("w" * 3000 + "\n") * 7 + '"', "w" * 140_000], ids=len)
+def test_long_cells(read, cell):
+    assert len(read("a,b\n" + "".join(f"{row},{cell}\n" for row in range(12))).table) == 12
+
+
+def test_a_number_in_a_workbook_is_never_ambiguous(read):
+    book = openpyxl.Workbook()
+    for row in [["number", "text"], [1.395, "1.395"], [-2.125, "2.125"], [300, "300"]]:
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    expected = {"number": [1.395, -2.125, 300], "text": [1395, 2125, 300]}
+    assert_holds(read(saved.getvalue(), decimal=",").table, expected)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_flags_settle_text_in_parquet(tmp_path, stream):
+    frame = pd.DataFrame({"day": ["01/02/2020", "03/04/2020"], "size": ["1,395", "2,100"]})
+    frame.to_parquet(path := tmp_path / "table.parquet")
+    table = read_table(path, ReadOptions(decimal=",", date_order="mdy"), stream=stream).table
+    assert table.iloc[0].tolist() == [pd.Timestamp(2020, 1, 2), 1.395]
+
+
+def test_parquet_keeps_an_index_only_if_it_holds_dates(read):
+    days = pd.date_range("2020-01-01", periods=3).tolist()
+    assert list(read(pd.DataFrame({"a": 1}, index=[5, 3, 9]).to_parquet()).table) == ["a"]
+    assert read(pd.DataFrame({"a": 1}, index=days).to_parquet()).table.iloc[:, 1].tolist() == days

@@ -100,6 +100,7 @@ def test_date_columns():
             "text": ["1970-01-02", None],
             "compact": [19700102, 19700103],
             "price": [19700102, 19709999],
+            "pay": ["$30,000.50", "$45,000.25"],
         }
     )
     found = date_columns(frame)

@@ -10,7 +10,7 @@ from typing import Any
 import justright
 from justright.cli.flags import ColumnFlags, ModelFlags, OutputFlags, ReadingFlags, ValidationFlags
 from justright.cli.lists import items
-from justright.cli.models import able_to_read, find_model, source_file
+from justright.cli.models import find_model, prepared_if_needed, source_file
 from justright.cli.outputs import deliver, destinations
 from justright.cli.paths import STANDARD, check_paths
 from justright.cli.predictions import write_predictions
@@ -27,6 +27,8 @@ from justright.verdicts import Verdict
 
 @dataclass(frozen=True)
 class Job:
+    """The arguments that both commands take."""
+
     file: str
     columns: ColumnFlags
     models: ModelFlags
@@ -54,7 +56,7 @@ def run_diagnose(
     output: str | None,
     fail_on: list[str] | None,
 ) -> bool:
-    """Returns whether the verdict is one to fail on."""
+    """`limits` holds `baseline` and `time_budget`. Returns whether --fail-on matches."""
     failing = _failing(fail_on)
     if len(_model_texts(job.models)) > 1:
         raise InputError("diagnose takes one --model. To compare several, use justright select.")
@@ -68,7 +70,7 @@ def run_diagnose(
             # A sheet of the training file says nothing about another file.
             same_workbook = predict == job.file
             reading = job.reading if same_workbook else replace(job.reading, sheet=None)
-            rows = read_file(predict, reading, training.formats)
+            rows = read_file(predict, reading, like=training.formats)
         model = next(iter(models.values()), None)
         diagnosis = justright.diagnose(training.X, training.y, model=model, **limits, **options)
         if job.outputs.save is not None:
@@ -121,14 +123,15 @@ def _begin(
 
     can_stream = all(map(is_built_in, models.values()))
     reading = job.reading if can_stream else replace(job.reading, stream=False)
-    training = Training.of(read_file(job.file, reading), job.columns)
+    loaded = read_file(job.file, reading, categorical=job.columns.categorical or ())
+    training = Training.of(loaded, job.columns)
     if not can_stream:
         if job.reading.stream:
             training.notes.append("Only polynomials learn from a stream, so all rows were loaded.")
         frame = take_columns(training.X, training.used)
         categorical = [name for name in training.options.get("categorical", ()) if name in frame]
         for text, model in models.items():
-            models[text] = able_to_read(model, frame, categorical, training.notes)
+            models[text] = prepared_if_needed(model, frame, categorical, training.notes)
     chosen = {"standardize": job.models.standardize, "rule": job.models.rule}
     return training, models, grid | training.options | _given(chosen | asdict(job.validation))
 

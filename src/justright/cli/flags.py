@@ -52,10 +52,8 @@ class ModelFlags:
             autocompletion=lambda: MODEL_NAMES,
         ),
     ] = None
-    degree: Annotated[Texts, flag("D,D", "The degrees to try.", "--degree", "--degrees")] = None
-    lam: Annotated[Texts, flag("L,L|classic", "The penalties to try.", "--lambda", "--lambdas")] = (
-        None
-    )
+    degree: Annotated[Texts, flag("D,D", "Degrees to try.", "--degree", "--degrees")] = None
+    lam: Annotated[Texts, flag("L,L|classic", "Penalties to try.", "--lambda", "--lambdas")] = None
     basis: Annotated[Texts, choice("Both are tried by default.", "plain", "bounded")] = None
     standardize: Annotated[
         bool, switch("--standardize/--no-standardize", "Scale columns and terms. On by default.")
@@ -70,9 +68,7 @@ class ValidationFlags:
     task: Annotated[
         Text, choice("Follows the target by default.", "regression", "classification")
     ] = None
-    metric: Annotated[Text, flag("NAME", "mse, half_mse, mae, log_loss, brier or error_rate.")] = (
-        None
-    )
+    metric: Annotated[Text, flag("NAME", "mse, half_mse, mae, log_loss, brier, error_rate.")] = None
     test_size: Annotated[float | None, flag("SHARE", "Held out to test. 0.2 by default.")] = None
     cv: Annotated[int | None, flag("FOLDS", "5 by default.")] = None
     detect_copies: Annotated[

@@ -69,7 +69,7 @@ def _imported(module: str, attribute: str) -> Any:
     return model
 
 
-def able_to_read(model: Any, frame: Any, categorical: list[str], notes: list[str]) -> Any:
+def prepared_if_needed(model: Any, frame: Any, categorical: list[str], notes: list[str]) -> Any:
     """A bare estimator gets the columns prepared if it needs that. A pipeline knows best."""
     if isinstance(model, str) or is_built_in(model):
         return model

@@ -3,7 +3,6 @@
 import json
 import sys
 import webbrowser
-from dataclasses import replace
 from pathlib import Path
 
 from justright import report
@@ -17,16 +16,15 @@ DEFAULT_PAGE = "justright-report.html"
 
 
 def destinations(flags: OutputFlags) -> dict[str, str | None]:
-    return {"--json": flags.json, "--html": _with_page(flags).html, "--save": flags.save}
+    return {"--json": flags.json, "--html": _page(flags), "--save": flags.save}
 
 
-def _with_page(flags: OutputFlags) -> OutputFlags:
-    return replace(flags, html=DEFAULT_PAGE) if flags.open and flags.html is None else flags
+def _page(flags: OutputFlags) -> str | None:
+    return DEFAULT_PAGE if flags.open and flags.html is None else flags.html
 
 
 def deliver(result: Result, flags: OutputFlags, stdout_is_taken: bool = False) -> None:
     """The summary comes first, so that it can be read while the page is drawn."""
-    flags = _with_page(flags)
     if stdout_is_taken:
         report.show(result, sys.stderr)
     elif flags.json != STANDARD:
@@ -40,11 +38,11 @@ def deliver(result: Result, flags: OutputFlags, stdout_is_taken: bool = False) -
         else:
             write_text(flags.json, text)
             tell(f"Wrote the result to {flags.json}.")
-    if flags.html is not None:
-        write_text(flags.html, report.page_html(result))
-        tell(f"Wrote the report to {flags.html}.")
+    if (page := _page(flags)) is not None:
+        write_text(page, report.page_html(result))
+        tell(f"Wrote the report to {page}.")
         if flags.open:
-            _open(flags.html)
+            _open(page)
 
 
 def _open(page: str) -> None:

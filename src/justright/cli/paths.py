@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from justright.errors import InputError
+from justright.table.files.input_file import PARQUET_SUFFIXES
 
-STANDARD = "-"
-_NOT_WRITTEN = (".xlsx", ".xls", ".gz", ".bz2", ".xz", ".zip", ".tsv", ".json")
+STANDARD = "-"  # the path that stands for standard input or output
+_UNSUPPORTED_SUFFIXES = (".xlsx", ".xls", ".gz", ".bz2", ".xz", ".zip", ".tsv", ".json")
 
 
 def check_paths(inputs: Iterable[str | None], outputs: Mapping[str, str | None]) -> None:
@@ -45,9 +46,13 @@ def _place(flag: str, path: str, sources: list[str]) -> object:
         raise InputError(f"{flag} would write over the input {path}. Give another path.")
     if not all(os.access(one, os.W_OK) for one in (target.parent, target) if one.exists()):
         raise InputError(f"Cannot write {path}: permission denied.")
-    if flag == "--output" and Path(path).suffix.lower() in _NOT_WRITTEN:
+    if flag == "--output" and Path(path).suffix.lower() in _UNSUPPORTED_SUFFIXES:
         raise InputError(f"Predictions are written as .csv or .parquet, not {Path(path).suffix}.")
     return target
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in PARQUET_SUFFIXES
 
 
 def _is_part_of(target: Path, source: str) -> bool:
@@ -56,8 +61,8 @@ def _is_part_of(target: Path, source: str) -> bool:
     given = Path(source)
     if given.is_dir():
         # A new Parquet file in the folder would be read as rows of the table next time.
-        inside = target.is_relative_to(given.resolve()) and target.suffix == ".parquet"
-        return inside or any(
-            _is_part_of(target, str(one)) for one in given.rglob("*.parquet") if one.is_file()
-        )
+        if target.is_relative_to(given.resolve()) and _is_parquet(target):
+            return True
+        parts = (one for one in given.rglob("*") if _is_parquet(one) and one.is_file())
+        return target.exists() and any(map(target.samefile, parts))
     return target.exists() and given.exists() and target.samefile(given)

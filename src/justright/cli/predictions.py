@@ -23,8 +23,9 @@ from justright.errors import InputError
 from justright.output import atomic_path
 from justright.report import progress_bar
 from justright.table.column import label_text
+from justright.table.files.input_file import PARQUET_SUFFIXES
 from justright.table.formats import Format
-from justright.table.names import counted, listing, match_columns, numbered_names
+from justright.table.names import counted, locate_columns, numbered_names
 from justright.table.reading import Loaded
 from justright.table.rows import column_names
 from justright.table.stream import Stream
@@ -46,7 +47,7 @@ def run_predict(saved: str, file: str, output: str | None, reading: ReadingFlags
         names = getattr(model, "feature_names_in_", numbered_names("x", model.n_features_in_))
         formats = dict.fromkeys(names, Format("number"))
     with progress_bar():
-        rows = read_file(file, reading, formats)
+        rows = read_file(file, reading, like=formats)
     write_predictions(model, list(formats), rows, output)
 
 
@@ -62,7 +63,7 @@ def write_predictions(model: Any, columns: list[str], rows: Loaded, output: str)
         with writing_stdout():
             _write_csv(first.schema, parts, sys.stdout.buffer)
         return
-    write = _write_parquet if Path(output).suffix.lower() in (".parquet", ".pq") else _write_csv
+    write = _write_parquet if Path(output).suffix.lower() in PARQUET_SUFFIXES else _write_csv
     with atomic_path(output) as temporary, temporary.open("wb") as sink:
         write(first.schema, parts, sink)
     tell(f"Wrote {counted(rows.table.shape[0], 'prediction')} to {output}.")
@@ -79,8 +80,9 @@ def _batches(table: Any) -> Iterator[Any]:
 def _predicted(model: Any, columns: list[str], frame: Any) -> pa.Table:
     X = frame if _finds_its_columns(model) else _in_training_order(model, columns, frame)
     try:
-        if isinstance(model, Pipeline) and len(model) > 1:
-            # Prepared once, for both the classes and their probabilities.
+        if type(model) is Pipeline and len(model) > 1:
+            # Prepared once, for both the classes and their probabilities. A subclass may hold
+            # steps that cannot transform, such as samplers.
             X, model = model[:-1].transform(X), model[-1]
         guesses = np.asarray(model.predict(X)).reshape(-1)
         shares = np.asarray(model.predict_proba(X)) if hasattr(model, "predict_proba") else None
@@ -105,17 +107,15 @@ def _finds_its_columns(model: Any) -> bool:
 
 
 def _in_training_order(model: Any, columns: list[str], frame: Any) -> Any:
-    positions = match_columns(column_names(frame), columns)
-    if missing := [name for name in columns if name not in positions]:
-        raise InputError(f"The table lacks columns that the model needs: {listing(missing, 12)}.")
-    frame = frame.iloc[:, [positions[name] for name in columns]].set_axis(columns, axis=1)
+    positions = locate_columns(column_names(frame), columns, columns)
+    frame = frame.iloc[:, positions].set_axis(columns, axis=1)
     fitted_on_array = columns == numbered_names("x", len(columns))
     return (
         frame.to_numpy() if fitted_on_array and not hasattr(model, "feature_names_in_") else frame
     )
 
 
-def inert(text: str) -> str:
+def _as_spreadsheet_text(text: str) -> str:
     """With an apostrophe in front, if a spreadsheet would take it for a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
 
@@ -128,7 +128,7 @@ def _write_csv(schema: pa.Schema, parts: Iterator[pa.Table], sink: IO[bytes]) ->
     for part in parts:
         if pa.types.is_string(schema.types[0]):
             labels = part[0].combine_chunks().dictionary_encode()
-            safe = pa.array(map(inert, labels.dictionary.to_pylist()))
+            safe = pa.array(map(_as_spreadsheet_text, labels.dictionary.to_pylist()))
             part = part.set_column(0, schema.names[0], safe.take(labels.indices))
         # Arrow writes the shortest digits that read back as the same number.
         pyarrow.csv.write_csv(part, sink, pyarrow.csv.WriteOptions(include_header=False))

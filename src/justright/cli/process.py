@@ -52,7 +52,7 @@ def supervised() -> Iterator[None]:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Modules last until exit, so spare the garbage collector from searching them, now or then."""
+    """Import faster: what imports create lasts until exit, so no garbage collection need see it."""
     gc.disable()
     try:
         yield

@@ -6,19 +6,20 @@ from typing import Any
 import pandas as pd
 
 from justright.cli.flags import ColumnFlags, ReadingFlags
-from justright.cli.lists import named_columns
 from justright.errors import InputError
 from justright.progress import announce
 from justright.table.formats import Format
+from justright.table.names import find_column, named_columns
 from justright.table.reading import Loaded, ReadOptions, read_table
-from justright.table.rows import column_names, column_values, find_column, take_columns
+from justright.table.rows import column_names, column_values, take_columns
 
 
-def read_file(path: str, flags: ReadingFlags, like: dict[str, Format] | None = None) -> Loaded:
+def read_file(path: str, flags: ReadingFlags, **arguments: Any) -> Loaded:
+    """`arguments` are those of `read_table` that no reading flag sets."""
     announce("Reading the file")
     options = asdict(flags)
     stream = options.pop("stream")
-    return read_table(path, ReadOptions(**options), stream=stream, like=like)
+    return read_table(path, ReadOptions(**options), stream=stream, **arguments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Training:
                 options[name] = named_columns(given, names)
         for name in ("target", "time", "sample_weight"):
             if name in options and options[name] in loaded.formats:
-                loaded.formats[options[name]].settled()
+                loaded.formats[options[name]].refuse_if_ambiguous()
         target = options.pop("target")
         _exclude_target(target, options)
         others = [name for name in names if name != target]
@@ -64,6 +65,7 @@ class Training:
 
 
 def _exclude_target(target: str, options: dict[str, Any]) -> None:
+    """Take the target out of the lists of columns. A categorical target means classification."""
     for name, chosen in list(options.items()):
         if chosen == target:
             flag = name.replace("_", "-")

@@ -20,6 +20,7 @@ GAP_WORDS = frozenset(
 )
 DAY = 86_400.0
 LARGEST_EXACT_INTEGER = 2**53
+COMPLEX_REFUSAL = "Complex data not supported. Give the real and imaginary parts apart."
 _EPOCH = np.datetime64(0, "s")
 
 
@@ -50,7 +51,7 @@ class Column:
         return counts[1:]
 
     def spread(self, per_level: Any, gap: Any, dtype: Any) -> np.ndarray:
-        """Give each row the entry of its level."""
+        """For each row, the entry of `per_level` for its level, or `gap` if it has none."""
         table = np.empty(len(self.levels) + 1, dtype)
         table[:-1], table[-1] = per_level, gap
         return table[self.values]
@@ -117,6 +118,7 @@ def to_column(cells: Any) -> Column:
     ):
         return _from_pandas(cells)
     array = np.asarray(cells)
+    # NumPy would spell the numbers of a mixed list as text.
     if array.dtype.kind == "U" and not isinstance(cells, np.ndarray):
         array = np.array(cells, object)
     return _from_array(array)
@@ -155,7 +157,7 @@ def _from_array(array: np.ndarray) -> Column:
     if kind == "m":
         return Column("number", array / np.timedelta64(1, "s"))
     if kind == "c":
-        raise InputError("Complex data not supported. Give the real and imaginary parts apart.")
+        raise InputError(COMPLEX_REFUSAL)
     return _from_objects(array)
 
 

@@ -5,10 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from justright.table.calendar import to_seconds
-from justright.table.column import DAY, to_column
-from justright.table.number_text import cast_or_none, matches
+from justright.table.cells import cast_or_none, matches
+from justright.table.column import to_column
 
-ORDERS = ("dmy", "mdy", "ymd")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _FIELD = rf"\d{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
 _SUFFIX = r"(?:st|nd|rd|th)?"
@@ -20,21 +19,28 @@ _PATTERN = (
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
     r"(?:(?P<zone_sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
+_LONG_MONTHS = (
+    "january|february|march|april|june|july|august|sept|september|october|november|december"
+)
 # Two-digit years up to this one are in the 2000s, as in POSIX.
 _LAST_SHORT_YEAR = 68
 
 
 def looks_like_date(texts: pa.Array) -> np.ndarray:
-    return matches(pc.utf8_lower(texts), _PATTERN)
+    texts = pc.utf8_lower(texts)
+    # "Market 10" and "Junior-12" only begin like a month.
+    labels = matches(texts, r"[a-z]{4,}\W+\d+") & ~matches(texts, rf"(?:{_LONG_MONTHS})\W.*")
+    return matches(texts, _PATTERN) & ~labels
 
 
 def parse_dates(texts: pa.Array, order: str | None) -> np.ndarray:
     """NaN where a cell is no date. `order` is for cells that do not show theirs, like 01/02/14."""
     texts = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1-\2-\3")
-    return date_readings(texts, [order or ""])[order or ""]
+    return date_readings(texts, [order])[order]
 
 
-def date_readings(texts: pa.Array, orders: list[str]) -> dict[str, np.ndarray]:
+def date_readings(texts: pa.Array, orders: list[str | None]) -> dict[str | None, np.ndarray]:
+    """The cells read in each order. Under None, only those that show their own are dates."""
     if (iso := cast_or_none(texts, pa.timestamp("us"))) is not None:
         return dict.fromkeys(orders, to_column(iso.to_numpy(zero_copy_only=False)).values)
     found = pc.extract_regex(pc.utf8_lower(texts), _PATTERN)
@@ -63,7 +69,7 @@ def _time_of_day(fields: dict[str, pa.Array]) -> np.ndarray:
     return np.where(valid, 3600 * hour + 60 * minute + second - zone, np.nan)
 
 
-def _midnights(fields: dict[str, pa.Array], order: str) -> np.ndarray:
+def _midnights(fields: dict[str, pa.Array], order: str | None) -> np.ndarray:
     cells = [fields[name] for name in ("first", "second", "third")]
     width = np.array([pc.binary_length(one).to_numpy() for one in cells])
     month_named = np.array(
@@ -80,40 +86,21 @@ def _midnights(fields: dict[str, pa.Array], order: str) -> np.ndarray:
     value[2, no_day] = 1
 
     # For each cell, which of its three fields hold the year, the month and the day.
-    ymd, dmy, mdy, month_year = range(4)
+    unreadable, ymd, dmy, mdy, month_year = range(-1, 4)
     places = np.array([(0, 1, 2), (2, 1, 0), (2, 0, 1), (1, 0, 2)])
     cases = [
         ((width[0] == 4) & ~named[0], ymd),
         (no_day & (named[0] | (width[1] == 4)), month_year),
-        (no_day, -1),
+        (no_day, unreadable),
         (named[0], mdy),
         ((width[2] <= 2) & (order == "ymd"), ymd),
         (named[1], dmy),
     ]
-    otherwise = {"dmy": dmy, "mdy": mdy}.get(order, -1)
+    otherwise = {"dmy": dmy, "mdy": mdy}.get(order or "", unreadable)
     layout = np.select([when for when, _ in cases], [then for _, then in cases], otherwise)
     place = places[layout].T
     year, month, day = np.take_along_axis(value, place, axis=0)
     year_width = np.take_along_axis(np.where(named, 0, width), place[:1], axis=0)[0]
     year = np.where(year_width == 2, year + np.where(year <= _LAST_SHORT_YEAR, 2000, 1900), year)
-    valid = (layout >= 0) & ((year_width == 2) | (year_width == 4))
+    valid = (layout != unreadable) & ((year_width == 2) | (year_width == 4))
     return np.where(valid, to_seconds(year, month, day), np.nan)
-
-
-def likely_orders(readings: dict[str, np.ndarray]) -> list[str]:
-    """Of several orders that read a column equally well, those that its dates leave open."""
-    days = {
-        order: np.unique(seconds[~np.isnan(seconds)] // DAY) for order, seconds in readings.items()
-    }
-    # Daily or monthly records come in even steps under the right order only.
-    even = [order for order in days if _evenly_spaced(days[order])]
-    if len(even) == 1:
-        return even
-    # A short year is seldom put first, unless that gathers the dates into a far shorter time.
-    longest = max(np.ptp(one) for one in days.values())
-    return [order for order in days if order != "ymd" or 5 * np.ptp(days[order]) < longest]
-
-
-def _evenly_spaced(days: np.ndarray) -> bool:
-    steps = np.diff(days)
-    return len(steps) >= 8 and steps.max() <= 5 * steps.min()

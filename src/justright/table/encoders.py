@@ -28,7 +28,7 @@ CALENDAR_PARTS = (*PERIODS, "weekend")
 _TRUTH = {"true": "1", "false": "0"}
 
 
-def _read(name: str, column: Column, spelling: Format, gap_words: list[str]) -> Column:
+def _read(name: str, column: Column, spelling: Format) -> Column:
     """Read a column that came as text. Words not met in training never pass in silence."""
     if column.kind != "label":
         return column
@@ -36,11 +36,11 @@ def _read(name: str, column: Column, spelling: Format, gap_words: list[str]) -> 
         truths = [float(_TRUTH[str(level).lower()]) for level in column.levels]
         return Column("number", column.spread(truths, np.nan, np.float64))
     values, strays = read_labels(column, spelling)
-    if strays := {word: count for word, count in strays.items() if word not in gap_words}:
+    if strays := spelling.surprises(strays):
         own = type_columns({name: column}, ColumnNotes())[name][1]
         if own.kind == spelling.kind and not (afresh := read_labels(column, own))[1]:
             return afresh[0]  # it follows another convention, and shows which
-        refuse_many_strays(name, spelling.kind, strays, len(column.values))
+        refuse_many_strays(name, spelling, strays, len(column.values))
         warnings.warn(
             f'Column "{name}" should hold {spelling.kind}s. Counted as missing '
             f"{describe_strays(strays)}.",
@@ -50,6 +50,7 @@ def _read(name: str, column: Column, spelling: Format, gap_words: list[str]) -> 
 
 
 def _filled(values: np.ndarray, median: float, flag: bool, out: np.ndarray) -> np.ndarray:
+    """The values with the median in their gaps, which `flag` marks in the last output."""
     gaps = ~np.isfinite(values)
     if flag:
         out[:, -1] = gaps
@@ -70,12 +71,12 @@ class NumberEncoder:
 
     @property
     def format(self) -> Format:
-        return Format("number", self.decimal)
+        return Format("number", self.decimal, gap_words=self.gap_words)
 
     def write(self, column: Column, out: np.ndarray) -> None:
         if column.kind == "date" and not np.isnan(column.values).all():
             raise InputError(f'Column "{self.column}" should hold numbers, but holds dates.')
-        numbers = _read(self.column, column, self.format, self.gap_words).floats()
+        numbers = _read(self.column, column, self.format).floats()
         out[:, 0] = _filled(numbers, self.median, self.flag, out)
 
 
@@ -102,10 +103,10 @@ class DateEncoder:
 
     @property
     def format(self) -> Format:
-        return Format("date", date_order=self.date_order)
+        return Format("date", date_order=self.date_order, gap_words=self.gap_words)
 
     def write(self, column: Column, out: np.ndarray) -> None:
-        column = _read(self.column, column, self.format, self.gap_words)
+        column = _read(self.column, column, self.format)
         seconds = column.floats()
         if column.kind == "number":
             seconds = from_yyyymmdd(seconds)
@@ -146,9 +147,9 @@ class CategoryEncoder:
     column: str
     levels: list[str]
     reference: str | None  # of two levels, the one that has no output
-    usual: bool  # whether, of two levels, anything else counts as the one with the output
-    pool: bool
-    flag: bool
+    usual: bool  # of two levels, the one with the output is commoner, so other labels count as it
+    pool: bool  # whether an output stands for all other levels
+    flag: bool  # whether a last output marks the gaps
 
     @property
     def names(self) -> list[str]:
@@ -170,6 +171,7 @@ class CategoryEncoder:
     def write(self, column: Column, out: np.ndarray) -> None:
         column = column.as_labels()
         exact, loose = self._outputs
+        # The output that is set for any other label; -1 is none.
         other = len(self.levels) if self.pool else 0 if self.usual else -1
         per_level = [
             exact[text] if text in exact else loose.get(_loose(text), other)

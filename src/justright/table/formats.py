@@ -3,69 +3,133 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from justright.errors import InputError
-from justright.table.column import Column, label_text
+from justright.table.column import Column, is_a, label_text, to_column
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
+from justright.table.rows import column_names
 
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 # A few words among numbers or dates are gaps. More than this share make the column text.
 STRAY_SHARE = 0.2
 STRAY_NOTE = "Cells that are not {kind}s count as missing in {{}}."
+_MOST_GAP_WORDS = 20
+_SAMPLE_ROWS = 100_000
 _ATTRIBUTE = "justright.formats"
 
 
 @dataclass(frozen=True)
 class Format:
+    """How the cells of one column are spelled."""
+
     kind: str = "text"  # or "number" or "date"
     decimal: str = "."
     date_order: str | None = None
     # The message to stop with if this ambiguous column is used. It stays text until then.
     doubt: str | None = None
+    # Words such as "unknown" that stood for a gap in training, and so are no surprise later.
+    gap_words: Sequence[str] = field(default=(), compare=False)
 
-    def settled(self) -> Format:
+    def refuse_if_ambiguous(self) -> None:
         if self.doubt:
             raise InputError(self.doubt)
-        return self
+
+    def with_gap_words(self, strays: Mapping[str, int]) -> Format:
+        commonest = sorted(self.surprises(strays), key=strays.__getitem__, reverse=True)
+        return replace(self, gap_words=[*self.gap_words, *commonest][:_MOST_GAP_WORDS])
+
+    def surprises(self, strays: Mapping[str, int]) -> dict[str, int]:
+        return {word: count for word, count in strays.items() if word not in self.gap_words}
 
 
 def formats_attribute(formats: Mapping[str, Format]) -> dict[str, str]:
-    """A file's conventions, for the `attrs` of its table: a model learned from it keeps them."""
-    unusual = {name: asdict(one) for name, one in formats.items() if one != Format("number")}
+    """A table's conventions, for its `attrs`: a model learned from any of its rows keeps them."""
+    unusual = {
+        name: asdict(one)
+        for name, one in formats.items()
+        if one != Format("number") or one.gap_words
+    }
     # One string, because pandas deep-copies attrs at every step.
     return {_ATTRIBUTE: json.dumps(unusual)} if unusual else {}
 
 
-def file_formats(X: Any) -> dict[str, Format]:
+def attached_formats(X: Any) -> dict[str, Format]:
     stored = json.loads(getattr(X, "attrs", {}).get(_ATTRIBUTE, "{}"))
     return {name: Format(**fields) for name, fields in stored.items()}
 
 
 def type_columns(
-    columns: Mapping[str, Column], notes: ColumnNotes
+    columns: Mapping[str, Column],
+    notes: ColumnNotes,
+    known: Mapping[str, Format] | None = None,
+    **options: str | None,
 ) -> dict[str, tuple[Column, Format]]:
-    """Read text as numbers or dates where it spells them, just as in a file."""
-    texts = {name: column for name, column in columns.items() if _may_spell_values(column)}
+    """Read text as numbers or dates where it spells them, just as in a file.
+
+    `known` holds what the whole table showed, which counts for more than these rows of it.
+    `options` are those of `detect_formats`.
+    """
+    known = known or {}
+    words = {name for name, one in known.items() if one.kind == "text"}
+    texts = {n: one for n, one in columns.items() if n not in words and _may_spell_values(one)}
     formats: dict[str, Format] = {}
     if texts:
-        from justright.table.detection import Cells, detect_formats
+        from justright.table.cells import Cells
+        from justright.table.detection import detect_formats
 
         cells = {name: Cells(_level_texts(one), one.counts()) for name, one in texts.items()}
-        formats = detect_formats(cells, notes)
+        formats = detect_formats(cells, notes, **options)
     typed = {}
     for name, column in columns.items():
         found = formats.get(name, Format("text" if column.kind == "label" else column.kind))
+        if name in known and (found.doubt or found.kind == known[name].kind):
+            found = known[name]
         if name in formats and found.kind != "text":
             column, strays = read_labels(column, found)
             if strays:
                 notes.add(STRAY_NOTE.format(kind=found.kind), name, describe_strays(strays))
+                found = found.with_gap_words(strays)
         typed[name] = column, found
     return typed
+
+
+def type_column(name: str, column: Column, notes: ColumnNotes) -> tuple[Column, Format]:
+    """One column by itself. Categories that spell numbers or dates are read too."""
+    return type_columns({name: replace(column, declared=False)}, notes)[name]
+
+
+def with_formats(X: Any) -> Any:
+    """A pandas frame that remembers how all its rows spell numbers and dates; else X itself.
+
+    A fold may lack the one cell, such as 13/01/2020, that settles how a column is read.
+    """
+    if not is_a(X, "pandas", "DataFrame") or attached_formats(X):
+        return X
+    sample = X.iloc[:: 1 + len(X) // _SAMPLE_ROWS]
+    columns = {
+        name: to_column(sample.iloc[:, position])
+        for position, (name, dtype) in enumerate(zip(column_names(X), X.dtypes, strict=True))
+        if dtype.kind in "OU" and _holds_values(to_column(sample.iloc[:200, position]))
+    }
+    if not columns:
+        return X
+    typed = type_columns(columns, ColumnNotes())
+    settled = {name: found for name, (_, found) in typed.items() if not found.doubt}
+    X = X.copy(deep=False)
+    X.attrs = X.attrs | formats_attribute(settled)
+    return X
+
+
+def _holds_values(column: Column) -> bool:
+    from justright.table.detection import is_value
+
+    return _may_spell_values(column) and bool(is_value(_level_texts(column)).any())
 
 
 def _may_spell_values(column: Column) -> bool:
@@ -98,8 +162,9 @@ def describe_strays(strays: Mapping[str, int]) -> str:
     return f"{counted(sum(strays.values()), 'cell')}: {listing(strays, 3)}"
 
 
-def refuse_many_strays(name: str, kind: str, strays: Mapping[str, int], n_rows: int) -> None:
+def refuse_many_strays(name: str, spelling: Format, strays: Mapping[str, int], n_rows: int) -> None:
     """Stop where a column that should hold numbers or dates plainly holds something else."""
+    kind, strays = spelling.kind, spelling.surprises(strays)
     if sum(strays.values()) > STRAY_SHARE * n_rows:
         raise InputError(
             f'Column "{name}" should hold {kind}s, but other things fill '

@@ -18,7 +18,7 @@ _FEWEST_ROWS = 20
 _ROUNDING = 1e-7
 _NEAR_COPY = 1.5e-4
 _SLIPS = 0.002
-_SHORTLIST = 40
+_SHORTLIST = 40  # only so many columns, the most correlated, are examined
 _MOST_TERMS = 5
 
 
@@ -81,6 +81,7 @@ def _levels_tell(levels: np.ndarray, y: np.ndarray, n_classes: int) -> bool:
 
 
 def _minority(y: np.ndarray) -> int:
+    """How many rows do not hold the commonest value."""
     return int(len(y) - np.unique(y, return_counts=True)[1].max())
 
 
@@ -97,6 +98,7 @@ def _separates(x: np.ndarray, y: np.ndarray) -> bool:
     gaps, spreads = low[order][1:] - high[order][:-1], (high - low)[order]
     if gaps.min() <= 0 or _minority(y) < 5:
         return False
+    # Classes cut from x touch each other, up to the step in which x is recorded.
     cut = len(y) >= 100 and gaps.max() <= 0.02 * np.ptp(x) + 1.01 * np.diff(np.unique(x)).min()
     return bool(cut or spreads.min() == 0 or gaps.min() > spreads.max())
 
@@ -122,6 +124,7 @@ def _exact_combination(X: np.ndarray, y: np.ndarray) -> list[int]:
 
 
 def _exact_sum(X: np.ndarray, y: np.ndarray) -> list[int]:
+    """Regress y on all the columns. If that is exact, drop each one that it can do without."""
     if X.shape[1] < 2:
         return []
     X = X[:, : len(y) // 3]

@@ -35,6 +35,7 @@ def numbers_are_codes(name: str, numbers: np.ndarray, n_columns: int) -> bool:
     steps = np.diff(distinct)
     if not steps.size:
         return False
+    # A counter moves in whole multiples of its smallest step, whatever its unit.
     multiples = steps / steps.min()
     counts_up = np.allclose(multiples, np.round(multiples), rtol=0, atol=1e-4)
     all_distinct = len(distinct) == len(numbers)
@@ -45,7 +46,7 @@ def numbers_are_codes(name: str, numbers: np.ndarray, n_columns: int) -> bool:
 
 
 def why_not_categories(column: Column, counts: np.ndarray) -> str | None:
-    """ "free text" or "identifiers" for labels that seldom repeat, else None."""
+    """What labels that seldom repeat are: "free text" or "identifiers". None for categories."""
     distinct = np.count_nonzero(counts)
     share = distinct / counts.sum()
     if distinct <= 4 or share <= 0.5:

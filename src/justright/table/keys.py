@@ -9,7 +9,7 @@ import numpy as np
 from justright.errors import InputError
 from justright.table.calendar import from_yyyymmdd, is_yyyymmdd
 from justright.table.column import Column, is_a, to_column
-from justright.table.formats import type_columns
+from justright.table.formats import type_column, type_columns
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
 from justright.table.rows import as_table, column_at, column_names, is_frame, is_sparse, take_rows
@@ -43,9 +43,8 @@ def single_column(values: Any, what: str) -> tuple[Column, str | None]:
 def read_times(values: Any) -> np.ndarray:
     """float64 that puts the rows in order: numbers as they are, dates in seconds."""
     column, name = single_column(values, "time")
-    name = name or "time"
-    column, spelling = type_columns({name: replace(column, declared=False)}, ColumnNotes())[name]
-    spelling.settled()
+    column, spelling = type_column(name or "time", column, ColumnNotes())
+    spelling.refuse_if_ambiguous()
     if column.kind == "label":
         raise InputError(f"Times must be numbers or dates, not {listing(column.levels, 3)}.")
     times = column.floats()
@@ -83,12 +82,14 @@ def date_columns(X: Any) -> dict[str, np.ndarray]:
             dates[name] = column.values
         elif column.kind == "number" and is_yyyymmdd(column.values):
             dates[name] = from_yyyymmdd(column.values)
-        elif column.kind == "number" and _is_calendar_time(column.floats()):
+        elif column.kind == "number" and _is_calendar_time(name, column.floats()):
             dates[name] = column.floats()
     return dates
 
 
-def _is_calendar_time(numbers: np.ndarray) -> bool:
+def _is_calendar_time(name: str, numbers: np.ndarray) -> bool:
+    if not _NAMES_A_TIME.fullmatch(name.strip()):
+        return False
     known = numbers[np.isfinite(numbers)]
     return len(known) > 0 and any(a <= known.min() <= known.max() <= b for a, b in _CALENDARS)
 

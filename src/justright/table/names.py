@@ -80,8 +80,27 @@ def find_columns(names: Sequence[str], wanted: str | int | Iterable[str | int]) 
     return list(dict.fromkeys(found))
 
 
+def named_columns(texts: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The columns meant by lists such as "a,b". Names may hold commas, so the longest one wins."""
+    spellings = set(map(plain_name, names))
+    most_pieces = 1 + max(name.count(",") for name in names)
+    found = []
+    for text in texts:
+        pieces, start = text.split(","), 0
+        while start < len(pieces):
+            runs = (pieces[start : start + count] for count in range(most_pieces, 1, -1))
+            run = next((r for r in runs if plain_name(",".join(r)) in spellings), [pieces[start]])
+            start += len(run)
+            if (wanted := ",".join(run)).strip():
+                found.append(find_column(names, wanted if wanted in names else wanted.strip()))
+    return list(dict.fromkeys(found))
+
+
 def match_columns(given: Sequence[str], trained: Sequence[str]) -> dict[str, int]:
-    """For each training column that a later table has, its position there."""
+    """For each training column that a later table has, its position there.
+
+    Names are matched exactly, then ignoring case and padding. Made-up ones go by position.
+    """
     if len(given) == len(trained) and is_numbered(given) and set(given) != set(trained):
         return {name: position for position, name in enumerate(trained)}
     exact = {name: position for position, name in enumerate(given)}
@@ -94,6 +113,20 @@ def match_columns(given: Sequence[str], trained: Sequence[str]) -> dict[str, int
     if not matched and len(given) == len(trained) and is_numbered(trained):
         return {name: position for position, name in enumerate(trained)}
     return matched
+
+
+def locate_columns(
+    given: Sequence[str], trained: Sequence[str], needed: Sequence[str]
+) -> list[int]:
+    """Where a later table has each of the training columns that are `needed`."""
+    positions = match_columns(given, trained)
+    if missing := [name for name in needed if name not in positions]:
+        found = "it has no header" if is_numbered(given) else f"it has {listing(given, 12)}"
+        raise InputError(
+            f"The table lacks {counted(len(missing), 'column')} that the model needs: "
+            f"{listing(missing, 12)} ({found})."
+        )
+    return [positions[name] for name in needed]
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

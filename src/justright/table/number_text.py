@@ -4,36 +4,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_UNIT = (
-    r"(?:[A-Z]{0,3}\p{Sc}|%|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|RUB"
+from justright.table.cells import cast_or_none, matches
+
+CURRENCY = (
+    r"(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|RUB"
     r"|kr\.?|zł|Kč|Rs\.?|元|円|원)"
 )
+UNIT = rf"(?:{CURRENCY}|%)"
 _SPACE = r"[\s\p{Zs}]*"
 _GROUP = r"['’\p{Zs}]"
-_DASHES = pa.array(["-", "--", "---", "–", "—", "."])
-
-
-def matches(texts: pa.Array, pattern: str) -> np.ndarray:
-    found = pc.match_substring_regex(texts, f"^(?:{pattern})$")
-    return found.fill_null(False).to_numpy(zero_copy_only=False)
-
-
-def is_dash(texts: pa.Array) -> np.ndarray:
-    """Cells that stand for a gap among numbers or dates, though not among labels."""
-    return pc.is_in(texts, _DASHES).to_numpy(zero_copy_only=False)
-
-
-def cast_or_none(texts: pa.Array, to: pa.DataType) -> pa.Array | None:
-    try:
-        # A cast that fails on every cell is slow, so try a few first.
-        texts[:64].cast(to)
-        return texts.cast(to)
-    except pa.ArrowInvalid:
-        return None
-
-
-def has_units(texts: pa.Array) -> bool:
-    return bool(pc.any(pc.match_substring_regex(texts, _UNIT)).as_py())
 
 
 def bare_numbers(texts: pa.Array) -> pa.Array:
@@ -44,8 +23,8 @@ def bare_numbers(texts: pa.Array) -> pa.Array:
     for pattern, replacement in (
         (r"[−–]", "-"),
         # Accountants write a dash for zero and brackets for a loss.
-        (rf"^(?:{_UNIT}{_SPACE}-|-{_SPACE}{_UNIT})$", "0"),
-        (rf"^([-+(]?){_SPACE}{_UNIT}{_SPACE}|{_SPACE}{_UNIT}(\)?)$", r"\1\2"),
+        (rf"^(?:{UNIT}{_SPACE}-|-{_SPACE}{UNIT})$", "0"),
+        (rf"^([-+(]?){_SPACE}{UNIT}{_SPACE}|{_SPACE}{UNIT}(\)?)$", r"\1\2"),
         (rf"^\({_SPACE}([\d.,].*?){_SPACE}\)$|^([\d.,]+)-$", r"-\1\2"),
     ):
         texts = pc.replace_substring_regex(texts, pattern, replacement)

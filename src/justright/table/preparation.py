@@ -10,24 +10,14 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
+from justright.table.encoder_choice import learn_encoders
 from justright.table.encoders import Encoder, NumberEncoder
-from justright.table.formats import Format, file_formats
-from justright.table.keys import date_columns
-from justright.table.learning import learn_encoders
-from justright.table.names import (
-    counted,
-    find_columns,
-    is_numbered,
-    listing,
-    match_columns,
-    numbered_names,
-)
+from justright.table.formats import Format, attached_formats
+from justright.table.names import find_columns, locate_columns, numbered_names
 from justright.table.notes import ColumnNotes
 from justright.table.rows import as_table, column_at, column_names, is_frame, is_sparse
 from justright.table.storing import decode_preparation, encode_preparation
 from justright.table.stream import Stream
-
-__all__ = ["Preparation", "date_columns"]
 
 Columns = Iterable[str | int]
 _SAMPLE_ROWS = 200_000
@@ -36,11 +26,13 @@ _MEDIAN_ROWS = 20_000
 
 @dataclass(frozen=True, repr=False)
 class Preparation:
+    """What was learned of a table's columns: enough to prepare any later rows alike."""
+
     n_columns: int  # of the training table
     header: list[str] | None  # its column names; None for an array
     encoders: list[Encoder] | None  # None for a sparse matrix
     sparse_kept: list[int] | None = None  # the columns kept of a sparse matrix; None for all
-    is_identity: bool = False
+    is_identity: bool = False  # finite rows pass unchanged
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -74,7 +66,7 @@ class Preparation:
             categorical=categories,
             chosen=features is not None,
             named=is_frame(X),
-            conventions=file_formats(X),
+            formats=attached_formats(X),
         )
         if not encoders:
             raise InputError(" ".join(["No column is left to predict from.", *notes.lines()]))
@@ -103,6 +95,7 @@ class Preparation:
 
     @cached_property
     def inputs(self) -> list[str]:
+        """The columns that are used."""
         if self.encoders is not None:
             return [encoder.column for encoder in self.encoders]
         kept = self.sparse_kept
@@ -110,12 +103,14 @@ class Preparation:
 
     @cached_property
     def names(self) -> list[str]:
+        """Of the columns of the prepared matrix."""
         if self.encoders is None:
             return self.inputs
         return [name for encoder in self.encoders for name in encoder.names]
 
     @cached_property
     def sources(self) -> list[str]:
+        """For each column of the prepared matrix, the input that it comes from."""
         if self.encoders is None:
             return self.inputs
         return [encoder.column for encoder in self.encoders for _ in encoder.names]
@@ -139,12 +134,14 @@ class Preparation:
             self._check_width(X)
             if _all_finite(X):
                 return X.astype(np.float64, copy=False)
-        positions = self._locate(X)
+        if not is_frame(X):
+            self._check_width(X)
+        positions = locate_columns(column_names(X), self.columns, self.inputs)
         out = np.zeros((X.shape[0], len(self.names)), order="F")
         start = 0
-        for encoder in self.encoders:
+        for encoder, position in zip(self.encoders, positions, strict=True):
             stop = start + len(encoder.names)
-            encoder.write(column_at(X, positions[encoder.column]), out[:, start:stop])
+            encoder.write(column_at(X, position), out[:, start:stop])
             start = stop
         return out
 
@@ -167,19 +164,6 @@ class Preparation:
                 f"X has {X.shape[1]} features, but the model is expecting {self.n_columns} "
                 "features as input."
             )
-
-    def _locate(self, X: Any) -> dict[str, int]:
-        if not is_frame(X):
-            self._check_width(X)
-        given = column_names(X)
-        positions = match_columns(given, self.columns)
-        if missing := [name for name in self.inputs if name not in positions]:
-            found = "it has no header" if is_numbered(given) else f"it has {listing(given, 12)}"
-            raise InputError(
-                f"The table lacks {counted(len(missing), 'column')} that the model needs: "
-                f"{listing(missing, 12)} ({found})."
-            )
-        return positions
 
     def to_dict(self) -> dict[str, Any]:
         return encode_preparation(self)

@@ -1,26 +1,26 @@
 """Read a file as a typed table, or as a stream when it is large."""
 
-import bz2
-import gzip
-import io
 import lzma
 import os
-import sys
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from justright.errors import InputError
-from justright.table.files.body import Findings, Plan, Request, make_plan, to_frame
+from justright.table.column import Column, to_column
 from justright.table.files.delimited import TextFile
-from justright.table.files.header import Top
-from justright.table.files.options import ReadOptions
-from justright.table.formats import Format, formats_attribute
+from justright.table.files.findings import Findings
+from justright.table.files.header import Layout
+from justright.table.files.input_file import InputFile
+from justright.table.files.options import ReadOptions, Request
+from justright.table.files.plan import Plan, make_plan, to_frame
+from justright.table.formats import Format, formats_attribute, refuse_many_strays, type_columns
+from justright.table.names import match_columns, named_columns
+from justright.table.notes import ColumnNotes
 from justright.table.rows import as_table
 from justright.table.stream import Stream
 
@@ -29,43 +29,14 @@ __all__ = ["Loaded", "ReadOptions", "read_table"]
 # Larger files are streamed.
 MOST_TEXT_BYTES = 100_000_000
 MOST_CELLS = 10_000_000
-_COMPRESSION_RATIO = 4
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _FROM_FILE = ReadOptions()
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
     table: pd.DataFrame | Stream
-    notes: list[str]
+    notes: list[str]  # each decision that was made in reading
     formats: dict[str, Format]  # pass as `like` to read a later file the same way
-
-
-@dataclass(frozen=True)
-class _Input:
-    """A file that can be opened again and again. What came through a pipe is held as bytes."""
-
-    source: Path | bytes
-
-    def _open(self) -> IO[bytes]:
-        return io.BytesIO(self.source) if isinstance(self.source, bytes) else self.source.open("rb")
-
-    def starts_with(self, signature: bytes | tuple[bytes, ...]) -> bool:
-        with self._open() as file:
-            return file.read(8).startswith(signature)
-
-    def _decompressor(self) -> Any:
-        return next((one for key, one in _DECOMPRESSORS.items() if self.starts_with(key)), None)
-
-    def open_text(self) -> IO[bytes]:
-        if (decompressor := self._decompressor()) is None:
-            return self._open()
-        return decompressor.open(self.source if isinstance(self.source, Path) else self._open())
-
-    def text_bytes(self) -> int:
-        size = len(self.source) if isinstance(self.source, bytes) else self.source.stat().st_size
-        return size * (_COMPRESSION_RATIO if self._decompressor() else 1)
 
 
 def read_table(
@@ -74,79 +45,111 @@ def read_table(
     *,
     stream: bool | None = None,
     like: Mapping[str, Format] | None = None,
+    categorical: Sequence[str] = (),
 ) -> Loaded:
     """Read text (plain or compressed), Parquet or a workbook; "-" is standard input.
+
+    A large file comes as a Stream, unless `stream` says otherwise. The `categorical` columns stay
+    as they are written, unless they hold plain numbers.
 
     For prediction, give the `formats` of the training table or of its Preparation as `like`.
     Columns then get the types and conventions that they had in training, the others stay text,
     and empty rows keep their place.
     """
     try:
-        return _read(_locate(path), Request(options, like), stream)
+        return _read(InputFile.of(path), Request(options, like, categorical), stream)
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(
             f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
         ) from error
 
 
-def _locate(path: str | os.PathLike[str]) -> Path | bytes:
-    if os.fspath(path) == "-":
-        return sys.stdin.buffer.read()
-    file = Path(path).absolute()
-    return file if file.is_file() or file.is_dir() else file.read_bytes()
-
-
-def _read(source: Path | bytes, request: Request, stream: bool | None) -> Loaded:
-    given = _Input(source)
-    if (isinstance(source, Path) and source.is_dir()) or given.starts_with(b"PAR1"):
-        return _read_parquet(source, stream)
+def _read(source: InputFile, request: Request, stream: bool | None) -> Loaded:
     found = Findings()
-    if given.starts_with(_WORKBOOKS):
+    if source.is_workbook():
         from justright.table.files.workbook import read_sheet
 
-        body, top, notes = read_sheet(source, request, found)
-        return _in_memory(body, top, request, ",", found, notes)
+        body, layout, notes = read_sheet(source.content, request, found)
+        return _in_memory(body, layout, request, ",", found, notes)
+    if source.is_parquet():
+        return _read_parquet(source, request, stream)
     if request.options.sheet is not None:
         raise InputError("--sheet is for workbooks, but this file is text.")
-    file = TextFile.open(given.open_text, request)
-    if stream or (stream is None and given.text_bytes() > MOST_TEXT_BYTES):
+    file = TextFile.open(source.open_text, request)
+    if stream or (stream is None and source.text_bytes() > MOST_TEXT_BYTES):
         from justright.table.files.spool import stream_text
 
         table, plan, found = stream_text(file)
-        return _loaded(table, plan, found, request, file.top.notes)
+        return _loaded(table, plan, found, request, file.layout.notes)
     body = pa.concat_tables(file.blocks(found))
-    return _in_memory(body, file.top, request, file.splitter.separator, found, [])
+    return _in_memory(body, file.layout, request, file.splitter.separator, found, [])
 
 
 def _in_memory(
-    body: pa.Table, top: Top, request: Request, separator: str, found: Findings, notes: list[str]
+    body: pa.Table,
+    layout: Layout,
+    request: Request,
+    separator: str,
+    found: Findings,
+    notes: list[str],
 ) -> Loaded:
-    if not len(body):
-        raise InputError("The file has a header but no rows.")
-    plan = make_plan(body, top, request, separator)
+    plan = make_plan(body, layout, request, separator)
     typed = plan.convert(body, found)
     frame = to_frame(typed, plan.whole_columns(found))
-    frame.attrs.update(formats_attribute(plan.formats))
-    return _loaded(frame, plan, found, request, notes + top.notes)
+    frame.attrs.update(formats_attribute(plan.formats_with_gap_words(found)))
+    return _loaded(frame, plan, found, request, notes + layout.notes)
 
 
 def _loaded(table: Any, plan: Plan, found: Findings, request: Request, notes: list[str]) -> Loaded:
     if request.like is not None:
-        plan.refuse_unreadable(found, table.shape[0])
-    return Loaded(as_table(table), notes + plan.notes + found.notes(plan.formats), plan.formats)
+        for name, strays in found.strays.items():
+            refuse_many_strays(name, plan.formats[name], strays, table.shape[0])
+    notes = notes + plan.notes + found.notes(plan.formats)
+    return Loaded(as_table(table), notes, plan.formats_with_gap_words(found))
 
 
-def _read_parquet(source: Path | bytes, stream: bool | None) -> Loaded:
+def _read_parquet(source: InputFile, request: Request, stream: bool | None) -> Loaded:
     from justright.table.files.parquet import open_parquet, read_parquet_bytes
 
-    if isinstance(source, bytes):
-        table = head = as_table(read_parquet_bytes(source))
+    if isinstance(source.content, bytes):
+        table = head = as_table(read_parquet_bytes(source.content))
     else:
-        table = as_table(open_parquet(source))
+        table = as_table(open_parquet(source.content))
         if stream or (stream is None and table.n_rows * len(table.columns) > MOST_CELLS):
             head = table.parts[0].read()
         else:
             table = head = table.read()
     kinds = {"i": "number", "u": "number", "f": "number", "M": "date"}
     formats = {name: Format(kinds.get(dtype.kind, "text")) for name, dtype in head.dtypes.items()}
-    return Loaded(table, [], formats)
+    return _with_text_read(Loaded(table, [], formats), head, request)
+
+
+def _with_text_read(loaded: Loaded, head: pd.DataFrame, request: Request) -> Loaded:
+    """Apply --decimal and --date-order to Parquet's text, which is otherwise read when prepared."""
+    options, names = request.options, list(loaded.formats)
+    if options.decimal is None and options.date_order is None:
+        return loaded
+    labels = set(named_columns(request.categorical, names))
+    if like := request.like:
+        matched = match_columns(names, list(like))
+        labels |= {names[at] for name, at in matched.items() if like[name].kind == "text"}
+    texts = [name for name in names if loaded.formats[name].kind == "text" and name not in labels]
+
+    def typed(frame: pd.DataFrame, notes: ColumnNotes) -> dict[str, tuple[Column, Format]]:
+        columns = {name: to_column(frame[name]) for name in texts}
+        found = type_columns(columns, notes, decimal=options.decimal, date_order=options.date_order)
+        return {name: one for name, one in found.items() if one[1].kind != "text"}
+
+    table, lines = loaded.table, []
+    if isinstance(table, Stream):
+        if not typed(head, ColumnNotes()):
+            return loaded
+        table, lines = (
+            table.read(),
+            ["Numbers or dates are stored as text, so all rows were loaded."],
+        )
+    notes, formats = ColumnNotes(), {}
+    for name, (column, spelling) in typed(table, notes).items():
+        table[name], formats[name] = column.to_array(), spelling
+    table.attrs.update(formats_attribute(formats))
+    return Loaded(table, lines + notes.lines(), loaded.formats | formats)

@@ -8,7 +8,7 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.limits import MAX_COLUMNS, MAX_ROWS, MAX_SPARSE_COLUMNS, refuse_above
-from justright.table.column import Column, is_a, to_column
+from justright.table.column import COMPLEX_REFUSAL, Column, is_a, to_column
 from justright.table.names import distinct_names, find_column, find_columns, numbered_names
 from justright.table.stream import Stream, stream_dask
 
@@ -78,7 +78,7 @@ def _two_dimensional(X: Any) -> Any:
         found = f"has {array.ndim} dimensions" if array.ndim else f"is a {type(X).__name__}"
         raise InputError(f"X must be an array or a data frame of rows and columns, but {found}.")
     if array.dtype.kind == "c":
-        raise InputError("Complex data not supported. Give the real and imaginary parts apart.")
+        raise InputError(COMPLEX_REFUSAL)
     return array[:, None] if array.ndim == 1 else array
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import sys
 from collections.abc import Callable
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from justright.table.encoders import (
     Encoder,
     NumberEncoder,
 )
+from justright.table.formats import DATE_ORDERS
 from justright.table.names import numbered_names
 
 if TYPE_CHECKING:
@@ -55,14 +56,12 @@ _CHECKS: dict[str, Check] = {
     "notes": _list_of(_of(str)),
     "kind": _among(*_ENCODERS),
     "column": _of(str),
-    "median": lambda value: (
-        type(value) in (int, float) and abs(value) <= math.nextafter(math.inf, 0)
-    ),
+    "median": lambda value: type(value) in (int, float) and abs(value) <= sys.float_info.max,
     "flag": _of(bool),
     "decimal": _among(".", ","),
     "gap_words": _list_of(_of(str)),
     "parts": _list_of(_among(*CALENDAR_PARTS)),
-    "date_order": _optional(_among("dmy", "mdy", "ymd")),
+    "date_order": _optional(_among(*DATE_ORDERS)),
     "levels": lambda value: _list_of(_of(str))(value) and 0 < len(value) == len(set(value)),
     "reference": _optional(_of(str)),
     "usual": _of(bool),

@@ -117,12 +117,11 @@ class Stream:
             values = values.astype(np.result_type(values, piece), copy=False)
             values[part.start : part.start + part.n_rows] = piece
         if levels:
-            return pd.Categorical.from_codes(
-                values, [label for label in levels if label is not _GAP]
-            )
+            return pd.Categorical.from_codes(values, list(levels)[1:])
         return values
 
 
+# The first entry of `levels`, so that a column of labels is known as one even if all are missing.
 _GAP = object()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from justright.errors import InputError
 from justright.limits import MAX_CLASSES, refuse_above
 from justright.table.column import Column, label_text, merge_spellings
-from justright.table.formats import Format, describe_strays, read_labels, type_columns
+from justright.table.formats import Format, describe_strays, read_labels, type_column
 from justright.table.keys import single_column
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
@@ -78,8 +78,8 @@ def _read_text(column: Column, name: str, task: str | None, notes: list[str]) ->
     if column.declared and task is None and not any(isinstance(x, str) for x in column.levels):
         return column
     found = ColumnNotes()
-    typed, spelling = type_columns({name: replace(column, declared=False)}, found)[name]
-    spelling.settled()
+    typed, spelling = type_column(name, column, found)
+    spelling.refuse_if_ambiguous()
     if task == "regression" and typed.kind == "label":
         typed, strays = read_labels(column, Format("number"))
         if strays:

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from justright.errors import InputError
-from justright.table.names import find_columns, listing, match_columns
+from justright.table.names import find_columns, locate_columns
 from justright.table.preparation import Preparation
 from justright.table.rows import as_table, column_names, is_frame, take_columns
 
@@ -88,10 +88,8 @@ class KeepColumns(_TakesAnyTable):
                 f"X has {len(given)} features, but KeepColumns is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        positions = match_columns(given, self.columns_in_)
-        if missing := [name for name in self.kept_ if name not in positions]:
-            raise InputError(f"The table lacks columns that the model needs: {listing(missing)}.")
-        return take_columns(X, [given[positions[name]] for name in self.kept_])
+        positions = locate_columns(given, self.columns_in_, self.kept_)
+        return take_columns(X, [given[position] for position in positions])
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)

@@ -13,14 +13,18 @@ import pyarrow as pa
 
 from justright.errors import InputError
 from justright.limits import MAX_COLUMNS, refuse_above
-from justright.table.files.body import Findings, Request, tidy
-from justright.table.files.header import Top, find_top, usual_width
+from justright.table.files.findings import Findings
+from justright.table.files.header import Layout, find_layout, usual_width
+from justright.table.files.options import Request
+from justright.table.files.plan import NO_ROWS
 from justright.table.files.splitting import Splitter, find_splitter
+from justright.table.files.tidying import tidy
 from justright.table.names import plain_name
 
 Opener = Callable[[], IO[bytes]]
-_HEAD = 50_000
-# Characters per block. The small blocks alone make a sample from all over the file.
+# The layout is read from at least so many characters and lines.
+_HEAD, _HEAD_LINES = 50_000, 70
+# Characters per block, in turn. The small blocks alone make a sample from all over the file.
 BLOCK_SIZES = (8_000_000, 200_000)
 
 
@@ -56,7 +60,7 @@ class TextFile:
     opener: Opener
     request: Request
     splitter: Splitter
-    top: Top
+    layout: Layout
     first_line: int  # of the body, counted from 1
 
     @classmethod
@@ -64,7 +68,8 @@ class TextFile:
         options = request.options
         with _text(opener, options.encoding) as text:
             head = _read_lines(text, _HEAD).removeprefix("\ufeff")
-            head += "".join(text.readline() for _ in range(70 - head.count("\n")))
+            while head.count("\n") < _HEAD_LINES and (more := _read_lines(text, _HEAD)):
+                head += more
         if "\0" in head:
             raise _wrong_encoding(options.encoding)
         if re.match(r'\s*(<[!?a-zA-Z][^,;\t]*>\s*\n|\[\s*\{|\{\s*")', head):
@@ -80,10 +85,12 @@ class TextFile:
         if not usual_width(records):
             raise InputError("The file is empty.")
         refuse_above(MAX_COLUMNS, usual_width(records), "columns", "Choose some of them.")
-        top = find_top(records, options.header, splitter.separator == " ", request.like)
-        if top.start >= len(records):
-            raise InputError("The file has a header but no rows.")
-        return cls(opener, request, splitter, _add_row_names(top, records), numbered[top.start][0])
+        layout = find_layout(records, options.header, splitter.separator == " ", request.like)
+        if layout.start >= len(records):
+            raise InputError(NO_ROWS)
+        return cls(
+            opener, request, splitter, _add_row_names(layout, records), numbered[layout.start][0]
+        )
 
     def blocks(self, found: Findings, sample: bool = False) -> Iterator[pa.Table]:
         """The body as tidy tables of text. A sample leaves out the large blocks after the first."""
@@ -100,12 +107,12 @@ class TextFile:
                     block, lines = self._split(
                         piece if following else piece.rstrip("\n"), line, found
                     )
-                    yield tidy(block, lines, self.top, self.request, not following, found)
+                    yield tidy(block, lines, self.layout, self.request, not following, found)
                 line += piece.count("\n")
                 piece = following
 
     def _split(self, text: str, first_line: int, found: Findings) -> tuple[pa.Table, np.ndarray]:
-        width = self.top.width
+        width = self.layout.width
         if width > 1 and (table := self.splitter.split_regular(text, width)) is not None:
             return table, first_line + np.arange(table.num_rows)
         rows, lines = [], []
@@ -121,7 +128,8 @@ class TextFile:
         return pa.table(arrays, [str(at) for at in range(width)]), np.array(lines, int)
 
     def _mend(self, record: list[str], line: int, found: Findings) -> list[str]:
-        width = self.top.width
+        """Give a record the width of the table, or refuse it if its cells could be misplaced."""
+        width = self.layout.width
         spaced = self.splitter.separator == " "
         joined = " ".join(record)
         if joined.startswith("#") or (spaced and not re.search(r"(^| )[-+.]?\d", joined)):
@@ -136,23 +144,23 @@ class TextFile:
                 f"Line {line:,} has {len(record):,} cells, but the table has {width:,} columns. "
                 f"{way_out}, or give the right --separator."
             )
-        elif 1 < len(record) < self.top.n_named:
+        elif 1 < len(record) < self.layout.n_named:
             found.short.append(line)
         return (record + [""] * width)[:width]
 
 
-def _add_row_names(top: Top, records: list[list[str]]) -> Top:
+def _add_row_names(layout: Layout, records: list[list[str]]) -> Layout:
     """R writes row names with no name above them, which leaves the header one cell short."""
-    if top.names is None or len(top.names) != top.width - 1:
-        return top
-    body = [record for record in records[top.start :] if len(record) == top.width]
+    if layout.names is None or len(layout.names) != layout.width - 1:
+        return layout
+    body = [record for record in records[layout.start :] if len(record) == layout.width]
     if not any(record[-1] for record in body):
-        return top  # the rows merely end in a separator
+        return layout  # the rows merely end in a separator
     if len({record[0] for record in body}) < len(body) or any(
         re.fullmatch(r"[-+]?\d*[.,]\d+", record[0]) for record in body
     ):
         raise InputError(
-            f"The header has {len(top.names):,} names, but the rows have {top.width:,} cells. "
-            "Add the missing name, or give the right --separator."
+            f"The header has {len(layout.names):,} names, but the rows have {layout.width:,} "
+            "cells. Add the missing name, or give the right --separator."
         )
-    return replace(top, names=["", *top.names])
+    return replace(layout, names=["", *layout.names])

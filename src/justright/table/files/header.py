@@ -8,17 +8,28 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from justright.table.cells import is_dash
 from justright.table.column import GAP_WORDS
-from justright.table.date_text import looks_like_date
+from justright.table.detection import is_value
 from justright.table.names import counted, plain_name
-from justright.table.number_text import bare_numbers, is_dash, matches, readable
 
 _MOST_TITLES = 60
 _MOST_CELLS = 4_000
+_SENTENCE_WORDS = 4
+_SYMBOL = (
+    r"(?:[kMGcdmµμun]?(?:m|g|s|[lL]|W|Wh|V|A|N|Pa|J|Hz|bar|mol|cal|B)|°[CF]?|deg ?[CF]?|[CFK]|t|ha"
+    r"|h|hrs?|min|sec|d|ft|in|mi|lbs?|oz|mph|rpm|psi|hp|hPa|mmHg|ppm|ppb|dB|sq ?(?:ft|m)"
+    r"|(?:second|minute|hour|day|week|month|year)s?|yrs?|[%$€£¥]|USD|EUR|GBP|CHF)\^?-?[123²³]?"
+)
+_UNIT = re.compile(rf"-?|\(.*\)|\[.*\]|(?:1/)?{_SYMBOL}(?:[/·* ]{_SYMBOL})*")
+# What people write in place of a number: a word for a gap, or a number with words around it.
+_NO_NUMBER = re.compile(
+    r"unknown|missing|none|nil|pending|tb[acd]|n\.?[ad]\.?|not .*|(.*\W)?\d.*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
-class Top:
+class Layout:
     names: list[str] | None  # None if there is no header
     start: int  # the first record of the body
     width: int
@@ -28,16 +39,6 @@ class Top:
     def n_named(self) -> int:
         """The width without any nameless columns at the end."""
         return max((at + 1 for at, name in enumerate(self.names or ()) if name), default=self.width)
-
-
-def is_value(texts: pa.Array) -> np.ndarray:
-    """Which cells are numbers or dates, in any spelling."""
-    value = matches(texts, r"-?\d+(?:\.\d+)?")
-    if (unsure := ~value & matches(texts, r"(?s).*[\pN-].*|(?i:inf|infinity)")).any():
-        rest = texts.filter(unsure)
-        bare = bare_numbers(rest)
-        value[unsure] = readable(bare, ".") | readable(bare, ",") | looks_like_date(rest)
-    return value
 
 
 def usual_width(records: list[list[str]]) -> int:
@@ -59,11 +60,13 @@ class _Rows:
         gap = np.array([cell in GAP_WORDS for cell in self.cells.flat]) | is_dash(flat)
         self.word = ~self.value & ~gap.reshape(self.cells.shape)
 
+        # A row is full if it has about as many cells as most, and so is no title.
         self.count = self.filled.sum(axis=1)
         self.typical = float(np.median(self.count[self.count > 0]))
         self.full = self.count >= max(min(2, self.typical), self.typical / 2)
         # Split at spaces, a title has as many cells as it has words.
         self.full &= (self.lengths == usual) | (not spaced)
+        # Which columns hold numbers or dates is judged on rows that are surely below the header.
         body = np.flatnonzero(self.full)
         body = body[max(len(body) // 4, 1) :] if len(body) > 1 else body
         self.numeric = self.value[body].sum(axis=0) > self.word[body].sum(axis=0)
@@ -89,6 +92,16 @@ class _Rows:
         mostly = words.sum() >= self.value[row, self.numeric].sum()
         return bool(mostly or not re.search(r"(?<!\w)\d", " ".join(self.cells[row, words])))
 
+    def spells_units(self, row: int) -> bool:
+        return all(map(_UNIT.fullmatch, self.cells[row]))
+
+    def is_data_with_words(self, row: int) -> bool:
+        """Whether the words that stand above numbers here are stray cells rather than names."""
+        labels = self.word[row] & ~self.numeric
+        if labels.any() and self.recurs(row, labels).mean() >= 0.5:
+            return True
+        return all(map(_NO_NUMBER.fullmatch, self.cells[row, self.word[row] & self.numeric]))
+
     def counts_up(self, row: int) -> bool:
         """Whether the numbers here are names, such as years or 0, 1, 2."""
         cells = self.cells[row, self.numeric & self.filled[row]]
@@ -103,9 +116,9 @@ class _Rows:
         return bool(self.recurs(row, self.filled[row]).mean() < 0.5)
 
 
-def find_top(
+def find_layout(
     records: list[list[str]], header: bool | None, spaced: bool, trained: Collection[str] | None
-) -> Top:
+) -> Layout:
     """Read the layout from trimmed records, of which at least one is not blank.
 
     `spaced` says that they were split at spaces. `trained` names the columns of the training
@@ -128,16 +141,24 @@ def find_top(
                 f"The file has no header, so its columns are col0 to col{rows.usual - 1}; "
                 "--header takes the first row as names."
             )
-        return Top(None, start, rows.usual, notes)
+        return Layout(None, start, rows.usual, notes)
 
     names, notes = _names(records[at], rows.usual, spaced), _title_notes(rows, at)
     if header is None and rows.value[at : at + 1, rows.numeric].any():
         notes.append("Took the first row as names, some being numbers; --no-header keeps it.")
-    # A row to predict may be nearly empty, so it takes more than one word to skip it.
-    worded = rows.word[:, rows.numeric].sum(axis=1) > (trained is not None)
-    if units := [row for row in range(at + 1, first) if worded[row] and _is_units(rows, row)]:
+    below = range(at + 1, min(first, len(rows.cells)))
+    if units := [row for row in below if _describes_columns(rows, row, trained is not None)]:
         notes.append("Skipped the row of units or descriptions under the header.")
-    return Top(names, max([at, *units]) + 1, max(len(names), rows.usual), notes)
+    return Layout(names, max([at, *units]) + 1, max(len(names), rows.usual), notes)
+
+
+def _describes_columns(rows: _Rows, row: int, predicting: bool) -> bool:
+    n_words = rows.word[row, rows.numeric].sum()
+    if n_words and rows.spells_units(row):
+        return True
+    # A row to predict may be nearly empty, so it takes more than one word to skip it.
+    enough = n_words >= (2 if predicting else 1)
+    return enough and _is_all_words(rows, row) and not rows.is_data_with_words(row)
 
 
 def _title_notes(rows: _Rows, top: int) -> list[str]:
@@ -146,6 +167,7 @@ def _title_notes(rows: _Rows, top: int) -> list[str]:
 
 
 def _row_naming(records: list[list[str]], trained: Collection[str]) -> int | None:
+    """The row that names most of the training columns, if any does."""
     known = set(map(plain_name, trained))
     if not known:
         return None
@@ -167,24 +189,34 @@ def _first_data_row(rows: _Rows) -> int:
         # A preamble such as "Rows:,120" looks like data, but a fuller row of names follows it.
         later = [one for one in candidates if row < one <= row + 10]
         if not rows.has_names(row) and not any(
-            rows.count[one] > rows.count[: row + 1].max() and _is_units(rows, one) for one in later
+            rows.count[one] > rows.count[: row + 1].max() and _is_all_words(rows, one)
+            for one in later
         ):
             return row
     return candidates[-1] + 1 if candidates else int(rows.count.argmax())
 
 
 def _header_row(rows: _Rows, records: list[list[str]], first: int) -> int | None:
+    """Of the rows above the first row of data, the one that best names the columns."""
+
+    def names_in(row: int) -> list[str]:
+        return [name for name in records[row] if name not in ("", "#")]
+
     def fits(row: int) -> bool:
-        names = [name for name in records[row] if name not in ("", "#")]
+        names = names_in(row)
         enough = rows.full[row] or len(names) >= max(rows.typical - 1, 1)
         if len(names) == 1 and rows.usual == 2 and rows.lengths[row] == 1:
             return False  # a title, far more often than one name over row names
         return bool(enough and (rows.has_names(row) or len(names) == rows.usual - 1 > 1))
 
-    def merit(row: int) -> tuple[int, int, int]:
-        names = [name for name in records[row] if name not in ("", "#")]
+    def merit(row: int) -> tuple[int, int, bool, int]:
+        """Not far too many names, then most distinct names, then likest to names, then lowest."""
+        names = names_in(row)
+        surplus = max(len(names) - rows.usual - 2, 0)
         plain = {name for name in names if name[0] not in "([" and name not in ("%", "-")}
-        return -max(len(names) - rows.usual - 2, 0), min(len(plain), rows.usual), row
+        is_prose = len(" ".join(names).split()) >= _SENTENCE_WORDS * len(names)
+        unlike_names = is_prose or rows.spells_units(row) or rows.is_data_with_words(row)
+        return -surplus, min(len(plain), rows.usual), not unlike_names, row
 
     above = [row for row in range(first) if rows.count[row] and fits(row)]
     # What stands above a blank line belongs to the title.
@@ -192,7 +224,8 @@ def _header_row(rows: _Rows, records: list[list[str]], first: int) -> int | None
     return max([row for row in above if row > max(blanks, default=-1)], key=merit, default=None)
 
 
-def _is_units(rows: _Rows, row: int) -> bool:
+def _is_all_words(rows: _Rows, row: int) -> bool:
+    """Whether several columns hold numbers, and this row has words but no numbers in them."""
     numeric = rows.numeric
     return bool(numeric.sum() >= 2 and rows.has_names(row) and not rows.value[row, numeric].any())
 

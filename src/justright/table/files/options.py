@@ -1,9 +1,11 @@
 """What the user can tell the reader."""
 
 import io
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from justright.errors import InputError
+from justright.table.formats import DATE_ORDERS, Format
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 _SEPARATOR_NAMES |= {"comma": ",", "semicolon": ";", "pipe": "|"}
@@ -23,7 +25,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f'--decimal must be "." or ",", not "{self.decimal}".')
-        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+        if self.date_order not in (None, *DATE_ORDERS):
             raise InputError(f'--date-order must be dmy, mdy or ymd, not "{self.date_order}".')
         if (mark := self.delimiter) is not None and (len(mark) != 1 or mark in '"\r\n'):
             raise InputError(f'--separator must be one character, "tab" or "space", not {mark!r}.')
@@ -39,3 +41,12 @@ class ReadOptions:
         if self.separator is None:
             return None
         return _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `read_table` that every reader needs."""
+
+    options: ReadOptions
+    like: Mapping[str, Format] | None = None  # the training columns, when reading for prediction
+    categorical: Sequence[str] = ()

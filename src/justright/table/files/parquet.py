@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from justright.errors import InputError
 from justright.limits import MAX_COLUMNS, refuse_above
 from justright.table.column import LARGEST_EXACT_INTEGER
+from justright.table.files.input_file import PARQUET_SUFFIXES
 from justright.table.stream import PART_CELLS, PART_ROWS, Source, Stream
 
 _BATCH_ROWS = 32_768
@@ -37,13 +38,13 @@ _cursors_lock = threading.Lock()
 @dataclass(frozen=True)
 class _ParquetPart:
     path: str
-    groups: tuple[int, ...]
+    groups: tuple[int, ...]  # the row groups that hold this part
     offset: int  # rows of these groups that belong to earlier parts: a multiple of batch_rows
     n_rows: int
-    group_rows: int
+    group_rows: int  # in all those groups
     batch_rows: int
     schema: pa.Schema
-    nullable: frozenset[str]
+    nullable: frozenset[str]  # the boolean columns that have gaps in some part
     partition: dict[str, Any]  # columns spelled in the folder names, as in year=2020
 
     def read(self, columns: Sequence[str]) -> pd.DataFrame:
@@ -137,7 +138,7 @@ def _files_in(folder: Path) -> list[str]:
     files = [
         str(path)
         for path in folder.rglob("*")
-        if path.suffix.lower() in (".parquet", ".parq", ".pq")
+        if path.suffix.lower() in PARQUET_SUFFIXES
         and path.is_file()
         and not any(part[0] in "._" for part in path.relative_to(folder).parts)
     ]
@@ -153,7 +154,8 @@ def _settle_types(stored: pa.Schema, footers: list[Any]) -> tuple[pa.Schema, fro
     gappy, long = _survey(stored, footers)
     for field in stored:
         kind = field.type
-        if re.fullmatch(r"__index_level_\d+__|__null_dask_index__", field.name):
+        is_index = re.fullmatch(r"__index_level_\d+__|__null_dask_index__", field.name)
+        if is_index and not pa.types.is_temporal(kind):  # an index of dates is data
             continue
         if pa.types.is_boolean(kind) and field.name in gappy:
             nullable.add(field.name)

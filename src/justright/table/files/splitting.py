@@ -16,6 +16,8 @@ from justright.errors import InputError
 from justright.table.files.header import usual_width
 
 _SEPARATORS = "\t;|,"  # when two split a file equally well, the earlier is meant
+# The default takes a cell of 128 KB for an error. This is the most that every platform allows.
+csv.field_size_limit(2**31 - 1)
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ def find_splitter(head: str) -> Splitter:
 
 
 def _regularity(records: list[list[str]]) -> float:
+    """The share of records that have the usual width; 0 if that is a single cell."""
     width = usual_width(records)
     return sum(len(record) == width for record in records) / len(records) if width > 1 else 0.0
 
@@ -115,6 +118,7 @@ def _spaces_part_numbers(lines: list[str], rival: str) -> bool:
 
 
 def _has_gutters(line: str, n_columns: int) -> bool:
+    """Whether runs of two or more spaces cut the line into so many cells."""
     return len(re.split(r" {2,}", line.strip())) == n_columns
 
 

@@ -13,12 +13,14 @@ import pyarrow as pa
 import pyarrow.feather
 
 from justright.errors import InputError
-from justright.table.files.body import Findings, Plan, make_plan, to_frame
 from justright.table.files.delimited import TextFile
+from justright.table.files.findings import Findings
+from justright.table.files.plan import Plan, make_plan, to_frame
 from justright.table.formats import formats_attribute
 from justright.table.stream import PART_CELLS, PART_ROWS, Stream
 
 _SAMPLE_CELLS = 2_000_000
+_PART_BYTES = 30_000_000
 
 
 class _Spool:
@@ -35,7 +37,7 @@ class _Spool:
             _refuse_late_columns(block, plan, file)
             for start in range(0, len(block), most):
                 piece = plan.convert(block[start : start + most], self.found)
-                if sum(map(len, pending)) + len(piece) > most or _bytes(pending) > 30_000_000:
+                if sum(map(len, pending)) + len(piece) > most or _bytes(pending) > _PART_BYTES:
                     self._write(pending)
                 pending.append(piece)
         if pending:
@@ -54,7 +56,7 @@ def _bytes(tables: list[pa.Table]) -> int:
 
 
 def _refuse_late_columns(block: pa.Table, plan: Plan, file: TextFile) -> None:
-    dropped = set(range(1, file.top.width)) - set(plan.positions)
+    dropped = set(range(1, file.layout.width)) - set(plan.positions)
     for position in dropped:
         if position > plan.positions[0] and block[position].null_count < len(block):
             raise InputError(
@@ -94,13 +96,15 @@ class _SpooledPart:
 def stream_text(file: TextFile) -> tuple[Stream, Plan, Findings]:
     sample = _sample(file)
     separator = file.splitter.separator
-    plan = make_plan(sample, file.top, file.request, separator)
+    plan = make_plan(sample, file.layout, file.request, separator)
     spool = _Spool(file, plan)
     if spool.found.strays:
         # The sample may have misled: judge again, with the cells that did not fit.
         weight = sum(spool.sizes) / len(sample)
         strays = spool.found.strays
-        revised = make_plan(sample, file.top, file.request, separator, weight=weight, strays=strays)
+        revised = make_plan(
+            sample, file.layout, file.request, separator, weight=weight, strays=strays
+        )
         if revised != plan:
             spool = _Spool(file, revised)
         plan = revised
@@ -109,7 +113,7 @@ def stream_text(file: TextFile) -> tuple[Stream, Plan, Findings]:
         (_SpooledPart(spool.folder, index, whole, file, plan), size)
         for index, size in enumerate(spool.sizes)
     ]
-    attrs = formats_attribute(plan.formats)
+    attrs = formats_attribute(plan.formats_with_gap_words(spool.found))
     return Stream.of(list(plan.formats), sources, attrs=attrs, scratch=spool), plan, spool.found
 
 
@@ -124,7 +128,4 @@ def _sample(file: TextFile) -> pa.Table:
             kept.append(block)
         if sum(map(len, kept)) * block.num_columns > _SAMPLE_CELLS:
             kept, step = kept[::2], 2 * step
-    sample = pa.concat_tables([first, *kept])
-    if not len(sample):
-        raise InputError("The file has a header but no rows.")
-    return sample
+    return pa.concat_tables([first, *kept])

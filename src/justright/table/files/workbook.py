@@ -9,15 +9,17 @@ import pyarrow.compute as pc
 
 from justright.errors import InputError
 from justright.limits import MIN_ROWS
-from justright.table.files.body import Findings, Request, tidy
-from justright.table.files.header import Top, find_top
+from justright.table.cells import as_mask, matches
+from justright.table.files.findings import Findings
+from justright.table.files.header import Layout, find_layout
+from justright.table.files.options import Request
+from justright.table.files.tidying import tidy
 from justright.table.names import find_column, listing
-from justright.table.number_text import matches
 
 
 def read_sheet(
     source: Path | bytes, request: Request, found: Findings
-) -> tuple[pa.Table, Top, list[str]]:
+) -> tuple[pa.Table, Layout, list[str]]:
     try:
         book = fastexcel.read_excel(source)
         name = _choose_sheet(book, request.options.sheet)
@@ -30,13 +32,14 @@ def read_sheet(
     records = [[cell.strip() for cell in record] for record in zip(*head, strict=True)]
     if not any(map(any, records)):
         raise InputError(f'The sheet "{name}" is empty. Choose another with --sheet.')
-    top = find_top(records, request.options.header, spaced=False, trained=request.like)
-    lines = np.arange(top.start, len(cells)) + 1
+    layout = find_layout(records, request.options.header, spaced=False, trained=request.like)
+    lines = np.arange(layout.start, len(cells)) + 1
     notes = []
     if request.options.sheet is None and len(book.sheet_names) > 1:
         others = listing([other for other in book.sheet_names if other != name])
         notes.append(f'Read the sheet "{name}"; --sheet chooses among the others: {others}.')
-    return tidy(cells[top.start :], lines, top, request, True, found), top, notes
+    body = _with_clear_points(cells[layout.start :], book, name, layout.start)
+    return tidy(body, lines, layout, request, True, found), layout, notes
 
 
 def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | int | None) -> str:
@@ -66,6 +69,26 @@ def _cells(book: fastexcel.ExcelReader, name: str) -> pa.Table:
     for text, number in zip(texts.columns, numbers.columns, strict=True):
         # As text, numbers come rounded. Codes with leading zeros or many digits stay as typed.
         text = text.cast(pa.string())
-        rounded = matches(text, r"-?(?:0|\d+\.\d*[1-9])") & number.is_valid().to_numpy(False)
+        rounded = matches(text, r"-?(?:0|\d+\.\d*[1-9])") & as_mask(number.is_valid())
         columns.append(pc.if_else(rounded, number.cast(pa.string()), text))
     return pa.table(columns, [str(position) for position in range(len(columns))])
+
+
+def _with_clear_points(
+    body: pa.Table, book: fastexcel.ExcelReader, name: str, start: int
+) -> pa.Table:
+    """Spell the number 1.395 as 1.3950, so that no convention can take its point for thousands."""
+    as_booleans = None
+    for position, column in enumerate(body.columns):
+        texts = column.combine_chunks()
+        unclear = matches(texts, r"-?[1-9]\d{0,2}\.\d{3}")
+        if unclear.any() and not matches(texts, r"-?\d+\.\d+")[~unclear].any():
+            if as_booleans is None:
+                # fastexcel makes a boolean of a number, but not of text that spells one.
+                as_booleans = book.load_sheet(name, header_row=None, dtypes="boolean").to_arrow()
+            is_number = as_mask(as_booleans[position][start:].is_valid())
+            padded = pc.if_else(
+                unclear & is_number, pc.binary_join_element_wise(texts, "0", ""), texts
+            )
+            body = body.set_column(position, str(position), padded)
+    return body

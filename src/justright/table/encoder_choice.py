@@ -13,15 +13,14 @@ from justright.table.encoders import (
     NumberEncoder,
     is_weekend,
 )
-from justright.table.formats import Format, read_labels, type_columns
+from justright.table.formats import Format, type_columns
 from justright.table.identifiers import numbers_are_codes, why_not_categories
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
 
-HANDFUL = 5
+HANDFUL = 5  # so few gaps, or rows of a level, are too few to learn from
 MOST_LEVELS = 300
 MOST_LEVELS_IN_ALL = 1_500
-_CONSTANT = "Left out as constant or empty: {}."
 
 
 def learn_encoders(
@@ -31,51 +30,72 @@ def learn_encoders(
     categorical: Collection[str],
     chosen: bool,
     named: bool,
-    conventions: Mapping[str, Format],
+    formats: Mapping[str, Format],
 ) -> list[Encoder]:
-    """`chosen` columns were asked for by name, and columns of an array are not `named`."""
-    untyped = columns.keys() - {*categorical, *conventions}
-    typed = type_columns({name: one for name, one in columns.items() if name in untyped}, notes)
-    encoders: dict[str, Encoder | None] = {}
+    """An encoder for each column that is worth keeping.
+
+    `chosen` says that the user asked for these columns, so no numbers among them are identifiers.
+    `named` is false for an array, all of whose numeric columns are kept as numbers.
+    `formats` holds the conventions that are already known.
+    """
+    unsettled = {name: one for name, one in columns.items() if name not in categorical}
+    typed = type_columns(unsettled, notes, formats)
+    may_be_codes = named and not chosen and len(columns) > 1
+    encoders: dict[str, Encoder] = {}
     labels: dict[str, Column] = {}
     for name, given in columns.items():
         if name in categorical:
             labels[name] = given.as_labels()
             continue
-        column, spelling = typed.get(name) or (given, conventions[name])
+        column, spelling = typed[name]
         if len(column.levels) > 1:  # a constant is left out however it is read
-            spelling.settled()
+            spelling.refuse_if_ambiguous()
         if column.kind == "label":
             labels[name] = column
             continue
         values = column.floats()
         known = values[np.isfinite(values)]
         n_gaps = len(values) - len(known)
-        constant = not known.size or known.min() == known.max()
-        if named and constant:
-            labels[name] = column.as_labels()  # its gaps may still tell something
-            continue
-        is_date = column.kind == "date" or (named and is_yyyymmdd(known))
-        judged = named and not chosen and not is_date and len(columns) > 1
-        if judged and numbers_are_codes(name, known, len(columns)):
+        if named and _is_constant_or_tick(known, n_gaps):
             labels[name] = column.as_labels()
-            continue
-        flag = n_gaps > HANDFUL and known.size > 0
-        if n_gaps:
-            marked = ", and marked them in a column of their own" if flag else ""
-            notes.add(f"Filled gaps with the median{marked}: {{}}.", name, counted(n_gaps, "row"))
-        words = list(read_labels(given, spelling)[1])[:20] if n_gaps and given.levels else []
-        if is_date:
-            seconds = known if column.kind == "date" else from_yyyymmdd(known)
-            parts = _calendar_parts(seconds)
-            notes.add("Read as dates: {}.", name, ", ".join(["trend", *map(_describe, parts)]))
-            encoders[name] = DateEncoder(
-                name, _median(seconds), flag, parts, spelling.date_order, words
-            )
+        elif column.kind == "date":
+            encoders[name] = _date_encoder(name, known, n_gaps, spelling, notes)
+        elif named and is_yyyymmdd(known):
+            encoders[name] = _date_encoder(name, from_yyyymmdd(known), n_gaps, spelling, notes)
+        elif may_be_codes and numbers_are_codes(name, known, len(columns)):
+            labels[name] = given.as_labels()
         else:
+            flag = _flags_gaps(name, len(known), n_gaps, notes)
+            words = list(spelling.gap_words)
             encoders[name] = NumberEncoder(name, _median(known), flag, spelling.decimal, words)
     encoders |= _learn_categories(labels, notes, categorical)
-    return [encoder for name in columns if (encoder := encoders.get(name))]
+    return [encoders[name] for name in columns if name in encoders]
+
+
+def _is_constant_or_tick(known: np.ndarray, n_gaps: int) -> bool:
+    """Whether a column holds one value. With many gaps it must be a 1, as in a ticked box.
+
+    Any other value stays a number or a date, since a later file may spell it in another way.
+    """
+    return not known.size or (known.min() == known.max() and (n_gaps <= HANDFUL or known[0] == 1))
+
+
+def _flags_gaps(name: str, n_known: int, n_gaps: int, notes: ColumnNotes) -> bool:
+    """Whether the gaps get an output of their own. Notes how they are filled."""
+    flag = n_gaps > HANDFUL and n_known > 0
+    if n_gaps:
+        marked = ", and marked them in a column of their own" if flag else ""
+        notes.add(f"Filled gaps with the median{marked}: {{}}.", name, counted(n_gaps, "row"))
+    return flag
+
+
+def _date_encoder(
+    name: str, seconds: np.ndarray, n_gaps: int, spelling: Format, notes: ColumnNotes
+) -> DateEncoder:
+    flag, parts = _flags_gaps(name, len(seconds), n_gaps, notes), _calendar_parts(seconds)
+    notes.add("Read as dates: {}.", name, ", ".join(["trend", *map(_describe, parts)]))
+    words = list(spelling.gap_words)
+    return DateEncoder(name, _median(seconds), flag, parts, spelling.date_order, words)
 
 
 def _median(known: np.ndarray) -> float:
@@ -111,7 +131,7 @@ def _learn_categories(
         tally = column.counts()
         n_levels = np.count_nonzero(tally)
         if n_levels == 0 or (n_levels == 1 and len(column.values) - tally.sum() <= HANDFUL):
-            notes.add(_CONSTANT, name)
+            notes.add("Left out as constant or empty: {}.", name)
         elif name not in declared and (reason := why_not_categories(column, tally)):
             notes.add(f"Left out as {reason}: {{}}.", name)
         elif not (common := _frequent_levels(column, tally)):
