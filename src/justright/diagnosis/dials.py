@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from justright.evaluation.families import Knob, family_of
+from justright.evaluation.families import family_of
+from justright.evaluation.knob import Knob
 from justright.evaluation.layers import Layer, search_grids
 
 

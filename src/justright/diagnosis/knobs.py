@@ -13,7 +13,8 @@ from justright.diagnosis.attempts import Attempt, Turn
 from justright.diagnosis.dials import Dial, dials
 from justright.diagnosis.edits import with_estimator, with_grid, with_params
 from justright.diagnosis.inputs import Inputs
-from justright.evaluation.families import Knob, predicting_family
+from justright.evaluation.families import predicting_family
+from justright.evaluation.knob import Knob
 from justright.evaluation.layers import layers
 from justright.evaluation.subject import Refitted
 

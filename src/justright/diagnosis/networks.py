@@ -11,7 +11,8 @@ from justright.diagnosis.attempts import Attempt
 from justright.diagnosis.edits import Edit, with_params
 from justright.diagnosis.epochs import epoch_losses
 from justright.diagnosis.results import Contrast, NetworkStudy
-from justright.evaluation.families import network_size, predicting_family
+from justright.evaluation.families import predicting_family
+from justright.evaluation.knob import network_size
 from justright.evaluation.layers import layers, search_grids
 from justright.evaluation.refit import run
 from justright.evaluation.subject import Refitted, Subject
