@@ -139,7 +139,7 @@ def _selected(problem: Problem, grid: Grid, rule: str, budget: Budget) -> Tested
     selection = found.selection
     common = {field.name: getattr(selection, field.name) for field in fields(Result)}
     search = found.search if grid == Grid() else None
-    workers = Workers(problem.threads, processes=False)
+    workers = Workers(problem.threads, is_brief=True)
     study = Study(found.subject, found.trial, found.constant, common, workers, budget, search)
     return Tested(study, selection.model, selection.test_loss, selection.scores, selection)
 

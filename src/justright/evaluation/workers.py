@@ -1,5 +1,6 @@
 """Run refits side by side: in threads, in processes once threads prove idle, or on a cluster."""
 
+import multiprocessing
 import pickle
 import sys
 import time
@@ -19,6 +20,13 @@ from justright.linear.threads import single_threaded_blas, thread_map
 # Starting worker processes takes about this many seconds. Threads that wait on each other for
 # the interpreter are given as long before processes take over.
 STARTING_SECONDS = 2.0
+# Threads that are idle for less than this share of their time are left to it: they copy no data.
+TOLERATED_IDLENESS = 0.15
+
+
+def _processes_are_running() -> bool:
+    """joblib keeps its workers for some minutes after any code of this process has used them."""
+    return any(each.name.startswith("LokyProcess") for each in multiprocessing.active_children())
 
 
 @lru_cache(maxsize=1)
@@ -33,10 +41,15 @@ def _quietly(task: Callable[[], Any], config: dict[str, Any]) -> Any:
 
 
 class Workers:
-    def __init__(self, count: int, processes: bool = True) -> None:
-        self.count = count
-        self._idle_seconds = 0.0
-        self._may_start_processes = processes
+    """The workers of one analysis. One that `is_brief` would end before new processes paid off."""
+
+    # Over all analyses since processes were last used, so that a series of short ones gets them.
+    _idle_in_all = 0.0
+
+    def __init__(self, count: int, is_brief: bool = False) -> None:
+        self.count, self.is_brief = count, is_brief
+        self._seconds = self._idle_seconds = 0.0
+        self._processes_work = True
 
     def run(
         self, tasks: Sequence[Callable[[], Any]], deadline: float = float("inf")
@@ -58,7 +71,16 @@ class Workers:
                 yield outcome
 
     def _wants_processes(self, left: int) -> bool:
-        return self._may_start_processes and self._idle_seconds > STARTING_SECONDS and left > 1
+        is_idle = self._idle_seconds > TOLERATED_IDLENESS * self._seconds
+        lost = Workers._idle_in_all - self.is_brief * self._idle_seconds
+        if not (self._processes_work and is_idle and left > 1):
+            return False
+        return lost > STARTING_SECONDS or _processes_are_running()
+
+    def _record(self, seconds: float, idle_seconds: float) -> None:
+        self._seconds += seconds
+        self._idle_seconds += idle_seconds
+        Workers._idle_in_all += idle_seconds
 
     def _in_threads(self, tasks: Sequence[Callable[[], Any]], config: Any) -> Iterator[Any]:
         threads = min(self.count, len(tasks))
@@ -81,17 +103,18 @@ class Workers:
                 yield outcome
                 now, used = time.perf_counter(), time.process_time()
                 if threads > 1 and len(tasks) - done >= threads:
-                    self._idle_seconds += now - wall - (used - busy) / threads
+                    self._record(now - wall, now - wall - (used - busy) / threads)
                 wall, busy = now, used
                 stop = stop or self._wants_processes(len(tasks) - done)
 
     def _in_processes(self, tasks: Sequence[Callable[[], Any]], config: Any) -> Iterator[Any]:
+        Workers._idle_in_all = 0.0
         with joblib.parallel_config(backend="loky", inner_max_num_threads=1):
             parallel = joblib.Parallel(self.count, return_as="generator", batch_size=1)
         try:
             yield from parallel(joblib.delayed(_quietly)(task, config) for task in tasks)
         except (pickle.PicklingError, BrokenExecutor):
-            self._may_start_processes = False
+            self._processes_work = False
 
 
 def _before(deadline: float, task: Callable[[], Any]) -> Any:
