@@ -207,3 +207,8 @@ def test_some_rows_are_read_as_the_whole_table_is():
     found = prepared(with_formats(frame).take(fold), frame)
     pd.testing.assert_frame_equal(found, prepared(typed.take(fold), typed))
     assert not frame.attrs
+
+
+def test_polars_objects_are_read_by_their_values():
+    frame = pl.DataFrame({"town": pl.Series(["north", "south"] * 3, dtype=pl.Object)})
+    assert prepared(frame)["town=south"].tolist() == [0, 1] * 3

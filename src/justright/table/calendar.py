@@ -24,8 +24,8 @@ def from_yyyymmdd(numbers: np.ndarray) -> np.ndarray:
 
 
 def is_yyyymmdd(numbers: np.ndarray) -> bool:
-    for sample in (numbers[:20], numbers):
+    for sample in (numbers[:20], numbers):  # the first few rule out most columns
         known = sample[np.isfinite(sample)]
-        if known.size and not 1900_01_01 <= known.min() <= known.max() <= 2100_12_31:
+        if known.size and not 1900_01_01 <= float(known.min()) <= float(known.max()) <= 2100_12_31:
             return False
     return bool(known.size and not np.isnan(from_yyyymmdd(known)).any())

@@ -106,7 +106,7 @@ def to_column(cells: Any) -> Column:
     if is_a(cells, "dask.dataframe", "Series"):
         cells = cells.compute()
     if is_a(cells, "polars", "Series"):
-        cells = cells.to_numpy() if cells.dtype.is_float() else cells.to_arrow()
+        cells = _out_of_polars(cells)
     if is_a(cells, "pyarrow", "Array", "ChunkedArray"):
         import pyarrow as pa
 
@@ -122,6 +122,15 @@ def to_column(cells: Any) -> Column:
     if array.dtype.kind == "U" and not isinstance(cells, np.ndarray):
         array = np.array(cells, object)
     return _from_array(array)
+
+
+def _out_of_polars(cells: Any) -> Any:
+    if cells.dtype.is_float():
+        return cells.to_numpy()
+    # Arrow has no such types: it would get the addresses of the objects, or refuse.
+    if str(cells.dtype) in ("Object", "Int128", "UInt128"):
+        return np.fromiter(cells.to_list(), object, len(cells))
+    return cells.to_arrow()
 
 
 def _from_pandas(cells: Any) -> Column:
