@@ -280,6 +280,8 @@ def test_a_selection_survives_json_and_pickle():
         ({"rule": "best"}, '"lowest" or "simplest"'),
         ({"metric": "log_loss"}, "metric for regression"),
         ({"metric": lambda y, found: 1.0}, "one loss for each"),
+        ({"metric": lambda y, found: np.where(y > 0, np.nan, 1)}, "gave NaN"),
+        ({"sample_weight": [1] + [0] * 199}, "only one value"),
         ({"cv": 1}, "2 or more folds"),
         ({"cv": 500}, "Cannot make 500 folds"),
         ({"test_size": 1}, "test_size must be"),

@@ -222,3 +222,15 @@ def test_repeated_text_stays_in_one_fold(columns):
     model = make_pipeline(make_column_transformer((CountVectorizer(), "text")), Ridge())
     found = jr.select(pd.concat([frame, frame])[columns], "y", models=[model])
     assert found.cv_loss.value > 0.8 * frame.y.var()
+
+
+def test_as_many_groups_as_folds_can_be_diagnosed():
+    groups = np.arange(240) % 5
+    found, seen = witnessed(jr.diagnose, groups=groups)
+    assert found.test_loss.error > 0
+    assert not any(set(groups[train]) & set(groups[asked]) for train, asked in seen)
+
+
+def test_many_folds_can_look_forward():
+    _, seen = witnessed(jr.learning_curve, time=np.arange(400), rows=400, cv=150)
+    assert max(train[-1] for train, _ in seen) >= 397

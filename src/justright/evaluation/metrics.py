@@ -75,6 +75,8 @@ def _custom(function: Callable[..., Any], y: Array, predictions: Array) -> Array
             f"A metric function must give one loss for each of the {len(y):,} rows that it is "
             f"given, but its result has shape {losses[0].shape}."
         )
+    if np.isnan(losses).any() and np.isfinite(predictions).all():
+        raise InputError("A metric function must give a number for each row, but it gave NaN.")
     return xp.asarray(np.stack(losses, axis=1))
 
 

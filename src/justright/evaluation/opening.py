@@ -94,6 +94,10 @@ def open_problem(
     if weight is not None and not weight.all():
         notes.append(f"Left out {counted(int((weight == 0).sum()), 'row')} of weight zero.")
         present = present & (weight > 0)
+        if not present.any() or np.ptp(values[present]) == 0:
+            raise InputError(
+                f'The target "{target.name}" has only one value in the rows of weight above zero.'
+            )
     request = _request(present, given, options, test_size)
     if target.classes is not None:
         request = replace(request, classes=values)

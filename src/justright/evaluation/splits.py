@@ -85,10 +85,10 @@ class Splits:
         return unit
 
     def _stretches(self) -> np.ndarray:
-        n_rows = len(self.role)
-        times = np.arange(n_rows) if self.request.times is None else self.request.times
-        count = min(max(n_rows // 5, 10), MOST_STRETCHES)
-        edges = np.quantile(times[:: n_rows // 10**5 + 1], np.arange(1, count) / count)
+        times = np.arange(len(self.role)) if self.request.times is None else self.request.times
+        used = times[self.role != UNUSED]
+        count = min(max(len(used) // 5, 10), MOST_STRETCHES)
+        edges = np.quantile(used[:: len(used) // 10**5 + 1], np.arange(1, count) / count)
         return np.searchsorted(edges, times).astype(np.int16)
 
     def _rows_or_groups(self) -> np.ndarray:
@@ -130,7 +130,9 @@ class Splits:
         request = replace(self.request, repeat=repeat)
         if request.run_splitter is not None or request.validates is not None or self.looks_forward:
             return replace(self, request=request)
-        shuffled = make_splits(replace(request, role=self.role, test_size=0))
+        # The test rows may have left fewer groups than the folds that were asked for.
+        count = max(self.n_folds, 2)
+        shuffled = make_splits(replace(request, role=self.role, test_size=0, cv=count))
         return replace(shuffled, first_units=self.unit)
 
     def plainly_shuffled(self) -> "Splits":
@@ -216,7 +218,7 @@ def _forward(request: Request, times: np.ndarray) -> Splits:
         # A moment that holds many of the rows must not leave none to validate on.
         edges[0] = min(edges[0], earlier[-1])
     cell = np.searchsorted(edges, times).astype(np.int16)
-    cell[~learning] = count + request.role[~learning]
+    cell[~learning] = np.int16(count) + request.role[~learning]
     if request.groups is not None:
         start = np.full(request.groups.max() + 1, count + 2, dtype=cell.dtype)
         np.minimum.at(start, request.groups, cell)
