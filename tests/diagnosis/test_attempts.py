@@ -35,7 +35,9 @@ class Average(RegressorMixin, BaseEstimator):
 
 
 @pytest.mark.parametrize("model", [Average([Ridge(), Lasso()]), Ridge(np.array([1.0]))])
-def test_unnamed_members_and_array_parameters_do_not_stop_a_diagnosis(curved, check_remedies, model):
+def test_unnamed_members_and_array_parameters_do_not_stop_a_diagnosis(
+    curved, check_remedies, model
+):
     X, y = curved()
     remedies = check_remedies(jr.diagnose(X, y, model=model, **QUICKLY), model, X, y)
     assert remedies["polynomial_features"].helps

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import model_selection
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -44,6 +45,46 @@ def test_the_one_pass_curve_equals_refits_on_the_same_subsets(sizes):
     np.testing.assert_array_equal(ours.sizes, theirs.sizes)
     np.testing.assert_allclose(ours.cv_losses, theirs.cv_losses, rtol=1e-5)
     np.testing.assert_allclose(ours.train_losses, theirs.train_losses, rtol=1e-5)
+
+
+def shaped(shape, rng):
+    if shape == "sparse":
+        return sparse.random(400, 1500, density=0.01, random_state=0, format="csr")
+    X = rng.normal(size=(900, 6) if shape == "narrow" else (90, 400))
+    # Mixtures of a few rows make the kernel singular.
+    return rng.normal(size=(90, 8)) @ X[:8] if shape == "of low rank" else X
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "classes", "lam"),
+    [
+        ("wide", 0, 2.0),
+        ("wide", 0, 1e-9),
+        ("of low rank", 0, 2.0),
+        ("wide", 2, 2.0),
+        ("wide", 3, 2.0),
+        ("of low rank", 2, 2.0),
+        ("sparse", 0, 2.0),
+        ("sparse", 2, 2.0),
+        ("narrow", 9, 2.0),
+    ],
+)
+def test_curves_of_every_shape_equal_refits(shape, classes, lam, weighted):
+    rng = np.random.default_rng(0)
+    X = shaped(shape, rng)
+    y = X @ rng.normal(size=X.shape[1])
+    y += y.std() * rng.normal(size=len(y)) / 2
+    ours = (jr.PolynomialClassifier if classes else jr.PolynomialRegressor)(1, lam, "plain", False)
+    theirs = Ridge(lam, tol=1e-10, solver="auto" if shape == "sparse" else "svd")
+    if classes:
+        y = np.searchsorted(np.quantile(y, np.arange(1, classes) / classes), y)
+        theirs = LogisticRegression(C=1 / lam, tol=1e-10, solver="newton-cg")
+    options = {"sizes": [0.3, 0.6, 1.0], "cv": 3}
+    options["sample_weight"] = rng.uniform(0.5, 2, len(y)) if weighted else None
+    ours, theirs = (jr.learning_curve(X, y, model=model, **options) for model in (ours, theirs))
+    np.testing.assert_allclose(ours.cv_losses, theirs.cv_losses, rtol=3e-4)
+    np.testing.assert_allclose(ours.train_losses, theirs.train_losses, rtol=1e-3, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -148,11 +148,11 @@ class Problem:
         known = (self.preparation, None if self.is_streamed else self.matrix)
         return replace(self, known=known, **changes)
 
-    def loop(self, folds: Folds) -> Loop:
+    def loop(self, folds: Folds, row_work: float = np.inf) -> Loop:
         """The solvers' way to pass over the prepared rows, with sums kept by these cells."""
         labels = Labels(self.y, folds.cell, self.weight, self.splits.unit)
         if not self.is_streamed:
-            return Loop.over(self.matrix, labels, folds.n_cells, self.runner)
+            return Loop.over(self.matrix, labels, folds.n_cells, self.runner, row_work)
         pieces = [
             Piece(slice(part.start, part.start + part.n_rows), part, self.preparation.transform)
             for part in self.X.parts

@@ -1,5 +1,6 @@
 """Which bases, degrees and λ to try, and which candidate to take."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,8 @@ CLASSIC_LAMBDAS = (0.0, *(0.01 * 2**step for step in range(11)))
 # The default degrees keep rows × terms² within this, where the rows are not too many for that.
 RIDGE_WORK, LOGISTIC_WORK = 6e9, 1.2e9
 ALWAYS_AFFORDABLE_TERMS, MOST_DEFAULT_TERMS = 170, 800
+CLEAR_GAIN = 0.01
+STAGE = "Trying degrees and λ"
 
 
 @dataclass(frozen=True)
@@ -173,22 +176,20 @@ def search(sweep: Sweep, grid: Grid) -> Search:
     degrees = {kind: listed for kind, listed in degrees.items() if listed}
     sweep.reach({kind: max(listed) for kind, listed in degrees.items()})
 
-    candidates: list[tuple[Scored, int]] = []
-    for done, (kind, listed) in enumerate(degrees.items()):
-        announce("Trying degrees and λ", done, len(degrees))
-        if grid.lambdas is None and sweep.problem.n_classes:
-            found = _walk_degrees(sweep, kind, listed, grid.degrees is None)
-        else:
-            found = _whole_grid(sweep, kind, listed, grid.lambdas)
-        for degree in listed:
-            own = {
-                lam: (scored, step)
-                for scored in found
-                if scored.rung.basis.degree == degree
-                for step, lam in enumerate(scored.rung.lambdas.tolist())
-            }
-            candidates += [own[lam] for lam in grid.lambdas or sorted(own)]
-    return Search(sweep, grid, candidates)
+    if grid.lambdas is None and sweep.problem.n_classes:
+        found = _walk_bases(sweep, degrees, may_stop=grid.degrees is None)
+    else:
+        found = []
+        for done, (kind, listed) in enumerate(degrees.items()):
+            announce(STAGE, done, len(degrees))
+            found += _whole_grid(sweep, kind, listed, grid.lambdas)
+
+    tried: dict[tuple[str, int], dict[float, tuple[Scored, int]]] = defaultdict(dict)
+    for scored in found:
+        for step, lam in enumerate(scored.rung.lambdas.tolist()):
+            tried[scored.rung.basis.kind, scored.rung.basis.degree][lam] = (scored, step)
+    ordered = (tried[kind, degree] for kind, listed in degrees.items() for degree in listed)
+    return Search(sweep, grid, [own[lam] for own in ordered for lam in grid.lambdas or sorted(own)])
 
 
 def _whole_grid(
@@ -210,18 +211,43 @@ def _whole_grid(
     return sweep.score(rungs)
 
 
-def _walk_degrees(sweep: Sweep, kind: str, degrees: list[int], may_stop: bool) -> list[Scored]:
-    """Logistic fits are dear, so the default search ends after two degrees that gain nothing."""
-    found: list[Scored] = []
-    best, idle, top = np.inf, 0, np.inf
-    for degree in degrees:
-        path = _walk_lambdas(sweep, kind, degree, top)
+@dataclass
+class _Climb:
+    """How one basis has fared, degree by degree."""
+
+    best: float = np.inf
+    lam: float = np.inf  # the best at the last degree
+    gain: float = 0.0  # of the last degree, as a share of the best loss before it
+    idle: int = 0  # degrees in a row that gained nothing
+
+    def after(self, path: list[Scored]) -> "_Climb":
         lowest, lam = min((s.cv_losses.min(), s.rung.lambdas[s.cv_losses.argmin()]) for s in path)
-        top = 100 * lam
-        best, idle = min(best, lowest), idle + 1 if lowest > 0.999 * best else 0
-        found += path
-        if may_stop and idle == 2:
-            break
+        gain = 1 - lowest / max(self.best, 1e-300)
+        return _Climb(min(self.best, lowest), lam, gain, 0 if gain > 0.001 else self.idle + 1)
+
+    def is_over(self, degree: int, rival: float) -> bool:
+        """One idle degree proves little: an odd shape gains nothing from even powers."""
+        trails = degree >= 3 and self.best > (1 + CLEAR_GAIN) * rival
+        return self.idle >= 2 or (trails and self.gain < CLEAR_GAIN)
+
+
+def _walk_bases(sweep: Sweep, degrees: dict[str, list[int]], may_stop: bool) -> list[Scored]:
+    """Logistic fits are dear, so the default search gives up a basis that has stopped gaining."""
+    found: list[Scored] = []
+    climbs = dict.fromkeys(degrees, _Climb())
+    every = sorted({degree for listed in degrees.values() for degree in listed})
+    for done, degree in enumerate(every):
+        announce(STAGE, done, len(every))
+        for kind in [kind for kind in climbs if degree in degrees[kind]]:
+            path = _walk_lambdas(sweep, kind, degree, 100 * climbs[kind].lam)
+            climbs[kind] = climbs[kind].after(path)
+            found += path
+        if degree == 1:
+            # Every basis has the same straight line.
+            climbs = dict.fromkeys(climbs, min(climbs.values(), key=lambda climb: climb.best))
+        if may_stop:
+            best = min(float(scored.cv_losses.min()) for scored in found)
+            climbs = {kind: c for kind, c in climbs.items() if not c.is_over(degree, best)}
     return found
 
 

@@ -112,11 +112,12 @@ class Sweep:
         self._loops: dict[int, Loop] = {}
         self._solvers: dict[tuple[str, int], PolynomialSolver] = {}
         self._bases: dict[str, Basis] = {}
+        self._row_work = np.inf
         self._origin = problem.splits.origin_cells if origin is None else origin
         self.columns = columns or self._learn_columns()
 
     def loop(self, folds: Folds) -> Loop:
-        loop = self._loops.get(id(folds)) or self.problem.loop(folds)
+        loop = self._loops.get(id(folds)) or self.problem.loop(folds, self._row_work)
         # A loop holds a sorted copy of the rows: too much to keep for hundreds of folds.
         if len(self._loops) < 3 or self.problem.rows * len(self.plan) * loop.width < 10**7:
             self._loops[id(folds)] = loop
@@ -136,6 +137,7 @@ class Sweep:
         """Fix the highest degree of each basis, before anything is solved."""
         self._bases = {kind: self.make_basis(kind, degree) for kind, degree in tops.items()}
         size = max(basis.size for basis in self._bases.values())
+        self._row_work = size * (self.loss.n_outputs if self.problem.n_classes else size)
         held = 8 * size**2 * max(folds.n_cells for folds in self.plan)
         if held > MOST_GRAM_BYTES and size < self.problem.rows and not self.columns.stays_sparse:
             self.plan = [fit for folds in self.plan for fit in folds.apart()]

@@ -83,12 +83,18 @@ def sum_by(index: Array, values: Array, size: int) -> Array:
     return xp.asarray(spread @ to_host(values))
 
 
-def multiply_into(out: Array, left: Array, right: Array) -> None:
-    """out[...] = left * right, without a temporary where the library can do so."""
+def into(out: Array, operation: str, left: Array, right: Array) -> None:
+    """out[...] = operation(left, right), without a temporary where the library can do so."""
     if isinstance(out, np.ndarray) or is_cupy_array(out):
-        np.multiply(left, right, out=out)
+        getattr(np, operation)(left, right, out=out)
     else:
-        out[...] = left * right
+        out[...] = getattr(namespace(out), operation)(left, right)
+
+
+def cast(array: Array, dtype: Any) -> Array:
+    if array.dtype == dtype:
+        return array
+    return array.astype(dtype) if sparse.issparse(array) else namespace(array).astype(array, dtype)
 
 
 def dense(array: Array) -> Array:

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from justright.errors import InputError
 from justright.limits import MAX_DEGREE, MAX_TERMS, refuse_above
-from justright.linear.arrays import Array, dense, multiply_into, namespace
+from justright.linear.arrays import Array, dense, into, namespace
 
 BASES = ("plain", "bounded")
 # Past this many terms, further degrees of the bounded basis add powers of single columns only.
@@ -118,12 +118,13 @@ class Basis:
             return sparse.csc_array((data, columns_of, pointers), shape=(self.size, x.shape[1]))
         x = dense(x)
         xp = namespace(x)
-        terms = xp.empty((self.size, x.shape[1]), dtype=xp.float64)
+        shape = (self.size, x.shape[1])
+        is_by_row = xp is np and x.flags.f_contiguous and x.shape[0] > x.shape[1]
+        terms = np.empty(shape, order="F") if is_by_row else xp.empty(shape, dtype=xp.float64)
         terms[0, :] = 1.0
         z = terms[1 : 1 + x.shape[0], :]
-        multiply_into(
-            z, x - xp.asarray(columns.origin[:, None]), xp.asarray(1 / columns.scale[:, None])
-        )
+        into(z, "subtract", x, xp.asarray(columns.origin[:, None]))
+        into(z, "multiply", z, xp.asarray(1 / columns.scale[:, None]))
         if self.degree > 1:
             self._multiply(z, terms)
         if self.shift is not None and self.spread is not None:
@@ -143,7 +144,7 @@ class Basis:
             if left.shape[0] == 0:
                 return left
             out = terms[filled : filled + left.shape[0], :]
-            multiply_into(out, left, right)
+            into(out, "multiply", left, right)
             filled += left.shape[0]
             return out
 

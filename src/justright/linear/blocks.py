@@ -3,7 +3,7 @@
 A *cell* is a set of rows that every fit treats alike: a fold, say, or the test rows.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Any
@@ -18,6 +18,12 @@ from justright.linear.basis import Basis
 CPU_BLOCK_TERMS, GPU_BLOCK_TERMS = 2**18, 2**27
 
 
+def cell_counts(cell: np.ndarray, n_cells: int) -> np.ndarray:
+    # In slices, since bincount first makes a copy with eight bytes for each row.
+    slices = np.array_split(cell, len(cell) // 2**16 + 1)
+    return np.sum([np.bincount(each, minlength=n_cells) for each in slices], axis=0)
+
+
 @dataclass(frozen=True)
 class Labels:
     """All that is known of each row besides its features."""
@@ -26,6 +32,13 @@ class Labels:
     cell: Array
     weight: Array | None = None
     unit: Array | None = None  # what its validation loss is added to
+
+    @classmethod
+    def joined(cls, parts: Sequence["Labels"]) -> "Labels":
+        """What the solvers need of these parts, end to end."""
+        y, cell, weight = zip(*((each.y, each.cell, each.weight) for each in parts), strict=True)
+        weights = None if weight[0] is None else np.concatenate(weight)
+        return cls(np.concatenate(y), np.concatenate(cell), weights)
 
     def at(self, rows: Any) -> "Labels":
         return self.map(lambda values: values[rows])
@@ -65,7 +78,9 @@ class Part:
         if sparse.issparse(x):
             x = x[order].T
         elif xp is np and x.flags.c_contiguous:
-            x = np.ascontiguousarray(x.take(order, axis=0).T)
+            x = (x if n_cells == 1 else x.take(order, axis=0)).T
+            # The longer side is to run along memory.
+            x = x if len(x) > len(order) else np.ascontiguousarray(x)
         else:
             x = xp.take(x.T, order, axis=1)
         return cls(x, labels, to_host(xp.searchsorted(labels.cell, edges)).tolist())
@@ -85,7 +100,8 @@ class Part:
             # NumPy copies broadcast rows that are shorter than its buffer. This ends with errstate.
             np.setbufsize(512)
             for block in blocks:
-                total = add(total, function(block, *arguments))
+                if job.needs(block.runs):
+                    total = add(total, function(block, *arguments))
         return total if xp is np else map_arrays(to_host, total)
 
     def _blocks(self, job: "Pass") -> Iterator[Block]:
@@ -105,6 +121,8 @@ class Part:
                     for cell in neighbours
                     if (end := min(bounds[cell + 1], stop)) > max(bounds[cell], start)
                 ]
+                if not (job.keep or job.needs(runs)):
+                    continue
                 rows = slice(start, stop)
                 x = self.x if stop - start == self.x.shape[1] else self.x[:, rows]
                 yield Block(job.basis.expand(x), self.labels.at(rows), runs)
@@ -122,10 +140,14 @@ class Pass:
 
     basis: Basis
     cells: tuple[bool, ...]
+    needed: tuple[bool, ...]  # those of the cells without which a block is skipped
     arguments: tuple[Any, ...]
     keep: bool  # whether the terms are few enough to keep for the next pass
     n_outputs: int = 1
     threads: int = 1
+
+    def needs(self, runs: list[tuple[int, slice]]) -> bool:
+        return any(self.needed[cell] for cell, _ in runs)
 
     def block_rows(self, on_host: bool) -> tuple[int, float]:
         """The most rows in a block, and the fewest for which a cell gets blocks of its own."""

@@ -53,6 +53,7 @@ class ClusterRunner:
     """Each part is a task, not scattered data, so Dask loads it again if its worker dies."""
 
     client: Any
+    n_jobs = 1
 
     def __post_init__(self) -> None:
         try:

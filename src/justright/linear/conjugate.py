@@ -29,7 +29,7 @@ def _gram_times(block: Block, vectors: Array, train: Array) -> Array:
 
 def gram_times(objective: Objective, fits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     member = objective.train[fits].astype(float)
-    return objective.totals.of(_gram_times, objective.basis, vectors, member)
+    return objective.totals.of(_gram_times, objective.basis, member, vectors, member)
 
 
 class ConjugateSolver:

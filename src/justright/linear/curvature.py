@@ -5,16 +5,43 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from justright.linear.arrays import Array, dense, namespace, to_host
+from justright.linear.arrays import Array, cast, dense, namespace, to_host
 from justright.linear.basis import Basis
 from justright.linear.blocks import Block
 from justright.linear.losses import LogisticLoss, SoftmaxLoss
-from justright.linear.objective import Totals
+from justright.linear.objective import MANY_CLASSES, Totals
 
-# With more coefficients than this, the classes are treated as if they did not interact.
-LARGEST_COUPLED = 450
+# With many classes, a row is left out of the blocks of those that bend its loss less than this
+# share of what the strongest does.
+NEGLIGIBLE_BEND = 0.02
+
+
+def _of_each_class(terms: Array, roots: Array) -> Array:
+    """(n_outputs, size, size) from terms (size, m) and roots of the curvature (n_outputs, m)."""
+    xp = namespace(terms)
+    if roots.shape[0] < MANY_CLASSES:
+        scaled = terms * roots[:, None, :]
+        return scaled @ scaled.mT
+    counts = roots >= NEGLIGIBLE_BEND**0.5 * xp.max(roots, axis=0)
+    blocks = []
+    for output in range(roots.shape[0]):
+        (rows,) = xp.nonzero(counts[output, :])
+        scaled = xp.take(terms, rows, axis=1) * xp.take(roots[output, :], rows)
+        blocks.append(scaled @ scaled.T)
+    return xp.stack(blocks)
+
+
+def _of_all_classes(terms: Array, roots: Array, shares: Array) -> Array:
+    """(1, n_outputs × size, n_outputs × size): Σ (diag(p) − p pᵀ) ⊗ x xᵀ."""
+    xp, size = namespace(terms), terms.shape[0]
+    scaled = xp.reshape(terms * shares[:, None, :], (1, shares.shape[0] * size, -1))
+    whole = -(scaled @ scaled.mT)
+    for output in range(shares.shape[0]):
+        span, scaled = slice(output * size, (output + 1) * size), terms * roots[output, :]
+        whole[0, span, span] = scaled @ scaled.T
+    return whole
 
 
 def _hessians(
@@ -35,34 +62,15 @@ def _hessians(
     if train is not None:
         member = block.membership(train)
         root = root * member[:, None, :]
-
-    def narrowed(values: Array) -> Array:
-        # The floor keeps float32 clear of subnormal numbers, which are very slow.
-        return xp.astype(values * root + 1e-12, dtype)[:, :, None, :]
-
-    terms = xp.astype(dense(block.terms), dtype, copy=False)
-    roots = narrowed(xp.sqrt(shares * (1.0 - shares)))
-    shares = narrowed(shares) if coupled else shares
+    terms = cast(dense(block.terms), dtype)
+    factors = [xp.sqrt(shares * (1.0 - shares)), *([shares] if coupled else [])]
+    # The floor keeps float32 clear of subnormal numbers, which are very slow.
+    factors = [cast(each * root + 1e-12, dtype) for each in factors]
 
     def hessian(point: int, rows: Any) -> Array:
-        some = terms[:, rows] if isinstance(rows, slice) else xp.take(terms, rows, axis=1)
-
-        def times(factors: Array) -> Array:
-            own = factors[point, ...]
-            return some * (
-                own[..., rows] if isinstance(rows, slice) else xp.take(own, rows, axis=2)
-            )
-
-        scaled = times(roots)
-        own = scaled @ scaled.mT
-        if not coupled:
-            return own
-        scaled = xp.reshape(times(shares), (1, n_outputs * size, -1))
-        whole = -(scaled @ scaled.mT)
-        for output in range(n_outputs):
-            span = slice(output * size, (output + 1) * size)
-            whole[0, span, span] = own[output, ...]
-        return whole
+        parts = [terms, *(each[point, ...] for each in factors)]
+        parts = [p[:, rows] if isinstance(rows, slice) else xp.take(p, rows, axis=1) for p in parts]
+        return _of_all_classes(*parts) if coupled else _of_each_class(*parts)
 
     if train is None:
         return {
@@ -86,11 +94,12 @@ class Curvature:
 
     totals: Totals
     basis: Basis
+    largest_coupled: int
 
     @property
     def coupled(self) -> bool:
         n_outputs = self.totals.loss.n_outputs
-        return n_outputs > 1 and n_outputs * self.basis.size <= LARGEST_COUPLED
+        return n_outputs > 1 and n_outputs * self.basis.size <= self.largest_coupled
 
     @property
     def is_whole(self) -> bool:
@@ -114,14 +123,14 @@ class Curvature:
     def _own(self, coef: np.ndarray, train: np.ndarray, exact: bool) -> list[np.ndarray]:
         """The Hessian of each fit, in float64 if `exact`."""
         arguments = (self.totals.loss, coef, train.astype(float), self.coupled, exact)
-        return list(self.totals.of(_hessians, self.basis, *arguments)[0])
+        return list(self.totals.of(_hessians, self.basis, train, *arguments)[0])
 
     def _shared(self, coef: np.ndarray, train: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
         """Nearly that, for the work of one: cell by cell, at each group's mean coefficients."""
         labels, group = np.unique(groups, return_inverse=True)
         points = np.array([coef[groups == label].mean(axis=0) for label in labels])
         arguments = (self.totals.loss, points, None, self.coupled, False)
-        found = self.totals.of(_hessians, self.basis, *arguments)
+        found = self.totals.of(_hessians, self.basis, train, *arguments)
         return [
             reduce(np.add, (found[cell][point] for cell in sorted(found) if cells[cell]))
             for point, cells in zip(group, train, strict=True)
@@ -130,28 +139,34 @@ class Curvature:
 
 def factorize(hessian: np.ndarray, penalty: np.ndarray) -> list[np.ndarray]:
     """Cholesky factors of the Hessian's blocks with `penalty` (n_terms,) on the diagonal."""
-    width = hessian.shape[1]
+    width, is_single = hessian.shape[1], hessian.dtype == np.float32
     penalty = penalty if width == len(penalty) else np.tile(penalty, width // len(penalty))
+    potrf = lapack.spotrf if is_single else lapack.dpotrf
     factors = []
     for part in hessian:
         # The smallest ridge that outweighs rounding makes a singular Hessian solvable.
-        ridge = 3e-7 if part.itemsize == 4 else 1e-14
+        ridge = 3e-7 if is_single else 1e-14
         while True:
-            shifted = part.astype(np.float64)
+            shifted = part.copy()
             diagonal = shifted.ravel()[:: width + 1]
             diagonal *= 1 + ridge
             diagonal += penalty
-            factor, failed = lapack.dpotrf(shifted.T, 1, 0, 1)  # lower, not cleaned, in place
+            factor, failed = potrf(shifted.T, 1, 0, 1)  # lower, not cleaned, in place
             if not failed or ridge > 1:
                 break
-            ridge, penalty = 30 * ridge, penalty + 1e-20
+            ridge, penalty = 10 * ridge, penalty + 1e-20
         factors.append(factor)
     return factors
+
+
+def _solve_block(factor: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    # For one vector, two triangular solves are up to five times quicker than LAPACK's potrs.
+    trsv = blas.strsv if factor.dtype == np.float32 else blas.dtrsv
+    return trsv(factor, trsv(factor, gradient, lower=1), lower=1, trans=1, overwrite_x=1)
 
 
 def solve(factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
     """The inverse Hessian times a flat gradient."""
     if len(factors) == 1:
-        return lapack.dpotrs(factors[0], gradient, 1)[0]
-    parts = gradient.reshape(len(factors), -1)
-    return np.concatenate([lapack.dpotrs(f, g, 1)[0] for f, g in zip(factors, parts, strict=True)])
+        return _solve_block(factors[0], gradient)
+    return np.concatenate(list(map(_solve_block, factors, gradient.reshape(len(factors), -1))))

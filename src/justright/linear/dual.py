@@ -1,81 +1,150 @@
 """More terms than rows: solve in the space that the rows span.
 
-The penalty is the same in every direction of the scaled terms, so the solution has no part
-outside that space. A Cholesky factor of the rows' inner products gives coordinates in it.
+The penalty is the same in every direction of the scaled terms, so the solution is a mixture of
+the rows. Ridge regression finds the mixture from their inner products, the kernel. For any other
+loss, or a singular kernel, its Cholesky factor gives the rows coordinates for a narrow problem.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from justright.linear.arrays import Array, to_host
 from justright.linear.basis import Basis, Columns
-from justright.linear.blocks import Block, Labels
+from justright.linear.blocks import CPU_BLOCK_TERMS, Labels
 from justright.linear.loop import LocalRunner, Loop
-from justright.linear.moments import Moments, measure
-from justright.linear.path import Fits, Path, Solver, in_step
+from justright.linear.losses import Loss, SquaredLoss
+from justright.linear.moments import Moments
+from justright.linear.path import Fits, Path, Solver, by_size, in_step, joined
+from justright.linear.ridge import solve_shifted
+from justright.linear.threads import thread_map
+
+# Fits are solved together while their coordinates take no more than this many numbers.
+MOST_STACKED = 2**20
 
 
-def _whole(block: Block) -> list[tuple[Array, Labels]]:
-    return [(block.terms, block.labels.map(to_host))]
+@dataclass(frozen=True)
+class _Rows:
+    """One fit's training rows, and how it centres and scales the terms."""
+
+    terms: np.ndarray  # (n_rows, n_terms), of all the fits
+    own: np.ndarray  # positions
+    mean: np.ndarray
+    inverse: np.ndarray  # of the scales
+
+    def kernel(self, threads: int) -> np.ndarray:
+        def of_terms(some: slice) -> np.ndarray:
+            scaled = self.terms[self.own, some]
+            scaled -= self.mean[some]
+            scaled *= self.inverse[some]
+            return scaled @ scaled.T
+
+        step = max(CPU_BLOCK_TERMS // 2 // len(self.own), 512)
+        slices = [slice(start, start + step) for start in range(0, len(self.mean), step)]
+        return sum(thread_map(of_terms, slices, threads), np.zeros(1))
+
+    def coefficients(self, mixtures: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """Of the terms as they are, from mixtures (k, len(own)) and the scores at the mean."""
+        spread_out = np.zeros((len(mixtures), len(self.terms)))
+        spread_out[:, self.own] = mixtures
+        coef = spread_out @ self.terms - np.outer(mixtures.sum(axis=1), self.mean)
+        coef *= self.inverse**2
+        coef[:, 0] = levels - coef @ self.mean
+        return coef
 
 
+@dataclass(frozen=True)
+class _Span:
+    """Coordinates in the space that a fit's rows span."""
+
+    rows: _Rows  # those that are independent come first
+    coordinates: np.ndarray  # (len(rows.own), rank), lower triangular
+
+    @classmethod
+    def of(cls, rows: _Rows, threads: int) -> "_Span":
+        kernel = rows.kernel(threads)
+        cutoff = 1e-13 * max(kernel.diagonal().max(), 1e-300)
+        factor, pivots, rank, _ = lapack.dpstrf(kernel.T, tol=cutoff, lower=True, overwrite_a=True)
+        return cls(replace(rows, own=rows.own[pivots - 1]), np.tril(factor[:, :rank]))
+
+    def coefficients(self, solved: np.ndarray) -> np.ndarray:
+        """Of the terms, from those (..., 1 + rank or more) of the coordinates."""
+        flat, rank = solved.reshape(-1, solved.shape[-1]), self.coordinates.shape[1]
+        mixtures = np.zeros((len(flat), len(self.coordinates)))
+        corner, slopes = self.coordinates[:rank], flat[:, 1 : rank + 1]
+        mixtures[:, :rank] = solve_triangular(corner.T, slopes.T, check_finite=False).T
+        return self.rows.coefficients(mixtures, flat[:, 0]).reshape(*solved.shape[:-1], -1)
+
+
+@dataclass(frozen=True)
 class DualSolver:
-    def __init__(
-        self,
-        loop: Loop,
-        basis: Basis,
-        cells: np.ndarray,
-        primal: Callable[[Loop, Basis, np.ndarray], Solver],
-    ) -> None:
-        self.loop, self.basis, self.cells, self.primal = loop, basis, cells, primal
+    loop: Loop
+    basis: Basis
+    cells: np.ndarray
+    loss: Loss
+    primal: Callable[[Loss, Loop, Basis, np.ndarray], Solver]
 
     def paths(self, fits: Fits) -> Iterator[Path]:
-        basis = self.basis.at_degree(fits.degree)
-        moments = measure(self.loop, basis, fits.train, self.cells)
-        blocks = self.loop.total(_whole, basis, self.cells)
-        walks = [self._paths(blocks, fits, moments, fit) for fit in range(len(fits.train))]
-        for wave in in_step(walks):
-            coef, train_loss, converged = (
-                np.concatenate([getattr(path, name) for path in wave])
-                for name in ("coef", "train_loss", "converged")
-            )
-            iterations = max(path.iterations for path in wave)
-            yield Path(wave[0].lambdas, coef, train_loss, converged, moments, iterations)
+        basis, threads = self.basis.at_degree(fits.degree), self.loop.runner.n_jobs
+        terms, labels = self.loop.gathered(basis, self.cells)
+        member = fits.train[:, labels.cell]
+        weight = member * (1.0 if labels.weight is None else labels.weight)
+        moments = Moments.of(basis, weight @ terms, weight @ terms**2)
+        scaling = zip(member, moments.mean, moments.varies / moments.penalty_scale, strict=True)
+        each = [_Rows(terms, np.flatnonzero(used), *rest) for used, *rest in scaling]
 
-    def _paths(
-        self, blocks: list[tuple[np.ndarray, Labels]], fits: Fits, moments: Moments, fit: int
-    ) -> Iterator[Path]:
-        used = [fits.train[fit, labels.cell] for _, labels in blocks]
-        parts = [t.compress(rows, axis=1) for (t, _), rows in zip(blocks, used, strict=True)]
-        terms = parts[0] if len(parts) == 1 else np.hstack(parts)
-        rows = np.concatenate(used)
-        y = np.concatenate([labels.y for _, labels in blocks])[rows]
-        weight = None
-        if self.loop.labels.weight is not None:
-            weight = np.concatenate([labels.weight for _, labels in blocks])[rows]
-        inverse = moments.varies[fit] / moments.penalty_scale[fit]
-        terms -= moments.mean[fit, :, None]
-        terms *= inverse[:, None]
+        if isinstance(self.loss, SquaredLoss):
+            ridge = partial(_by_kernel, labels=labels, fits=fits, threads=threads)
+            if all(solved := list(thread_map(ridge, each, threads))):
+                coef, train_loss = map(np.array, zip(*solved, strict=True))
+                converged = np.ones(train_loss.shape, dtype=bool)
+                return iter([Path(fits.lambdas, coef[:, :, None], train_loss, converged, moments)])
+        spans = list(thread_map(partial(_Span.of, threads=threads), each, threads))
 
-        kernel = terms.T @ terms
-        cutoff = 1e-13 * max(kernel.diagonal().max(), 1e-300)
-        factor, pivots, rank, _ = lapack.dpstrf(kernel, tol=cutoff, lower=True)
-        rank, pivots = max(rank, 1), pivots - 1
-        coordinates = np.tril(factor)[:, :rank]
-        corner = coordinates[:rank] if kernel.any() else np.eye(1)
-        cell = np.zeros(len(y), dtype=np.int8)
-        labels = Labels(y, cell, weight).at(pivots)
-        loop = Loop.over(coordinates, labels, 1, LocalRunner())
-        unscaled = Basis(Columns.as_given(rank), shift=np.zeros(rank + 1), spread=np.ones(rank + 1))
-        everything = np.ones((1, 1), dtype=bool)
-        solver = self.primal(loop, unscaled, everything[0])
-        for path in solver.paths(Fits(1, everything, fits.lambdas, fits.effort)):
-            flat = path.coef.reshape(-1, rank + 1)
-            mixture = np.zeros((len(flat), len(y)))
-            mixture[:, pivots[:rank]] = solve_triangular(corner.T, flat[:, 1:].T).T
-            coef = (mixture @ terms.T) * inverse
-            coef[:, 0] = flat[:, 0] - coef @ moments.mean[fit]
-            yield replace(path, coef=coef.reshape(*path.coef.shape[:-1], -1))
+        def walk(group: np.ndarray) -> Iterator[Path]:
+            own = [spans[fit] for fit in group]
+            for path in self._stacked(own, labels, fits):
+                coef = np.array(list(map(_Span.coefficients, own, path.coef)))
+                yield replace(path, coef=coef, moments=moments.take(group))
+
+        groups = by_size(member.sum(axis=1), MOST_STACKED)
+        return (joined(paths, groups) for paths in in_step(list(map(walk, groups))))
+
+    def _stacked(self, spans: list[_Span], labels: Labels, fits: Fits) -> Iterator[Path]:
+        """Several fits as one narrow table, in which each has a cell with its own coordinates."""
+        width = max(1, *(span.coordinates.shape[1] for span in spans))
+        padded = [
+            np.pad(s.coordinates, [(0, 0), (0, width - s.coordinates.shape[1])]) for s in spans
+        ]
+        cell = np.arange(len(spans)).repeat(list(map(len, padded)))
+        own = replace(labels.at(np.concatenate([span.rows.own for span in spans])), cell=cell)
+        loop, train = (
+            Loop.over(np.vstack(padded), own, len(spans), LocalRunner()),
+            np.eye(len(spans)) > 0,
+        )
+        basis = Basis(Columns.as_given(width), shift=np.zeros(width + 1), spread=np.ones(width + 1))
+        solver = self.primal(self.loss, loop, basis, np.ones(len(spans), dtype=bool))
+        return solver.paths(Fits(1, train, fits.lambdas, fits.effort))
+
+
+def _by_kernel(
+    rows: _Rows, labels: Labels, fits: Fits, threads: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Ridge coefficients and training losses for each λ, unless the kernel is too near singular.
+
+    The mixture m solves (kernel + λI) m = y, and leaves residuals of λ m.
+    """
+    y = labels.y[rows.own]
+    weight = np.ones(len(y)) if labels.weight is None else labels.weight[rows.own]
+    level, root, kernel = np.average(y, weights=weight), np.sqrt(weight), rows.kernel(threads)
+    # Centred rows add up to zero. A constant fills that direction, in which centred y has no part.
+    kernel += kernel.diagonal().mean() / len(y)
+    if labels.weight is not None:
+        kernel *= np.outer(root, root)
+    solved = solve_shifted(kernel, root * (y - level), fits.lambdas, fits.effort.worst_condition)
+    if len(solved) < len(fits.lambdas):
+        return None
+    train_loss = fits.lambdas**2 * np.vecdot(solved, solved) / weight.sum()
+    return rows.coefficients(solved * root, level), train_loss

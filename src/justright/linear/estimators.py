@@ -21,7 +21,7 @@ from justright.linear.basis import BASES, Basis
 from justright.linear.blocks import Labels
 from justright.linear.loop import LocalRunner, Loop
 from justright.linear.losses import Loss, loss_for
-from justright.linear.moments import learn_columns, make_basis
+from justright.linear.moments import learn_columns, make_basis, rough_columns
 from justright.linear.objective import Objective, Totals
 from justright.linear.path import FOR_KEEPING, Fits, Path
 from justright.linear.polynomial import Polynomial, term_centre
@@ -144,11 +144,14 @@ class PolynomialModel(BaseEstimator):
         rows = thinned(len(y) if weight is None else np.flatnonzero(weight))
         sample = X if len(rows) == len(y) else X[rows]
         cells = np.ones(1, dtype=bool)
-        columns = learn_columns(loop, cells, sample, None if weight is None else weight[rows])
+        if self.degree == 1:
+            columns = rough_columns(sample)
+        else:
+            columns = learn_columns(loop, cells, sample, None if weight is None else weight[rows])
         basis = make_basis(columns, self.basis, self.degree, None if self.standardize else sample)
         self.__dict__.pop("input_names_", None)
         # Only a very large factorization gains from BLAS's own threads.
-        is_large = min(basis.size, len(y)) > 1000 and not columns.stays_sparse
+        is_large = min(basis.size, len(y)) > 1000 and not columns.stays_sparse and self.n_jobs != 1
         with nullcontext() if is_large else single_threaded_blas():
             return self.fit_with(PolynomialSolver(loop, basis, cells, self._loss), cells)
 

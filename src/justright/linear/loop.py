@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from typing import Any, Protocol
 
 import numpy as np
+from scipy import sparse
 
-from justright.linear.arrays import Array, add, device_bytes
+from justright.linear.arrays import Array, add, device_bytes, to_host
 from justright.linear.basis import Basis
-from justright.linear.blocks import Labels, Part, Pass
+from justright.linear.blocks import Block, Labels, Part, Pass, cell_counts
 from justright.linear.threads import single_threaded_blas, thread_map
 
 PART_ROWS, GPU_PART_ROWS = 2**17, 2**23
@@ -17,6 +18,8 @@ PART_ROWS, GPU_PART_ROWS = 2**17, 2**23
 KEPT_TERM_BYTES, KEPT_PART_BYTES = 24 * 2**20, 150 * 2**20
 # With fewer rows than this, handing work to a thread costs more than it saves.
 ROWS_PER_THREAD = 1500
+# With less work than this in a cell, threads spend their time waiting for the interpreter.
+THREADED_CELL_WORK = 200_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,10 @@ class Piece:
 
 class Runner(Protocol):
     """A way to run the loop."""
+
+    @property
+    def n_jobs(self) -> int:
+        """The threads of this process that may work on rows once they are gathered."""
 
     def part_rows(self, n_rows: int) -> int:
         """How many rows of a table in memory to put in a part."""
@@ -93,12 +100,22 @@ class Loop:
         ]
 
     @classmethod
-    def over(cls, matrix: Array, labels: Labels, n_cells: int, runner: Runner) -> "Loop":
+    def over(
+        cls, matrix: Array, labels: Labels, n_cells: int, runner: Runner, row_work: float = np.inf
+    ) -> "Loop":
+        """`row_work` is the products that a typical pass makes for a row and a fit, if known."""
         n_rows, width = matrix.shape
         step = runner.part_rows(n_rows)
+        if n_rows * row_work / n_cells < THREADED_CELL_WORK:
+            step = max(step, PART_ROWS)
         cuts = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
         pieces = [Piece(rows, matrix[rows] if len(cuts) > 1 else matrix) for rows in cuts]
         return cls(pieces, width, labels, n_cells, runner)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The rows in each cell."""
+        return cell_counts(self.labels.cell, self.n_cells)
 
     def total(
         self,
@@ -107,8 +124,27 @@ class Loop:
         cells: np.ndarray,
         *arguments: Any,
         n_outputs: int = 1,
+        needed: np.ndarray | None = None,
     ) -> Any:
-        """The sum of `function(block, *arguments)` over the rows of the cells marked true."""
+        """The sum of `function(block, *arguments)` over the rows of the cells marked true.
+
+        Blocks that hold none of the `needed` cells are skipped.
+        """
         keep = basis.columns.stays_sparse or self.n_rows * basis.size * 8 <= KEPT_TERM_BYTES
-        job = Pass(basis, tuple(cells.tolist()), arguments, keep, n_outputs)
+        masks = (tuple(cells.tolist()), tuple((cells if needed is None else needed).tolist()))
+        job = Pass(basis, *masks, arguments, keep, n_outputs)
         return reduce(add, self.runner.run(function, job, self._parts), None)
+
+    def gathered(self, basis: Basis, cells: np.ndarray) -> tuple[Array, Labels]:
+        """The terms (n_rows, n_terms) and labels of these cells, all at once in memory."""
+        blocks, labels = zip(*self.total(_whole, basis, cells), strict=True)
+        if basis.columns.stays_sparse:
+            return sparse.vstack(blocks, format="csr"), Labels.joined(labels)
+        if len(blocks) == 1 and blocks[0].flags.c_contiguous:
+            return blocks[0], labels[0]
+        by_row = np.empty((sum(map(len, blocks)), basis.size))
+        return np.concatenate(blocks, out=by_row), Labels.joined(labels)
+
+
+def _whole(block: Block) -> list[tuple[Array, Labels]]:
+    return [(block.terms.T, block.labels.map(to_host))]

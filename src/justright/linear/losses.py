@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from justright.linear.arrays import Array, namespace
+from justright.linear.arrays import Array, cast, namespace
 
-# exp() of more than this overflows.
-LARGEST_EXPONENT = 700.0
+
+def _largest_exponent(values: Array) -> float:
+    """exp() of more overflows, and of less than minus this gives slow subnormal numbers."""
+    return 70.0 if values.dtype == namespace(values).float32 else 700.0
 
 
 def _weighed(
@@ -17,19 +19,19 @@ def _weighed(
     if member is not None:
         weight = member if weight is None else member * weight
     if weight is None:
-        return xp.sum(losses, axis=1), slopes
-    slopes *= weight[..., None, :]
-    return xp.vecdot(losses, weight), slopes
+        return xp.sum(losses, axis=1, dtype=xp.float64), slopes
+    return xp.vecdot(cast(losses, weight.dtype), weight), slopes * weight[..., None, :]
 
 
 def _summed_logs(values: Array, largest: float) -> Array:
     """Σ log along rows of values from 1 to exp(largest). Products spare most of the logarithms."""
     xp = namespace(values)
     n_fits, m = values.shape
-    group = int(min(max(LARGEST_EXPONENT // (largest + 1), 1), 16))
+    group = int(min(max(_largest_exponent(values) // (largest + 1), 1), 16))
     whole = m - m % group
     products = xp.prod(xp.reshape(values[:, :whole], (n_fits, group, whole // group)), axis=1)
-    return xp.sum(xp.log(products), axis=1) + xp.sum(xp.log(values[:, whole:]), axis=1)
+    logs = xp.log(xp.concat([products, values[:, whole:]], axis=1))
+    return xp.sum(logs, axis=1, dtype=xp.float64)
 
 
 @dataclass(frozen=True)
@@ -65,16 +67,16 @@ class LogisticLoss:
         self, scores: Array, y: Array, weight: Array | None, member: Array | None = None
     ) -> tuple[Array, Array]:
         xp = namespace(scores)
-        sign = 1.0 - 2.0 * xp.astype(y, xp.float64)
+        sign = 1.0 - 2.0 * cast(y, scores.dtype)
         scores *= sign
-        largest, beyond = float(xp.max(scores)), None
-        if not largest <= LARGEST_EXPONENT:
+        largest, limit, beyond = float(xp.max(scores)), _largest_exponent(scores), None
+        if not largest <= limit:
             # Out there the loss is the score itself, to the last digit.
-            beyond = xp.clip(scores - LARGEST_EXPONENT, 0.0, None)
-            scores -= beyond
+            beyond = xp.clip(scores - limit, 0.0, None)
+            scores = xp.clip(scores, None, limit)
         odds = xp.exp(scores)
         if member is not None:
-            odds *= member[:, None, :]
+            odds *= cast(member, odds.dtype)[:, None, :]
         total = odds + 1.0
         odds /= total
         odds *= sign
@@ -92,7 +94,8 @@ class LogisticLoss:
 
     def predict(self, scores: Array) -> Array:
         xp = namespace(scores)
-        odds = xp.exp(xp.clip(scores[..., 0], -LARGEST_EXPONENT, LARGEST_EXPONENT))
+        limit = _largest_exponent(scores)
+        odds = xp.exp(xp.clip(scores[..., 0], -limit, limit))
         against = 1.0 / (1.0 + odds)
         return xp.stack([against, odds * against], axis=-1)
 
@@ -111,10 +114,10 @@ class SoftmaxLoss:
         y = xp.astype(y, xp.int64)
         scores -= xp.max(scores, axis=1, keepdims=True)
         of_truth = xp.take_along_axis(scores, y[None, None, :], axis=1)
-        shares = xp.exp(scores)
+        shares = xp.exp(xp.clip(scores, -_largest_exponent(scores), None))
         total = xp.sum(shares, axis=1, keepdims=True)
         shares *= 1.0 / total
-        shares -= xp.astype(xp.arange(self.n_outputs)[:, None] == y, xp.float64)
+        shares -= cast(xp.arange(self.n_outputs)[:, None] == y, shares.dtype)
         return _weighed((xp.log(total) - of_truth)[:, 0, :], shares, weight, member)
 
     def shares(self, scores: Array, axis: int = 1) -> Array:

@@ -40,6 +40,9 @@ class Moments:
         raw = np.broadcast_to(1 / basis.spread[: sums.shape[1]], spread.shape)
         return cls(weight, mean, spread, varies, raw)
 
+    def take(self, fits: np.ndarray) -> "Moments":
+        return Moments(*(values[fits] for values in vars(self).values()))
+
 
 def weighted(block: Block) -> Array:
     xp, weight = namespace(block.labels.y), block.labels.weight
@@ -67,25 +70,35 @@ def measure(loop: Loop, basis: Basis, train: np.ndarray, cells: np.ndarray) -> M
     return Moments.of(basis, sums[:, : basis.size], sums[:, basis.size :])
 
 
+def rough_columns(sample: Array) -> Columns:
+    """Centred near the data, so that sums lose no digits to a large offset. Enough for degree 1."""
+    columns = Columns.as_given(sample.shape[1])
+    if sparse.issparse(sample) and sample.shape[1] > WIDEST_DENSIFIED:
+        return replace(columns, stays_sparse=True)
+    sample = _by_column(sample)
+    low, high = sample.min(axis=1), sample.max(axis=1)
+    origin = np.where(low == high, low, sample.mean(axis=1))
+    return replace(columns, origin=origin, scale=np.where(low == high, 1.0, high - low))
+
+
+def _by_column(sample: Array) -> np.ndarray:
+    """(p, m), with the longer side along memory."""
+    sample = dense(sample).T
+    return sample if sample.shape[0] > sample.shape[1] else np.ascontiguousarray(sample)
+
+
 def learn_columns(
     loop: Loop, cells: np.ndarray, sample: Array, weight: np.ndarray | None
 ) -> Columns:
     """Centre on all rows of `cells`, and tell flags from continuous columns on a sample of them."""
-    columns = Columns.as_given(loop.width)
-    if sparse.issparse(sample) and loop.width > WIDEST_DENSIFIED:
-        return replace(columns, stays_sparse=True)
-    sample = dense(sample)
     if weight is not None:
         sample, weight = sample[weight > 0], weight[weight > 0]
-    sample = np.ascontiguousarray(sample.T)
-    low, high = sample.min(axis=1), sample.max(axis=1)
-    # Sums about a point inside the data lose no digits to a large offset.
-    rough = replace(
-        columns,
-        origin=np.where(low == high, low, sample.mean(axis=1)),
-        scale=np.where(low == high, 1.0, high - low),
-    )
+    rough = rough_columns(sample)
+    if rough.stays_sparse:
+        return rough
     found = measure(loop, Basis(rough), cells[None], cells)
+    sample = _by_column(sample)
+    low, high = sample.min(axis=1), sample.max(axis=1)
     raised = sample == high[:, None]
     is_flag = (raised | (sample == low[:, None])).all(axis=1)
     crossed, pairs = _crossings(raised, is_flag, weight)

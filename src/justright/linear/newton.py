@@ -18,6 +18,9 @@ from justright.linear.wave import Points, Wave
 # loss. A wide wave takes more steps for each λ, but fewer passes in all.
 REACH = 6e4
 WIDEST_HESSIAN = 2500
+# The tightest tolerance that losses in float32 can serve.
+ROUGH = 1e-9
+PILOT_ROWS_PER_TERM = 40
 PILOT = Effort(tolerance=1e-4, worst_condition=np.inf, max_iter=30)
 
 
@@ -27,9 +30,9 @@ class NewtonSolver:
 
     def paths(self, fits: Fits) -> Iterator[Path]:
         basis, lambdas = self.basis.at_degree(fits.degree), fits.lambdas
-        objective = Objective(self.totals, basis, fits.train)
+        objective = Objective(self.totals, basis, fits.train, fits.effort.tolerance >= ROUGH)
         is_wide = basis.columns.stays_sparse or basis.size > WIDEST_HESSIAN
-        curvature = None if is_wide else Curvature(self.totals, basis)
+        curvature = None if is_wide else Curvature(self.totals, basis, fits.effort.largest_coupled)
         points, stride = self._first_points(fits, objective, curvature), None
         each, count = np.arange(len(fits.train)), 1
         while len(lambdas):
@@ -51,8 +54,10 @@ class NewtonSolver:
         start, count = fits.start, len(fits.train)
         if start is None and count > 1 and objective.is_tall:
             # The long way from a constant is made by one fit, and the others start from there.
-            largest = fits.train[[objective.moments.weight.argmax()]]
-            pilot = replace(fits, train=largest, lambdas=fits.lambdas[:1], effort=PILOT)
+            rows = objective.rows_per_term
+            enough = rows >= min(PILOT_ROWS_PER_TERM, rows.max())
+            smallest = fits.train[[np.where(enough, rows, np.inf).argmin()]]
+            pilot = replace(fits, train=smallest, lambdas=fits.lambdas[:1], effort=PILOT)
             start = next(self.paths(pilot)).coef[0, 0]
         coef = objective.constant() if start is None else np.tile(start, (count, 1, 1))
         loss, gradient = objective.unpenalized(np.arange(count), coef)
@@ -64,7 +69,8 @@ class NewtonSolver:
 
 def _within_reach(objective: Objective, points: Points, lambdas: np.ndarray) -> int:
     """How many of these λ have solutions so near that the current points are a good start."""
-    if len(lambdas) <= 1 or not points.hessians:
+    # With few rows for each term the factors cost more than the passes, and each λ needs its own.
+    if len(lambdas) <= 1 or not points.hessians or not objective.has_rows_to_spare.any():
         return 1
     coef = points.coef[0].reshape(-1, objective.basis.size)
     work = objective.totals.loop.n_rows * len(coef) * (coef.shape[1] + 200)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from justright.linear.arrays import Array, namespace
+from justright.linear.arrays import Array, cast, namespace
 from justright.linear.basis import Basis
 from justright.linear.blocks import Block
 from justright.linear.loop import Loop
@@ -16,10 +16,13 @@ from justright.linear.moments import Moments, by_fit, power_sums, weighted
 
 # A class that a fit never sees counts as this much of a row, which keeps its intercept finite.
 UNSEEN_CLASS_ROWS = 0.5
-TALL_WORK, ROWS_TO_SPARE = 1.5e7, 8
+TALL_WORK, ROWS_TO_SPARE = 1.5e7, 6
+MANY_CLASSES = 8
 
 
-def _slopes(block: Block, loss: Loss, coef: Array, train: Array) -> tuple[Array, Array]:
+def _slopes(
+    block: Block, loss: Loss, coef: Array, train: Array, is_rough: bool
+) -> tuple[Array, Array]:
     """Each fit's summed loss (n_fits,) and flat gradient, over its own rows of the block."""
     xp, y, weight = namespace(coef), block.labels.y, block.labels.weight
     n_fits, n_outputs, size = coef.shape
@@ -32,11 +35,16 @@ def _slopes(block: Block, loss: Loss, coef: Array, train: Array) -> tuple[Array,
         coef = xp.take(coef, fits, axis=0)
     else:
         member = block.membership(train)
-    scores = xp.reshape(coef, (-1, size)) @ block.terms
-    total, slopes = loss.slope(
-        xp.reshape(scores, (coef.shape[0], n_outputs, -1)), y, weight, member
-    )
-    gradient = xp.reshape(xp.reshape(slopes, scores.shape) @ block.terms.T, (coef.shape[0], -1))
+    # Rounding each row's loss and slope is harmless. Rounding the products costs a digit or two,
+    # which is worth it only where many classes make them most of the work.
+    loss_type = xp.float32 if is_rough else xp.float64
+    product_type = loss_type if n_outputs >= MANY_CLASSES else xp.float64
+    terms = cast(block.terms, product_type)
+    scores = cast(xp.reshape(coef, (-1, size)), product_type) @ terms
+    by_output = xp.reshape(cast(scores, loss_type), (coef.shape[0], n_outputs, -1))
+    total, slopes = loss.slope(by_output, y, weight, member)
+    gradient = xp.reshape(cast(slopes, product_type), scores.shape) @ terms.T
+    gradient = xp.reshape(cast(gradient, xp.float64), (coef.shape[0], -1))
     if coef.shape[0] == n_fits:
         return total, gradient
     all_totals, all_gradients = xp.zeros(n_fits), xp.zeros((n_fits, gradient.shape[1]))
@@ -70,15 +78,17 @@ class Totals:
     cells: np.ndarray
     loss: Loss
 
-    def of(self, function: Callable[..., Any], basis: Basis, *arguments: Any) -> Any:
-        return self.loop.total(
-            function, basis, self.cells, *arguments, n_outputs=self.loss.n_outputs
-        )
+    def of(
+        self, function: Callable[..., Any], basis: Basis, train: np.ndarray, *arguments: Any
+    ) -> Any:
+        """A pass that skips the blocks on which none of the fits in `train` trains."""
+        options: dict[str, Any] = {"n_outputs": self.loss.n_outputs, "needed": train.any(axis=0)}
+        return self.loop.total(function, basis, self.cells, *arguments, **options)
 
     @cached_property
     def by_cell(self) -> dict[int, np.ndarray]:
         n_classes = 0 if isinstance(self.loss, SquaredLoss) else max(self.loss.n_outputs, 2)
-        return self.of(_sums, self.basis, n_classes)
+        return self.of(_sums, self.basis, self.cells[None], n_classes)
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,7 @@ class Objective:
     totals: Totals
     basis: Basis
     train: np.ndarray  # (n_fits, n_cells)
+    is_rough: bool = False  # each row's loss is worked out in float32, which is far quicker
 
     @property
     def loss(self) -> Loss:
@@ -103,10 +114,13 @@ class Objective:
         return Moments.of(self.basis, *(sums[:, : self.basis.size] for sums in self._sums[:2]))
 
     @cached_property
+    def rows_per_term(self) -> np.ndarray:
+        return self.train @ self.totals.loop.counts / self.basis.size
+
+    @cached_property
     def has_rows_to_spare(self) -> np.ndarray:
         """For each fit, whether its rows settle it so well that it is much like the others."""
-        rows = self.totals.loop.n_rows * self.moments.weight / self.moments.weight.max()
-        return rows >= ROWS_TO_SPARE * self.basis.size
+        return self.rows_per_term >= ROWS_TO_SPARE
 
     @cached_property
     def is_tall(self) -> bool:
@@ -127,7 +141,7 @@ class Objective:
 
     def pinned(self, fits: np.ndarray | int, penalty: np.ndarray) -> np.ndarray:
         """With so large a penalty on idle terms that they leave the others' equations."""
-        return np.where(self.free[fits], penalty, 1e100)
+        return np.where(self.free[fits], penalty, 1e20)
 
     @cached_property
     def penalty(self) -> np.ndarray:
@@ -157,7 +171,8 @@ class Objective:
     def unpenalized(self, fits: np.ndarray, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The summed loss and its gradient, of fits[i] at coef[i]."""
         member = self.train[fits].astype(float)
-        loss, gradient = self.totals.of(_slopes, self.basis, self.loss, coef, member)
+        arguments = (self.loss, coef, member, self.is_rough)
+        loss, gradient = self.totals.of(_slopes, self.basis, member, *arguments)
         gradient = gradient.reshape(coef.shape)
         if self._targets[1].any():
             lent = self._targets[1][fits][:, :, None] * self.moments.mean[fits, None]

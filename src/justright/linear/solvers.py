@@ -1,17 +1,18 @@
 """Choose the solver that suits the shape of the problem."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from justright.linear.basis import Basis
 from justright.linear.conjugate import ConjugateSolver
 from justright.linear.dual import DualSolver
-from justright.linear.loop import Loop
+from justright.linear.loop import LocalRunner, Loop
 from justright.linear.losses import Loss, SquaredLoss
 from justright.linear.newton import NewtonSolver
-from justright.linear.path import Fits, Path, Solver
+from justright.linear.path import Fits, Path, Solver, by_size, in_step, joined
 from justright.linear.ridge import RidgeSolver
 
 WIDEST_GRAM, WIDEST_SPARSE_GRAM = 6000, 1000
@@ -43,7 +44,27 @@ class PolynomialSolver:
         return _primal(self.loss, self.loop, self.basis.at_degree(degree), self.cells)
 
     def paths(self, fits: Fits) -> Iterator[Path]:
-        if not self._is_wide(fits.degree):
-            return self._narrow.paths(fits)
-        primal = partial(_primal, self.loss)
-        return DualSolver(self.loop, self.basis, self.cells, primal).paths(fits)
+        if self._is_wide(fits.degree):
+            return DualSolver(self.loop, self.basis, self.cells, self.loss, _primal).paths(fits)
+        if self.basis.columns.stays_sparse and self.basis.size > WIDEST_SPARSE_GRAM:
+            groups = by_size(fits.train @ self.loop.counts)
+            if len(groups) > 1:
+                return self._size_by_size(fits, groups)
+        return self._narrow.paths(fits)
+
+    def _size_by_size(self, fits: Fits, groups: list[np.ndarray]) -> Iterator[Path]:
+        """A sparse pass takes every fit over every row, so small fits get tables of their own."""
+        terms, labels = self.loop.gathered(self.basis, self.cells)
+        X = terms[:, 1:]
+
+        def walk(train: np.ndarray) -> Iterator[Path]:
+            rows = np.flatnonzero(train.max(axis=0)[labels.cell])
+            # Cells that these fits treat alike become one.
+            roles, merged = np.unique(train.T, axis=0, return_inverse=True)
+            own = replace(labels, cell=merged[labels.cell]).at(rows)
+            loop = Loop.over(X[rows], own, len(roles), LocalRunner())
+            solver = _primal(self.loss, loop, self.basis, roles.max(axis=1))
+            yield from solver.paths(replace(fits, train=roles.T))
+
+        walks = [walk(fits.train[group]) for group in groups]
+        return (joined(paths, groups) for paths in in_step(walks, self.loop.runner.n_jobs))

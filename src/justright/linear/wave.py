@@ -131,7 +131,8 @@ class Wave:
         rise = loss + 0.5 * np.vecdot(penalty * coef, coef) - cost
         promised = self.length[which] * self.fall[which]
         points.moved[which] += np.sqrt(promised)
-        good = rise <= 1e-13 * (np.abs(cost) + self.weight[which]) - 1e-4 * promised
+        rounding = 1e-7 if self.objective.is_rough else 1e-13
+        good = rise <= rounding * (np.abs(cost) + self.weight[which]) - 1e-4 * promised
         if not good.all():
             # The lowest point of the parabola through what is known, within safe bounds.
             excess = np.nan_to_num(rise[~good], nan=np.inf) + promised[~good]
@@ -146,7 +147,7 @@ class Wave:
         gradient = self._projected(which, gradient.reshape(-1, *self.shape))
         if self.curvature is not None:
             factors = map(self.factors.__getitem__, which.tolist())
-            step = np.array(list(map(solve, factors, gradient.reshape(len(which), -1))))
+            step = np.array(list(map(solve, factors, gradient.reshape(len(which), -1))), float)
         else:
             # The diagonal of the Hessian in centred terms, which part from the intercept.
             moments, fits = self.objective.moments, self.fit[which]

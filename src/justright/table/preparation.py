@@ -53,9 +53,12 @@ class Preparation:
         used = _choose(names, features, ignore)
         categories = set(find_columns(names, categorical))
         if _is_numeric(X) and len(used) == len(names) and not categories and _all_finite(X):
-            # Only gaps in later rows need these medians, so a sample will do.
-            sample = X[:: 1 + len(X) // _MEDIAN_ROWS].astype(np.float64, copy=False)
-            medians = zip(names, np.median(sample, axis=0).tolist(), strict=True)
+            # Only gaps in later rows need these medians, so a sample will do. A whole sort
+            # is quicker than the partial one of np.median.
+            ordered = np.array(X[:: 1 + len(X) // _MEDIAN_ROWS].T, np.float64, order="C")
+            ordered.sort()
+            middle = ordered[:, [(ordered.shape[1] - 1) // 2, ordered.shape[1] // 2]].mean(axis=1)
+            medians = zip(names, middle.tolist(), strict=True)
             plain: list[Encoder] = [NumberEncoder(n, m, False, ".", []) for n, m in medians]
             return cls(len(names), None, plain, is_identity=True)
 
