@@ -13,9 +13,9 @@ from justright.evaluation.fitting import fresh, innermost, weight_argument
 from justright.evaluation.layers import layers
 from justright.evaluation.refit import Data
 from justright.evaluation.subject import Refitted
-from justright.linear.estimators import thinned
 from justright.linear.threads import single_threaded_blas
 from justright.progress import announce
+from justright.table.sampling import thinned
 
 FEWEST_EPOCHS, MOST_EPOCHS = 100, 500
 SCORED_ROWS = 1000

@@ -14,8 +14,8 @@ from justright.evaluation.fitting import fresh
 from justright.evaluation.results import ValidationCurve
 from justright.evaluation.subject import BuiltIn, Subject
 from justright.evaluation.trial import Trial, on_common_units, predicted
-from justright.linear.estimators import thinned
 from justright.table.rows import take_rows
+from justright.table.sampling import thinned
 
 SHOWN_ROWS = 3000
 SLOWEST_DRAWN = 0.3  # seconds for a fit: the report makes three of them

@@ -12,11 +12,11 @@ from justright.evaluation.exact_copies import FINE_LEVELS, LEAST_SHARE, row_hash
 from justright.evaluation.problem import Pool, offered_columns
 from justright.evaluation.series import drifts
 from justright.evaluation.splits import LEARN, Request
-from justright.linear.estimators import SAMPLE_ROWS, thinned_in_runs
 from justright.table.column import Column
 from justright.table.keys import date_columns
 from justright.table.preparation import Preparation
 from justright.table.rows import column_at, column_names, is_sparse, take_columns
+from justright.table.sampling import SAMPLE_ROWS, thinned_in_runs
 from justright.table.stream import Stream
 
 # Past this, copies are looked for in a sample, and only exact ones are then kept together.

@@ -24,7 +24,6 @@ from justright.evaluation.vetting import agreed_task, check_model, has_probabili
 from justright.limits import MIN_ROWS
 from justright.linear.arrays import device_namespace
 from justright.linear.cluster import ClusterRunner, active_client
-from justright.linear.estimators import checked_weights, thinned_in_runs
 from justright.linear.loop import LocalRunner, Runner
 from justright.linear.threads import thread_count
 from justright.table.keys import read_groups, read_times
@@ -37,6 +36,7 @@ from justright.table.rows import (
     n_rows,
     take_rows,
 )
+from justright.table.sampling import checked_weights, thinned_in_runs
 from justright.table.stream import Stream
 from justright.table.target import read_target
 

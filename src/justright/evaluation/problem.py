@@ -14,11 +14,11 @@ from justright.evaluation.splits import UNUSED, Splits
 from justright.evaluation.trial import Trial, per_weight, predicted
 from justright.linear.arrays import Array
 from justright.linear.blocks import Labels
-from justright.linear.estimators import SAMPLE_ROWS, thinned
 from justright.linear.loop import Loop, Piece, Runner
 from justright.linear.objective import UNSEEN_CLASS_ROWS
 from justright.table.preparation import Preparation
 from justright.table.rows import is_frame, is_sparse, take_rows
+from justright.table.sampling import SAMPLE_ROWS, thinned
 from justright.table.stream import Stream
 from justright.table.transformer import KeepColumns
 

@@ -16,9 +16,9 @@ from justright.evaluation.problem import Problem
 from justright.evaluation.trial import Trial, per_weight
 from justright.evaluation.workers import Workers
 from justright.limits import MAX_ROWS
-from justright.linear.estimators import thinned
 from justright.progress import announce
 from justright.table.rows import take_rows
+from justright.table.sampling import thinned
 
 LONGEST_FAILURE = 200
 
