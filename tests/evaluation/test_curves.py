@@ -1,4 +1,7 @@
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import model_selection
@@ -8,6 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import justright as jr
+from justright.evaluation.curves import CURVE_SPANS
+from justright.evaluation.opening import open_problem
+from justright.evaluation.subject import BuiltIn
+from justright.linear.path import FOR_SKETCHING
 
 FOLDS = model_selection.KFold(4, shuffle=True, random_state=0)
 MSE = {"scoring": "neg_mean_squared_error", "cv": FOLDS}
@@ -87,6 +94,20 @@ def test_curves_of_every_shape_equal_refits(shape, classes, lam, weighted):
     np.testing.assert_allclose(ours.train_losses, theirs.train_losses, rtol=1e-3, atol=1e-9)
 
 
+def test_a_diagnosis_solves_its_curve_for_classes_that_are_far_apart():
+    rng = np.random.default_rng(0)
+    y = np.arange(140) % 7
+    X = rng.normal(size=(7, 400))[y] * 2 + rng.normal(size=(140, 400))
+    theirs = make_pipeline(
+        StandardScaler(), LogisticRegression(C=20, tol=1e-12, solver="newton-cg")
+    )
+    ours = BuiltIn.of(open_problem(X, y, {}, 0), jr.PolynomialClassifier(lam=0.05))
+    plan = ours.problem.splits.within(CURVE_SPANS)
+    losses = [trial.cv.value for trial in ours.trials(plan, len(CURVE_SPANS), FOR_SKETCHING)]
+    expected = jr.learning_curve(X, y, model=theirs).cv_losses
+    np.testing.assert_allclose(losses[1:], expected[-5:], rtol=0.05)
+
+
 @pytest.mark.parametrize(
     ("model", "param"),
     [(ridge(), "ridge__alpha"), (ridge(), "alpha"), (jr.PolynomialRegressor(), "lam")],
@@ -146,3 +167,38 @@ def test_the_forecast_follows_the_theory_of_least_squares():
     expected = 1 - (1200 / (1200 - 61)) / (300 / (300 - 61))
     assert curve.forecast(4).value == pytest.approx(expected, abs=0.04)
     assert not curve.rows_needed(0.3).reachable
+
+
+def test_validation_curve_keeps_to_the_columns_that_the_model_chooses(table):
+    X, y = table
+    model = make_pipeline(jr.PrepareColumns(features=[2, 3]), jr.PolynomialRegressor())
+    _, cv = model_selection.validation_curve(
+        ridge(), X[:, 2:], y, param_name="ridge__alpha", param_range=[1, 50], **MSE
+    )
+    curve = jr.validation_curve(X, y, model=model, param="lam", values=[1, 50], cv=FOLDS)
+    np.testing.assert_allclose(curve.cv_losses, -cv.mean(axis=1))
+
+
+@pytest.mark.parametrize("model", [Ridge(1e-3), jr.PolynomialRegressor(lam=1e-3)])
+def test_a_plain_shuffle_is_scored_at_the_size_that_was_asked_for(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 30))
+    X, y = np.tile(X, (2, 1)), np.tile(X.sum(axis=1), 2)
+    notes = " ".join(jr.learning_curve(X, y, model=model, sizes=[10]).notes)
+    shuffled, guarded = map(float, re.findall(r"RMSE (\S+)[,.](?: |$)", notes))
+    # All the rows would fit exactly, and ten explain little.
+    assert shuffled == pytest.approx(guarded, rel=0.3)
+
+
+def test_sizes_take_whole_groups_first(table):
+    seen = []
+
+    class Watching(Ridge):
+        def fit(self, X, y):
+            seen.append(sorted(X["shop"].value_counts()))
+            return super().fit(X, y)
+
+    X = pd.DataFrame({"a": table[0][:, 0], "shop": np.arange(200) // 10})
+    options = {"groups": X["shop"].to_numpy(), "n_jobs": 1}
+    jr.learning_curve(X, table[1], model=Watching(), sizes=[25], **options)
+    assert seen == [[5, 10, 10]] * 5

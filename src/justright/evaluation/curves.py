@@ -1,6 +1,7 @@
 """Both losses against the number of training rows, or against one parameter."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, Unpack
 
@@ -36,19 +37,26 @@ def learning_curve(
 ) -> LearningCurve:
     """Training and validation loss as the training rows grow. No rows are held out.
 
-    `sizes` are numbers of rows, or shares of a fold's training rows. Subsets are shuffled and
-    hold every class; `shuffle=False` takes the first rows instead.
+    `sizes` are numbers of rows, or shares of a fold's training rows. Subsets are shuffled, take
+    whole groups first and hold every class; `shuffle=False` takes the first rows instead.
     """
     problem = open_problem(X, y, options, 0, [model])
     subject = whole_history(subject_of(problem, model))
+    shuffled_loss = None
     if sizes is None and shuffle:
         trials = subject.trials(subject.problem.splits.within(CURVE_SPANS), len(CURVE_SPANS))
     else:
         counts = _counts(subject.problem, sizes)
         trials = subject.trials(_leading(subject.problem, counts, shuffle), len(counts))
+        shuffled_loss = partial(_loss_at_size, subject, counts[-1])
     if isinstance(subject, Refitted) and not any(trial.weights.any() for trial in trials):
         raise subject.cannot_fit(str(trials[-1].failure))
-    return curve_of(subject, trials, common_fields(subject, trials[-1]))
+    return curve_of(subject, trials, common_fields(subject, trials[-1], shuffled_loss))
+
+
+def _loss_at_size(subject: Subject, count: int, problem: Problem) -> float:
+    (trial,) = subject.on(problem).trials(_leading(problem, np.array([count]), shuffle=True), 1)
+    return trial.cv.value
 
 
 def whole_history(subject: Subject) -> Subject:
@@ -77,7 +85,7 @@ def _leading(problem: Problem, counts: np.ndarray, shuffle: bool) -> list[Folds]
     plan = []
     for folds in problem.splits.plan:
         if shuffle:
-            order = folds.shuffled_order(request.classes, rng)
+            order = folds.shuffled_order(request.classes, request.groups, rng)
         else:
             when = np.arange(len(problem.y)) if request.times is None else request.times
             order = np.argsort(when, kind="stable")
@@ -131,7 +139,7 @@ def validation_curve(
         raise InputError("values must hold at least one value to try.")
     problem = open_problem(X, y, options, 0, [model])
     subject = subject_of(problem, model, Workers(problem.threads))
-    name = _full_name(subject.estimator, param)
+    problem, name = subject.problem, _full_name(subject.estimator, param)
     if isinstance(subject, BuiltIn) and name in ("lam", "degree"):
         own = {**subject.estimator.get_params(), name: values}
         found = searched(

@@ -130,8 +130,8 @@ class Folds:
         occupied = folds.counts > 0
         return replace(folds, train=folds.train & occupied, valid=folds.valid & occupied).merged()
 
-    def shuffled_order(self, classes: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-        """Rows in an order whose every leading part draws evenly on each cell and each class."""
+    def _even_places(self, classes: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+        """Sorted by these, every leading part of the rows draws evenly on each cell and class."""
         place = np.empty(len(self.cell))
         for rows in members(self.cell, self.n_cells):
             rows = rng.permutation(rows)
@@ -141,6 +141,16 @@ class Folds:
                     share[own] = np.arange(len(own)) / max(len(own), 1)
                 rows = rows[np.argsort(share, kind="stable")]
             place[rows] = np.arange(len(rows)) / max(len(rows), 1)
+        return place
+
+    def shuffled_order(
+        self, classes: np.ndarray | None, groups: np.ndarray | None, rng: np.random.Generator
+    ) -> np.ndarray:
+        """The rows in a random order: group by group, if there are groups."""
+        if groups is None:
+            place = self._even_places(classes, rng)
+        else:
+            place = rng.permutation(groups.max() + 1)[groups] + rng.random(len(groups))
         order = np.argsort(place, kind="stable")
         if classes is None:
             return order
