@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
@@ -27,7 +28,11 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize("table", [np.array, pd.DataFrame, pl.DataFrame])
+def arrow(X):
+    return pa.table(list(X.T), names=["a", "b"])
+
+
+@pytest.mark.parametrize("table", [np.array, pd.DataFrame, pl.DataFrame, arrow])
 def test_a_plane_is_recovered_on_the_grid(table, rng):
     X = rng.normal(size=(3000, 2))
     y = X @ [2, -3] + 1

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from justright.diagnosis.results import Contrast, Showcase
 from justright.evaluation.estimate import Z90
-from justright.table.rows import column_names, column_values, is_frame, take_rows
+from justright.table.rows import column_names, column_values, table_like, take_rows
 
 _MOST_FITTED = 1000  # rows
 _MOST_DRAWN = 500
@@ -136,13 +136,7 @@ def _shaped_like(X: Any, features: list[str], points: np.ndarray) -> Any:
     names = column_names(X)
     cells = np.zeros((len(points), len(names)))
     cells[:, [names.index(name) for name in features]] = points
-    if not is_frame(X):
-        return cells
-    import narwhals as nw
-
-    frame = nw.from_native(X, eager_only=True)
-    columns = dict(zip(frame.columns, cells.T, strict=True))
-    return nw.from_dict(columns, backend=frame.implementation).to_native()
+    return table_like(X, cells)
 
 
 def _predict(estimator: Any, X: Any, y: np.ndarray, queries: Any, showcase: Showcase) -> np.ndarray:

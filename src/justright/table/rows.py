@@ -21,6 +21,7 @@ __all__ = [
     "is_frame",
     "is_sparse",
     "n_rows",
+    "table_like",
     "take_columns",
     "take_rows",
 ]
@@ -128,6 +129,15 @@ def take_columns(X: Any, names: Sequence[str]) -> Any:
     if _is_pandas(X):
         return X.iloc[:, positions]
     return X.select(positions) if _is_arrow(X) else X[:, positions]
+
+
+def table_like(X: Any, cells: np.ndarray) -> Any:
+    """The cells as a frame of X's library and with its labels, if X is a frame."""
+    if _is_pandas(X):
+        return type(X)(cells, columns=X.columns)
+    if _is_arrow(X):
+        return type(X).from_arrays(list(cells.T), names=X.schema.names)
+    return type(X)(cells, schema=X.columns, orient="row") if is_frame(X) else cells
 
 
 def _cells(X: Any, position: int) -> Any:
