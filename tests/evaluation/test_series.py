@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import justright as jr
 from justright.evaluation.series import drifts
 
 N = 500
@@ -98,3 +100,13 @@ def test_a_constant_target_never_drifts(times, ordered):
     times = np.sort(times) if ordered else np.array(times)
     assert not drifts(times, np.ones(len(times)), 0)
     assert not drifts(times, np.zeros(len(times), dtype=int), 2)
+
+
+def test_hourly_text_is_read_by_the_order_that_late_rows_settle():
+    times = pd.date_range("2020-02-01", periods=14 * 24, freq="h")
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame({"t": times, "a": rng.normal(size=len(times))}), rng.normal(size=len(times))
+    text = X.assign(t=times.strftime("%d/%m/%Y %H:%M"))
+    found, expected = (jr.select(table, y, time="t", degrees=1) for table in (text, X))
+    assert found.cv_loss == expected.cv_loss
+    assert text.attrs == {}

@@ -26,6 +26,7 @@ from justright.linear.arrays import device_namespace
 from justright.linear.cluster import ClusterRunner, active_client
 from justright.linear.loop import LocalRunner, Runner
 from justright.linear.threads import thread_count
+from justright.table.formats import with_formats
 from justright.table.keys import read_groups, read_times
 from justright.table.names import counted
 from justright.table.rows import (
@@ -74,7 +75,7 @@ def open_problem(
         check_model(model)
     threads = thread_count(options.get("n_jobs"))
     runner = _runner(options.get("device", "cpu"), threads)
-    table = as_table(X)
+    table = with_formats(as_table(X))
     count = n_rows(table)
     if isinstance(table, Stream) and not all(is_built_in(unwrapped(m)[0]) for m in models):
         # Only the polynomial models can learn from a stream. Any other needs its rows in memory.
