@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from justright.evaluation.families import Family as Family
     from justright.evaluation.families import register_family as register_family
     from justright.evaluation.knob import Knob as Knob
+    from justright.evaluation.named_models import CalibrationFolds as CalibrationFolds
     from justright.evaluation.results import LearningCurve as LearningCurve
     from justright.evaluation.results import Selection as Selection
     from justright.evaluation.results import ValidationCurve as ValidationCurve
@@ -38,6 +39,8 @@ if TYPE_CHECKING:
     from justright.linear.estimators import PolynomialRegressor as PolynomialRegressor
     from justright.linear.saving import load as load
     from justright.linear.saving import save as save
+    from justright.table.reading import ReadOptions as ReadOptions
+    from justright.table.reading import read_table as read_table
     from justright.table.transformer import KeepColumns as KeepColumns
     from justright.table.transformer import PrepareColumns as PrepareColumns
     from justright.verdicts import Verdict as Verdict
@@ -66,6 +69,7 @@ _HOMES = {
     "Family": "evaluation.families",
     "Knob": "evaluation.knob",
     "register_family": "evaluation.families",
+    "CalibrationFolds": "evaluation.named_models",
     "LearningCurve": "evaluation.results",
     "Selection": "evaluation.results",
     "ValidationCurve": "evaluation.results",
@@ -76,6 +80,8 @@ _HOMES = {
     "PolynomialRegressor": "linear.estimators",
     "load": "linear.saving",
     "save": "linear.saving",
+    "ReadOptions": "table.reading",
+    "read_table": "table.reading",
     "KeepColumns": "table.transformer",
     "PrepareColumns": "table.transformer",
     "Verdict": "verdicts",

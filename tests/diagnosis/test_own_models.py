@@ -12,11 +12,12 @@ from scipy import sparse, stats
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import TransformedTargetRegressor, make_column_selector
 from sklearn.compose import make_column_transformer as by_column
+from sklearn.datasets import load_wine
 from sklearn.ensemble import HistGradientBoostingRegressor, VotingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import ElasticNet, Lasso, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, RandomizedSearchCV
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR
@@ -316,3 +317,29 @@ def test_a_selected_model_can_be_diagnosed(shops, check_remedies):
     assert d.cv_loss.value == pytest.approx(selection.cv_loss.value)
     assert d.description == selection.description
     check_remedies(d, selection.model, X, y)
+
+
+@pytest.mark.parametrize("model", [KNeighborsClassifier(), SVC()], ids=["neighbours", "svm"])
+def test_raw_columns_of_uneven_scales_are_standardized(model, check_remedies):
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    scaling = check_remedies(jr.diagnose(X, y, model=model, **QUICKLY), model, X, y)[
+        "scale_features"
+    ]
+    assert scaling.helps
+    assert scaling.gain.value > 0.5
+
+
+@pytest.mark.parametrize(
+    ("model", "units", "offered"),
+    [
+        (Ridge(), 100, True),
+        (Ridge(), 2, False),
+        (TransformedTargetRegressor(Ridge(), transformer=StandardScaler()), 100, True),
+        (make_pipeline(StandardScaler(), Ridge()), 100, False),
+        (DecisionTreeRegressor(), 100, False),
+    ],
+)
+def test_standardizing_is_tried_only_where_it_could_matter(curved, model, units, offered):
+    X, y = curved(80)
+    d = jr.diagnose(X * [1, 1, units], y, model=model, **QUICKLY)
+    assert ("scale_features" in [remedy.kind for remedy in d.remedies]) == offered

@@ -1,5 +1,9 @@
 """What is assumed of other libraries' estimators, and of those that users write."""
 
+import json
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,10 +17,13 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from xgboost import XGBRegressor
 
 import justright as jr
+from justright.diagnosis.dials import dials
 from justright.evaluation.families import family_of
+from justright.evaluation.fitting import fresh
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(120, 3))
@@ -131,3 +138,52 @@ def test_named_models_suit_sparse_and_tiny_tables():
 def test_a_scorer_is_no_metric():
     with pytest.raises(jr.InputError, match="scorer"):
         jr.select(X, y, metric=get_scorer("r2"))
+
+
+def test_a_category_that_only_the_test_rows_have_is_named():
+    frame = pd.DataFrame({"city": ["a", "b"] * 59 + ["a", "Oslo"]})
+    split = ["train"] * 70 + ["cv"] * 30 + ["test"] * 20
+    with pytest.raises(jr.InputError, match=r"cannot predict the test rows.*Oslo"):
+        scored(make_pipeline(OneHotEncoder(), Ridge()), frame, split=split)
+
+
+@pytest.mark.parametrize("rare", [1, 2, 3])
+def test_the_named_svm_allows_a_rare_class(rare):
+    labels = np.where(np.arange(120) < rare, "rare", np.where(X[:, 0] > 0, "up", "down"))
+    found = scored("svm", y=labels)
+    assert not [note for note in found.notes if "failed" in note]
+    assert found.scores["cv"]["accuracy"] > 0.85
+
+
+@pytest.mark.parametrize("booster", ["gbtree", "gblinear"])
+def test_xgboost_is_described_with_the_defaults_of_its_booster(booster):
+    model = XGBRegressor(booster=booster, n_estimators=1, n_jobs=1)
+    found = {dial.param: dial.value for dial in dials(model) if dial.param != "n_estimators"}
+    config = json.loads(model.fit(X, y).get_booster().save_config())["learner"]["gradient_booster"]
+    used = config.get("tree_train_param") or config["updater"]["linear_train_param"]
+    assert {"reg_lambda", "learning_rate"} <= set(found)
+    assert found == pytest.approx({name: float(used[name]) for name in found})
+
+
+class CatBoost(BaseEstimator):
+    """Lists only the parameters that were set, as the real one does."""
+
+    def __init__(self, iterations=None, depth=None, l2_leaf_reg=None, **others):
+        self.set_params(iterations=iterations, depth=depth, l2_leaf_reg=l2_leaf_reg, **others)
+
+    def get_params(self, deep=True):
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def set_params(self, **params):
+        vars(self).update(params)
+        return self
+
+
+def test_catboost_has_knobs_that_it_does_not_list_and_gets_one_thread(monkeypatch):
+    monkeypatch.setitem(sys.modules, "catboost", SimpleNamespace(CatBoost=CatBoost))
+    model = make_pipeline(StandardScaler(), CatBoost(max_depth=3, eta=0.1))
+    found = {dial.param: dial.value for dial in dials(model)}
+    assert found == {"max_depth": 3, "iterations": 1000, "l2_leaf_reg": 3}
+    assert [dial.param for dial in dials(CatBoost())] == ["depth", "iterations"]
+    assert fresh(model, 0, one_thread=True)[-1].thread_count == 1
+    assert "thread_count" not in model[-1].get_params()

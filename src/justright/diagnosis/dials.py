@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class Dial:
 
     @property
     def value(self) -> Any:
-        given = self.layer.estimator.get_params(deep=False)[self.param]
+        given = self.layer.estimator.get_params(deep=False).get(self.param)
         return self.knob.default if given is None else given
 
     @property
@@ -86,8 +87,9 @@ def _within(layer: Layer, search: Layer | None) -> Iterator[Dial]:
     if family := family_of(estimator):
         settings = estimator.get_params(deep=False)
         for position, knob in enumerate(family.knobs):
-            param = next((name for name in (*knob.aliases, knob.param) if name in settings), None)
-            if param is not None:
+            param = next((name for name in knob.aliases if name in settings), knob.param)
+            # CatBoost lists only the parameters that were set.
+            if param in settings or param in signature(type(estimator)).parameters:
                 n_values = 3 if len(family.knobs) == 1 else 2 if position == 0 else 1
                 yield Dial(knob, param, layer, search, n_values)
     if isinstance(estimator, Pipeline):

@@ -1,9 +1,10 @@
-"""Attempts that take columns away, add unused ones, or derive new ones."""
+"""Attempts that take columns away, add unused ones, scale them, or derive new ones."""
 
 from collections.abc import Iterator
 from math import comb
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
@@ -15,7 +16,7 @@ from justright.diagnosis.knobs import MOST_TERMS
 from justright.diagnosis.selector import SelectColumns
 from justright.errors import InputError
 from justright.evaluation.families import predicting_family
-from justright.evaluation.layers import column_reader
+from justright.evaluation.layers import column_reader, transformers
 from justright.evaluation.problem import Problem
 from justright.evaluation.subject import Refitted
 from justright.table.names import counted, find_columns, listing
@@ -27,6 +28,9 @@ SPLINED_COLUMNS = 60
 MOST_SELECTED_FROM = 5000
 MOST_ADDED_ALONE = 6
 MOST_EXPANDED_CELLS = 3e7
+# Scales differ widely if one column's standard deviation is this many times another's.
+UNEVEN_SCALES = 10
+_SCALERS = ("Scaler", "PowerTransformer", "QuantileTransformer")
 
 
 def fewer_features(subject: Refitted, inputs: Inputs, exhaustive: bool) -> Iterator[Attempt]:
@@ -50,6 +54,25 @@ def fewer_features(subject: Refitted, inputs: Inputs, exhaustive: bool) -> Itera
         yield Attempt.of("fewer_features", description, subject, edit, columns=dropped)
         if not exhaustive:
             return
+
+
+def _has_scaler(model: Any) -> bool:
+    steps = [step for step in transformers(model) if hasattr(step, "get_params")]
+    parts = [part for step in steps for part in (step, *step.get_params().values())]
+    return any(type(part).__name__.endswith(_SCALERS) for part in parts)
+
+
+def scaled_features(subject: Refitted, inputs: Inputs) -> Iterator[Attempt]:
+    """For a model that is swayed by the columns' units, where nothing evens them out."""
+    model = subject.estimator
+    is_swayed = predicting_family(model).needs_scaling and not _has_scaler(model)
+    if not is_swayed or not are_plain_numbers(inputs.table):
+        return
+    values = np.asarray(inputs.table, dtype=float)
+    spreads = values.std(axis=0)[np.ptp(values, axis=0) > 0]
+    if len(spreads) and spreads.max() >= UNEVEN_SCALES * spreads.min():
+        edit = with_step(model, "scale", StandardScaler())
+        yield Attempt.of("scale_features", "Standardize the columns", subject, edit)
 
 
 def splines() -> Any:

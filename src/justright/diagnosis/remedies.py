@@ -7,7 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from justright.diagnosis.attempts import Attempt
-from justright.diagnosis.features import derived_features, fewer_features, more_columns
+from justright.diagnosis.features import (
+    derived_features,
+    fewer_features,
+    more_columns,
+    scaled_features,
+)
 from justright.diagnosis.gains import as_gain, best_of, comparable, log_ratio
 from justright.diagnosis.inputs import Inputs
 from justright.diagnosis.knobs import knob_attempts, longer_training, more_members
@@ -97,6 +102,7 @@ def _proposals(study: Study, network: NetworkGrid | None, exhaustive: bool) -> I
     if inputs is not None:
         yield from fewer_features(subject, inputs, exhaustive)
         if isinstance(study.subject, Refitted):
+            yield from scaled_features(subject, inputs)
             yield from derived_features(subject, inputs)
 
 

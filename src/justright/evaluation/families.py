@@ -1,7 +1,7 @@
 """Which parameters set a model's capacity and its penalty, and in which direction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,12 @@ class Family:
     averages: bool = False  # it is built to average noisy fits: a forest
     quick: bool = False  # its fits are cheap enough to try every value on every fold
     linear: bool = False  # it can use polynomial and spline terms of the columns
+    needs_scaling: bool = False  # a column's units decide how much that column counts
+
+
+def _penalized(classes: Sequence[str], knobs: Sequence[Knob], quick: bool = False) -> Family:
+    """Linear models with a penalty, which bears hardest on the columns of least spread."""
+    return Family(classes, knobs, quick=quick, linear=True, needs_scaling=True)
 
 
 def _powers(first: int, last: int, steps: Sequence[int] = (1, 3)) -> list[float]:
@@ -50,6 +56,15 @@ def _is_penalized(model: Any) -> bool:
 
 def _grows_trees(model: Any) -> bool:
     return bool(model.booster != "gblinear")
+
+
+def _is_linear_booster(model: Any) -> bool:
+    return not _grows_trees(model)
+
+
+def _has_fixed_rate(model: Any) -> bool:
+    """CatBoost stops choosing its own rate once a penalty is set, so both would change at once."""
+    return bool({"learning_rate", "eta", "l2_leaf_reg", "reg_lambda"} & set(model.get_params()))
 
 
 def _limits_depth(model: Any) -> bool:
@@ -102,6 +117,11 @@ _XGB_DEPTH = Knob("max_depth", "capacity", (1, 2, 4, 6, 10), limit, default=6, a
 _XGB_LEAF_WEIGHT = Knob(
     "min_child_weight", "capacity", (30, 10, 3, 1, 0.1), default=1, applies=_grows_trees
 )
+_XGB_L2 = Knob("reg_lambda", "penalty", _L2, default=1, aliases=("lambda",), applies=_grows_trees)
+_XGB_RATE = Knob(
+    "learning_rate", "penalty", _RATES, default=0.3, aliases=("eta",), applies=_grows_trees
+)
+_CATBOOST_ROUNDS = ("n_estimators", "num_boost_round", "num_trees")
 _DEGREE = Knob("degree", "capacity", (1, 2, 3, 4, 5, 6, 8), lambda degree: float(np.max(degree)))
 
 FAMILIES: list[Family] = [
@@ -112,47 +132,39 @@ FAMILIES: list[Family] = [
     ),
     Family(("PolynomialFeatures",), (_DEGREE,), quick=True),
     Family(("SplineTransformer",), (Knob("n_knots", "capacity", (3, 5, 8, 12, 20)),), quick=True),
-    Family(
+    _penalized(
         ("Ridge", "RidgeClassifier", "HuberRegressor", "TweedieRegressor", "PoissonRegressor"),
         (Knob("alpha", "penalty", _powers(5, -4)),),
         quick=True,
-        linear=True,
     ),
-    Family(
+    _penalized(
         ("Lasso", "ElasticNet", "LassoLars"),
         (Knob("alpha", "penalty", _powers(0, -4), unit=spread_of_y),),
         quick=True,
-        linear=True,
     ),
-    Family(
+    _penalized(
         ("SGDRegressor", "SGDClassifier", "GammaRegressor", "QuantileRegressor"),
         (Knob("alpha", "penalty", _powers(1, -6, (1,)), applies=_is_penalized),),
-        linear=True,
     ),
+    Family(("LinearRegression", "LinearDiscriminantAnalysis"), (), quick=True, linear=True),
+    _penalized(("RidgeCV", "RidgeClassifierCV", "BayesianRidge"), (), quick=True),
+    _penalized(("LassoCV", "ElasticNetCV", "LogisticRegressionCV", "ARDRegression"), ()),
+    _penalized(("LogisticRegression", "LinearSVC"), (_C, _INVERSE_C), quick=True),
+    _penalized(("LinearSVR",), (_REGRESSION_C,), quick=True),
+    Family(("SVC",), (_KERNEL_C, _GAMMA), needs_scaling=True),
+    Family(("SVR", "NuSVR"), (_REGRESSION_C, _GAMMA), needs_scaling=True),
+    Family(("NuSVC",), (Knob("nu", "penalty", (0.7, 0.5, 0.3, 0.1)), _GAMMA), needs_scaling=True),
     Family(
-        (
-            "LinearRegression",
-            "RidgeCV",
-            "RidgeClassifierCV",
-            "BayesianRidge",
-            "LinearDiscriminantAnalysis",
-        ),
-        (),
-        quick=True,
-        linear=True,
+        ("KernelRidge",),
+        (Knob("alpha", "penalty", _powers(2, -4, (1,))), _GAMMA),
+        needs_scaling=True,
     ),
-    Family(("LassoCV", "ElasticNetCV", "LogisticRegressionCV", "ARDRegression"), (), linear=True),
-    Family(("LogisticRegression", "LinearSVC"), (_C, _INVERSE_C), quick=True, linear=True),
-    Family(("LinearSVR",), (_REGRESSION_C,), quick=True, linear=True),
-    Family(("SVC",), (_KERNEL_C, _GAMMA)),
-    Family(("SVR", "NuSVR"), (_REGRESSION_C, _GAMMA)),
-    Family(("NuSVC",), (Knob("nu", "penalty", (0.7, 0.5, 0.3, 0.1)), _GAMMA)),
-    Family(("KernelRidge",), (Knob("alpha", "penalty", _powers(2, -4, (1,))), _GAMMA)),
     Family(
         ("KNeighborsRegressor", "KNeighborsClassifier"),
         (Knob("n_neighbors", "capacity", (200, 100, 50, 30, 15, 8, 5, 3, 1)),),
         memorizes=True,
         quick=True,
+        needs_scaling=True,
     ),
     Family(
         ("DecisionTreeRegressor", "DecisionTreeClassifier"),
@@ -219,8 +231,26 @@ FAMILIES: list[Family] = [
             _XGB_DEPTH,
             Knob("n_estimators", "capacity", _ROUNDS, default=100),
             _XGB_LEAF_WEIGHT,
-            Knob("reg_lambda", "penalty", _L2, default=1, aliases=("lambda",)),
-            Knob("learning_rate", "penalty", _RATES, default=0.3, aliases=("eta",)),
+            _XGB_L2,
+            _XGB_RATE,
+            # The linear booster multiplies its penalty by the number of rows.
+            replace(_XGB_L2, values=(1.0, 0.1, 0.01, 0.0), default=0, applies=_is_linear_booster),
+            replace(_XGB_RATE, values=(0.01, 0.1, 0.5), default=0.5, applies=_is_linear_booster),
+        ),
+    ),
+    Family(
+        ("CatBoost",),
+        (
+            Knob("depth", "capacity", (1, 2, 4, 6, 8), default=6, aliases=("max_depth",)),
+            Knob("iterations", "capacity", _ROUNDS, default=1000, aliases=_CATBOOST_ROUNDS),
+            Knob(
+                "l2_leaf_reg",
+                "penalty",
+                (300, 30, 3, 0.3),
+                default=3,
+                aliases=("reg_lambda",),
+                applies=_has_fixed_rate,
+            ),
         ),
     ),
     Family(
@@ -238,6 +268,7 @@ FAMILIES: list[Family] = [
             Knob("hidden_layer_sizes", "capacity", ((4,), (16,), (64,), (64, 64)), network_size),
             Knob("alpha", "penalty", (10.0, 1.0, 0.1, 0.001)),
         ),
+        needs_scaling=True,
     ),
 ]
 

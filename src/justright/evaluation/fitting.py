@@ -16,10 +16,11 @@ from justright.evaluation.layers import layers
 from justright.evaluation.problem import column_choices
 from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
 from justright.linear.objective import UNSEEN_CLASS_ROWS
+from justright.table.column import is_a
 from justright.table.transformer import PrepareColumns
 
-# scikit-learn's, and the names that LightGBM, XGBoost and CatBoost prefer to it.
-_THREAD_PARAMETERS = ("n_jobs", "num_threads", "nthread", "thread_count")
+# scikit-learn's, and the names that LightGBM and XGBoost prefer to it.
+_THREAD_PARAMETERS = ("n_jobs", "num_threads", "nthread")
 # These take **params, but refuse any unless scikit-learn's metadata routing is on.
 _NEED_ROUTING = (
     "FixedThresholdClassifier",
@@ -49,12 +50,17 @@ def fresh(estimator: Any, seed: int, one_thread: bool = False) -> Any:
     """An unfitted copy that gives the same fit each time and, if asked, starts no threads."""
     copy = clone(estimator)
     changes: dict[str, Any] = {}
-    for name, value in copy.get_params().items():
+    settings = copy.get_params()
+    for name, value in settings.items():
         last = name.rpartition("__")[2]
         if last == "random_state" and value is None:
             changes[name] = seed
         elif one_thread and last in _THREAD_PARAMETERS and (value or _is_foreign(copy, name)):
             changes[name] = 1
+    for part in (copy, *settings.values()):
+        # CatBoost lists only what was set. Its fits would also share one folder of logs.
+        if one_thread and is_a(part, "catboost", "CatBoost"):
+            part.set_params(thread_count=1, allow_writing_files=False)
     return copy.set_params(**changes) if changes else copy
 
 

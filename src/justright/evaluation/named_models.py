@@ -1,13 +1,34 @@
 """Sensible models by name, for `model="forest"` and the like."""
 
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from justright.errors import InputError
 from justright.evaluation.problem import Problem
 from justright.model_names import MODEL_NAMES
+
+
+class CalibrationFolds(BaseEstimator):
+    """Three stratified folds that allow rare classes: a class's only row is always trained on.
+
+    CalibratedClassifierCV refuses a rare class if its splitter has `n_splits`, so this has none.
+    """
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return 3
+
+    def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        from sklearn.model_selection import StratifiedKFold
+
+        _, first, counts = np.unique(y, return_index=True, return_counts=True)
+        with warnings.catch_warnings(action="ignore"):
+            folds = list(StratifiedKFold(self.get_n_splits()).split(X, y))
+        return ((np.union1d(train, first[counts == 1]), valid) for train, valid in folds)
 
 
 def named_model(name: str, problem: Problem) -> Any:
@@ -23,7 +44,10 @@ def named_model(name: str, problem: Problem) -> Any:
     network = {"hidden_layer_sizes": (32,), "alpha": 0.1, "learning_rate_init": 0.01}
     regressor, classifier = {
         "linear": (linear_model.Ridge(), linear_model.LogisticRegression(max_iter=1000)),
-        "svm": (svm.SVR(), CalibratedClassifierCV(svm.SVC(), cv=3, ensemble=False)),
+        "svm": (
+            svm.SVR(),
+            CalibratedClassifierCV(svm.SVC(), cv=CalibrationFolds(), ensemble=False),
+        ),
         "neighbours": (
             neighbors.KNeighborsRegressor(neighbours),
             neighbors.KNeighborsClassifier(neighbours),

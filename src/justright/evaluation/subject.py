@@ -19,7 +19,7 @@ from justright.evaluation.layers import column_reader, columns_read
 from justright.evaluation.metrics import Metric
 from justright.evaluation.named_models import named_model
 from justright.evaluation.problem import Problem
-from justright.evaluation.refit import Data, Entrant, run
+from justright.evaluation.refit import Data, Entrant, failure_of, run
 from justright.evaluation.sweep import Sweep, add_losses
 from justright.evaluation.trial import Trial, mean_loss, per_weight
 from justright.evaluation.workers import Workers
@@ -129,7 +129,13 @@ class Refitted:
         rows = folds.rows(folds.testing)
         if len(rows) == 0:
             return None
-        predictions = Data.of(problem).predict(fitted, rows, problem.learning_rows)
+        try:
+            predictions = Data.of(problem).predict(fitted, rows, problem.learning_rows)
+        except Exception as error:  # A user's estimator can raise anything.
+            raise InputError(
+                f"The model cannot predict the test rows: {failure_of(error).rstrip('.')}. It must "
+                'accept values that it was not trained on, as with handle_unknown="ignore".'
+            ) from error
         return _estimate(
             *problem.by_unit(rows, problem.metric.per_row(problem.y[rows], predictions))
         )
