@@ -63,8 +63,8 @@ class NewtonSolver:
         loss, gradient = objective.unpenalized(np.arange(count), coef)
         groups = np.full(count, 0 if objective.is_tall else -1)
         hessians = [] if curvature is None else curvature.measure(coef, fits.train, groups)
-        flat = (count, -1)
-        return Points(coef.reshape(flat), loss, gradient.reshape(flat), np.zeros(count), hessians)
+        coef, gradient = coef.reshape(count, -1), gradient.reshape(count, -1)
+        return Points(coef, loss, gradient, np.zeros(count), np.abs(loss), hessians)
 
 
 def _within_reach(objective: Objective, points: Points, lambdas: np.ndarray) -> int:

@@ -80,7 +80,7 @@ class Effort:
     max_iter: int = 500
     slow_tolerance: float = 0.0  # what will do where many classes make each digit dear
     # Past this many coefficients, Hessians treat the classes as if they did not interact.
-    largest_coupled: int = 100
+    largest_coupled: int = 140
     widest_wave: int = 16  # how many λ are solved before the caller can stop
 
 

@@ -30,11 +30,13 @@ class Points:
     loss: np.ndarray  # without the penalty
     gradient: np.ndarray
     moved: np.ndarray  # how far it is from where its Hessian was taken
+    loss_then: np.ndarray  # its loss there
     hessians: list[np.ndarray]  # empty for a table that is too wide for them
 
     def take(self, which: np.ndarray) -> "Points":
-        arrays = (self.coef[which], self.loss[which], self.gradient[which], self.moved[which])
-        return Points(*arrays, [self.hessians[at] for at in which] if self.hessians else [])
+        hessians = [self.hessians[at] for at in which] if self.hessians else []
+        here = (self.coef[which], self.loss[which], self.gradient[which])
+        return Points(*here, self.moved[which], self.loss_then[which], hessians)
 
 
 class Wave:
@@ -84,20 +86,29 @@ class Wave:
                 self._plan_steps(advanced)
                 shrink = np.ones(len(advanced))
                 if iteration > 1:
-                    stale = self._stale(advanced, last_fall, goal, cost)
+                    stale = self._stale(advanced, last_fall, goal * self._trust(), cost)
                     if iteration >= PATIENCE and self.is_whole:
                         stale = np.union1d(stale, advanced[~exact[advanced]])
                         exact[stale] = True
                     self._refresh(stale, exact[stale])
                     # The step itself will shrink what is left, about as the last one did.
                     shrink = np.minimum(5 * self.fall[advanced] / last_fall[advanced] + 1e-3, 1.0)
-                converged[advanced] = shrink * self.fall[advanced] <= goal[advanced]
+                converged[advanced] = (
+                    shrink * self.fall[advanced] <= (goal * self._trust())[advanced]
+                )
                 last_fall[advanced] = self.fall[advanced]
             active = active[~converged[active] & (self.length[active] > 1e-12)]
             if len(active) == 0:
                 break
             advanced = self._try_steps(active, cost[active])
         return self._path(converged, iteration)
+
+    def _trust(self) -> np.ndarray | float:
+        """Curvature fades with the loss, so a Hessian from a higher loss understates the fall."""
+        if self.curvature is None:
+            return 1.0
+        floor = 1e-9 * self.weight
+        return np.minimum((np.abs(self.points.loss) + floor) / (self.points.loss_then + floor), 1)
 
     def _path(self, converged: np.ndarray, iterations: int) -> Path:
         # The last step is tiny and safe, so it is taken without a pass to check it.
@@ -194,6 +205,7 @@ class Wave:
         for problem, hessian in zip(which, hessians, strict=True):
             self.points.hessians[problem] = hessian
         self.points.moved[which] = 0.0
+        self.points.loss_then[which] = np.abs(self.points.loss[which])
         if self.is_whole:
             # A whole Hessian knows better than the steps before it. Its blocks alone do not.
             self.secants.forget(which)
