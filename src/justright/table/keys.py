@@ -12,7 +12,15 @@ from justright.table.column import Column, is_a, to_column
 from justright.table.formats import type_column, type_columns
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
-from justright.table.rows import as_table, column_at, column_names, is_frame, is_sparse, take_rows
+from justright.table.rows import (
+    as_table,
+    column_at,
+    column_names,
+    columns_at,
+    is_frame,
+    is_sparse,
+    take_rows,
+)
 from justright.table.stream import Stream
 
 # Plain numbers count as dates only under such a name, and as years, a spreadsheet's serial days,
@@ -70,11 +78,11 @@ def date_columns(X: Any) -> dict[str, np.ndarray]:
         return {}
     names = column_names(X)
     # A few rows rule out most columns, which then need not be read whole.
-    head = take_rows(X, np.arange(min(X.shape[0], 200)))
+    heads = columns_at(take_rows(X, np.arange(min(X.shape[0], 200))), range(len(names)))
     candidates = {
         name: replace(column_at(X, position), declared=False)
-        for position, name in enumerate(names)
-        if _may_hold_dates(column_at(head, position)) or _NAMES_A_TIME.fullmatch(name.strip())
+        for position, (name, head) in enumerate(zip(names, heads, strict=True))
+        if _may_hold_dates(head) or _NAMES_A_TIME.fullmatch(name.strip())
     }
     dates = {}
     for name, (column, _) in type_columns(candidates, ColumnNotes()).items():

@@ -15,7 +15,7 @@ from justright.table.encoders import Encoder, NumberEncoder
 from justright.table.formats import Format, attached_formats
 from justright.table.names import find_columns, locate_columns, numbered_names
 from justright.table.notes import ColumnNotes
-from justright.table.rows import as_table, column_at, column_names, is_frame, is_sparse
+from justright.table.rows import as_table, column_names, columns_at, is_frame, is_sparse
 from justright.table.storing import decode_preparation, encode_preparation
 from justright.table.stream import Stream
 
@@ -64,7 +64,7 @@ class Preparation:
 
         notes = ColumnNotes()
         encoders = learn_encoders(
-            {names[position]: column_at(X, position) for position in used},
+            {names[at]: column for at, column in zip(used, columns_at(X, used), strict=True)},
             notes,
             categorical=categories,
             chosen=features is not None,
@@ -142,9 +142,9 @@ class Preparation:
         positions = locate_columns(column_names(X), self.columns, self.inputs)
         out = np.zeros((X.shape[0], len(self.names)), order="F")
         start = 0
-        for encoder, position in zip(self.encoders, positions, strict=True):
+        for encoder, column in zip(self.encoders, columns_at(X, positions), strict=True):
             stop = start + len(encoder.names)
-            encoder.write(column_at(X, position), out[:, start:stop])
+            encoder.write(column, out[:, start:stop])
             start = stop
         return out
 

@@ -1,7 +1,7 @@
 """Rows and columns of any kind of table, without converting it or importing its library."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ __all__ = [
     "column_at",
     "column_names",
     "column_values",
+    "columns_at",
     "find_column",
     "is_frame",
     "is_sparse",
@@ -25,6 +26,7 @@ __all__ = [
     "take_columns",
     "take_rows",
 ]
+_SHORT_ROWS, _MANY_COLUMNS = 10_000, 15
 
 
 def is_sparse(X: Any) -> bool:
@@ -152,6 +154,17 @@ def _cells(X: Any, position: int) -> Any:
 
 def column_at(X: Any, position: int) -> Column:
     return to_column(_cells(X, position))
+
+
+def columns_at(X: Any, positions: Sequence[int]) -> Iterator[Column]:
+    plain: dict[int, np.ndarray] = {}
+    if _is_pandas(X) and len(X) < _SHORT_ROWS and len(positions) > _MANY_COLUMNS:
+        # pandas takes longer to hand out a short column than we take to read it.
+        dtypes = X.dtypes.tolist()
+        for dtype in {each for each in dtypes if isinstance(each, np.dtype) and each.kind in "iuf"}:
+            alike = [position for position in positions if dtypes[position] == dtype]
+            plain.update(zip(alike, X.iloc[:, alike].to_numpy().T, strict=True))
+    return (to_column(plain[at] if at in plain else _cells(X, at)) for at in positions)
 
 
 def column_values(X: Any, name: str) -> np.ndarray:
