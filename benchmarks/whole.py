@@ -1,10 +1,10 @@
 """A default diagnosis beside the script that it replaces, and as a whole process.
 
-python -m benchmarks.whole [--tables FOLDER] [--process]
+python -m benchmarks.whole [--tables FOLDER] [--process] [--patience SECONDS]
 
 The script is `GridSearchCV` over the degrees and λ that justright tried, `learning_curve` of the
 winner, and cross-validation of the same reference models, all with `n_jobs=-1`. To spare hours,
-it is stopped after 15 to 40 seconds and counted as if it had finished: the ratio is a lower bound.
+it is stopped after `--patience` seconds and counted as finished: the ratio is a lower bound.
 """
 
 import argparse
@@ -64,20 +64,31 @@ def script(table, found):
         cross_validate(reference.estimator, X, y, **options)
 
 
-def beside_the_script(tables):
+def start_workers():
+    """Neither side is to pay for starting processes, which stopping the script also ends."""
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    for reference in reference_models("regression", *X.shape, 0, False, 0):
+        cross_validate(reference.estimator, X, X[:, 0], n_jobs=-1)
+
+
+def beside_the_script(tables, patience):
     ratios = []
     for table in tables:
+        start_workers()
         started = time.perf_counter()
         found = jr.diagnose(table.X, table.y, task=table.task)
         ours, started = time.perf_counter() - started, time.perf_counter()
         signal.signal(signal.SIGALRM, stop)
-        signal.alarm(int(np.clip(8 * ours, 15, 40)))
+        signal.alarm(patience)
         with contextlib.suppress(Stopped):
             script(table, found)
         finished = signal.alarm(0) > 0
         ratios.append((time.perf_counter() - started) / ours)
         shown = f"{ratios[-1]:.1f}×{'' if finished else ' or more'}"
-        print(f"{table.name:20}{ours:6.1f} s  {shown:15}  {found.verdict}", flush=True)
+        print(
+            f"{table.name:20}{ours:6.2f} s {ours * ratios[-1]:6.2f} s  {shown:15}  {found.verdict}",
+            flush=True,
+        )
     print(f"Geometric mean: at least {np.exp(np.log(ratios).mean()):.1f}× on {len(ratios)} tables")
 
 
@@ -98,9 +109,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_tables_option(parser)
     parser.add_argument("--process", action="store_true", help="time the command line instead")
+    parser.add_argument("--patience", type=int, default=60, help="seconds for the script")
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore"):
-        (as_a_process if options.process else beside_the_script)(chosen_tables(options))
+        if options.process:
+            as_a_process(chosen_tables(options))
+        else:
+            beside_the_script(chosen_tables(options), options.patience)
 
 
 if __name__ == "__main__":

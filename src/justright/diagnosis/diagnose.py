@@ -100,7 +100,7 @@ def diagnose(
     networks = None
     if network is not None and isinstance(study.subject, Refitted):
         networks = network.study(study.subject, study.trial.converged, budget.check(RACE_ENDS))
-    notes = [*study.notes(), *failure_notes(attempts), *budget.notes()]
+    notes = [*study.notes(baseline is not None), *failure_notes(attempts), *budget.notes()]
     if baseline is not None and baseline > study.trial.cv.value:
         notes.append(f"The model already does better than your baseline of {baseline:g}.")
     given = {"model": model, "baseline": baseline, "time_budget": time_budget, **options}

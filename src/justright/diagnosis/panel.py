@@ -1,6 +1,6 @@
 """The reference models on the problem's folds, their average, and the floor that they suggest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from justright.diagnosis.attempts import Attempt, Member
 from justright.diagnosis.budget import Budget
 from justright.diagnosis.gains import compare
 from justright.diagnosis.references import blend_weights, reference_models
-from justright.diagnosis.spread import HALVES, folds_for_spread, spread
+from justright.diagnosis.spread import HALVES, folds_for_spread, last_folds, spread
 from justright.evaluation.describe import describe
 from justright.evaluation.problem import Problem
 from justright.evaluation.refit import run
@@ -27,7 +27,10 @@ from justright.linear.path import FOR_SKETCHING
 PANEL_ENDS = 0.65
 # A member with less weight than this is not worth its place in the average.
 LEAST_WEIGHT = 0.1
-SCORED_TRAINING_ROWS = 300
+# A reference's training loss only steers a guess at its curve, so a few rows will do.
+GLANCED_TRAINING_ROWS = 300
+# Fewer validation rows cannot be trusted to show their own error.
+SETTLING_ROWS = 1200
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,14 @@ class Panel:
 
     @classmethod
     def convene(
-        cls, problem: Problem, default: Search, workers: Workers, budget: Budget
+        cls,
+        problem: Problem,
+        default: Search,
+        workers: Workers,
+        budget: Budget,
+        shortfall: Callable[[Trial], float],
     ) -> "Panel":
+        """`shortfall` says how many times its rows the trial of the average should have."""
         sample, best = problem.sample, default.choose("lowest")
         polynomial = candidate(default, best)
         name = f"a {describe(polynomial.estimator)}"
@@ -48,12 +57,12 @@ class Panel:
         shape = (sample.learning_rows, len(sample.preparation.names), sample.n_classes)
         references = reference_models(sample.task, *shape, sample.is_sparse, sample.seed)
         subjects = [
-            Refitted(sample, each.estimator, workers, True, most_scored=SCORED_TRAINING_ROWS)
+            Refitted(sample, each.estimator, workers, True, most_scored=GLANCED_TRAINING_ROWS)
             for each in references
         ]
         entered = list(zip(references, subjects, strict=True))
 
-        def tried(folds: list[int] | None) -> "Panel":
+        def tried(folds: list[int]) -> "Panel":
             entrants = [subject.main for _, subject in entered]
             run(workers, entrants, "Fitting reference models", folds, budget.deadline(PANEL_ENDS))
             found = (Member(r.name, s, s.main.trial(), r.memorizes) for r, s in entered)
@@ -65,7 +74,12 @@ class Panel:
                 problem.notes.append(f"Skipped {reference.name}, which failed: {failure}")
         hopeful = [member.subject for member in early.members if early.is_hopeful(member)]
         entered = [(reference, subject) for reference, subject in entered if subject in hopeful]
-        panel = tried(None)
+        numbers = sample.splits.fold_numbers
+        # One stretch of time does not speak for the others.
+        folds = numbers if sample.splits.looks_forward else last_folds(sample, SETTLING_ROWS)
+        panel = tried(folds)
+        if folds != numbers and (factor := shortfall(panel.trial)) > 1:
+            panel = tried(numbers[-int(np.ceil(min(factor * len(folds), len(numbers)))) :])
         budget.check(PANEL_ENDS)
         return replace(panel, dropped=[m for m in early.members[1:] if m.subject not in hopeful])
 

@@ -32,7 +32,7 @@ from justright.table.names import counted
 LEAST_GAIN, LEAST_GAIN_FROM_ROWS = 0.005, 0.02
 # With all the rows, an attempt is taken to shed at most this share, or as much as the model does.
 MOST_GUESSED_FALL = 0.15
-# With fewer rows than this, one fold is too little to compare networks on.
+# With fewer rows than this, one fold is too little to compare models on.
 FEW_FOR_ONE_FOLD = 1000
 
 
@@ -74,7 +74,9 @@ def try_remedies(study: Study, network: NetworkGrid | None) -> list[Attempt]:
     def base_of(attempt: Attempt) -> Trial:
         return study.base_for(attempt.subject.problem)
 
-    race(attempts, base_of, study.least, study.budget, exhaustive)
+    # A parameter's curve needs every fold, and so does a small table. Other attempts are raced.
+    on_all = isinstance(subject, Refitted) or study.problem.learning_rows < FEW_FOR_ONE_FOLD
+    race(attempts, base_of, study.least, study.budget, exhaustive and on_all)
     return attempts
 
 

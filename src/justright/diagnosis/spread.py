@@ -20,10 +20,14 @@ THREE_QUARTERS: list[Span] = [(0, 12), (4, 16)]
 ROWS_FOR_SPREAD = 400
 
 
-def folds_for_spread(problem: Problem) -> list[int]:
-    """Enough folds to hold some hundreds of validation rows."""
+def last_folds(problem: Problem, rows: int) -> list[int]:
+    """Enough folds to hold this many validation rows, or else all."""
     numbers = problem.splits.fold_numbers
-    return numbers[-int(np.ceil(len(numbers) * ROWS_FOR_SPREAD / problem.learning_rows)) :]
+    return numbers[-int(np.ceil(len(numbers) * rows / problem.learning_rows)) :]
+
+
+def folds_for_spread(problem: Problem) -> list[int]:
+    return last_folds(problem, ROWS_FOR_SPREAD)
 
 
 def centre(sample: Problem, first: np.ndarray, second: np.ndarray) -> np.ndarray:

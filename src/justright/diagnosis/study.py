@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from justright.diagnosis.budget import Budget
+from justright.diagnosis.gains import comparable, compare
 from justright.diagnosis.panel import Panel
 from justright.diagnosis.spread import HALVES, THREE_QUARTERS, Variance, folds_for_spread
 from justright.evaluation.curves import CURVE_SPANS, curve_of, whole_history
@@ -38,6 +39,8 @@ SCORED_TRAINING_ROWS = 2000
 DEAR_LOGISTIC = 3e7
 # A loss this small beside a constant's is rounding error.
 PERFECT = 1e-12
+# The references' lead is settled once it is known to this share of the loss, or that of itself.
+SETTLED_ERROR, SETTLED_SHARE = 0.008, 0.08
 CROWDED = 0.1  # terms for each training row
 # Steps from these modules cost little beside a quick estimator. Any other may cost much more.
 _QUICK_STEPS = (
@@ -81,10 +84,13 @@ class Study:
         """For a result that is part of another, which holds the notes."""
         return {**self.remarks, "notes": []}
 
-    def notes(self) -> list[str]:
-        """On the model, and on how far the references can be trusted."""
-        problem = self.problem
-        notes = [*self.remarks["notes"], *problem.notes]
+    def notes(self, floor_is_given: bool) -> list[str]:
+        """On the model, and on how far the references' floor can be trusted."""
+        notes = [] if floor_is_given else self._notes_on_floor()
+        return list(dict.fromkeys([*self.remarks["notes"], *self.problem.notes, *notes]))
+
+    def _notes_on_floor(self) -> list[str]:
+        problem, notes = self.problem, []
         unread = "this table" if self.panel is None else listing(self._unread_text(), 4)
         if unread:
             notes.append(
@@ -96,7 +102,7 @@ class Study:
                 "are compared with the model on that sample's validation rows. With all rows they "
                 "would do no worse."
             )
-        return list(dict.fromkeys(notes))
+        return notes
 
     def _unread_text(self) -> list[str]:
         """Columns of text that the user's model is given, and the references leave out."""
@@ -141,7 +147,18 @@ class Study:
         search = self.default_search
         if search is None:
             return None
-        return Panel.convene(self.problem, search, self.workers, self.budget)
+        return Panel.convene(self.problem, search, self.workers, self.budget, self._shortfall)
+
+    def _shortfall(self, rival: Trial) -> float:
+        """How many times its validation rows it would take to settle its lead over the model."""
+        own = self.base_for(self.problem.sample)
+        if not comparable(rival, own):
+            return np.inf
+        lead, error = compare(rival, own, self.least)
+        # Where the model explains next to nothing, even a slight lead may be all the signal.
+        explained = 1 - self.trial.cv.value / max(self.constant.cv.value, self.least)
+        allowed = max(SETTLED_SHARE * abs(lead), min(SETTLED_ERROR, explained / 4), 1e-9)
+        return (error / allowed) ** 2
 
     @cached_property
     def _runs(self) -> list[dict[Span, Trial]]:

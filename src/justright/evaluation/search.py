@@ -226,9 +226,13 @@ class _Climb:
         return _Climb(min(self.best, lowest), lam, gain, 0 if gain > 0.001 else self.idle + 1)
 
     def is_over(self, degree: int, rival: float) -> bool:
-        """One idle degree proves little: an odd shape gains nothing from even powers."""
-        trails = degree >= 3 and self.best > (1 + CLEAR_GAIN) * rival
-        return self.idle >= 2 or (trails and self.gain < CLEAR_GAIN)
+        """After two idle degrees, or once it trails the best loss and is not catching up.
+
+        Never before degree 3, since an odd shape gains nothing from degree 2.
+        """
+        behind = 1 - rival / max(self.best, 1e-300)
+        is_lost = degree >= 3 and behind > CLEAR_GAIN and self.gain < max(CLEAR_GAIN, behind / 3)
+        return self.idle >= 2 or is_lost
 
 
 def _walk_bases(sweep: Sweep, degrees: dict[str, list[int]], may_stop: bool) -> list[Scored]:

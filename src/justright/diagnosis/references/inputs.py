@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from justright.errors import InputError
+from justright.table.sampling import checked_weights
 
 # Wider input is cut down to the columns most correlated with the target.
 _MAX_DENSE_COLUMNS = 1200
@@ -65,13 +65,9 @@ def one_hot(positions: np.ndarray, n_classes: int) -> np.ndarray:
 
 def effective_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """Weights that add up to the effective number of rows, so that evidence is not inflated."""
-    if sample_weight is None:
+    weights = checked_weights(sample_weight, n_rows)
+    if weights is None:
         return np.ones(n_rows)
-    weights = np.asarray(sample_weight, dtype=float)
-    if weights.shape != (n_rows,):
-        raise InputError(f"sample_weight has shape {weights.shape}; give one weight for each row.")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise InputError("Sample weights must be finite, not negative and not all zero.")
     weights = weights / weights.max()
     return weights * weights.sum() / (weights @ weights)
 
