@@ -83,12 +83,10 @@ def beside_the_script(tables, patience):
         with contextlib.suppress(Stopped):
             script(table, found)
         finished = signal.alarm(0) > 0
-        ratios.append((time.perf_counter() - started) / ours)
-        shown = f"{ratios[-1]:.1f}×{'' if finished else ' or more'}"
-        print(
-            f"{table.name:20}{ours:6.2f} s {ours * ratios[-1]:6.2f} s  {shown:15}  {found.verdict}",
-            flush=True,
-        )
+        theirs = time.perf_counter() - started
+        ratios.append(theirs / ours)
+        shown = f"{ours:6.2f} s {theirs:7.2f} s {ratios[-1]:5.1f}×{'' if finished else ' or more'}"
+        print(f"{table.name:20}{shown:36}{found.verdict}", flush=True)
     print(f"Geometric mean: at least {np.exp(np.log(ratios).mean()):.1f}× on {len(ratios)} tables")
 
 

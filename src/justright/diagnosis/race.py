@@ -12,6 +12,8 @@ from justright.evaluation.trial import Trial
 
 # The share of the time budget that is spent when the race must end.
 RACE_ENDS = 0.93
+# With fewer rows than this, one fold is too little to compare models on.
+FEW_FOR_ONE_FOLD = 1000
 
 
 def race(
@@ -25,12 +27,16 @@ def race(
     running = [attempt for attempt in attempts if attempt.measured is None]
     if not running:
         return
-    numbers = running[0].subject.problem.splits.fold_numbers
+    problem = running[0].subject.problem
+    numbers = problem.splits.fold_numbers
     # Each round covers a fifth of the folds, however many there are.
     step = max(len(numbers) // 5, 1)
-    rounds = [numbers] if exhaustive else [numbers[:step], numbers[: 2 * step], numbers]
-    # Two of each kind go on from the first round, and one from the second.
-    for folds, kept in zip(rounds, (2, 1, 0), strict=False):
+    rounds = [(2, numbers[:step]), (1, numbers[: 2 * step]), (0, numbers)]
+    if exhaustive:
+        rounds = rounds[2:]
+    elif problem.learning_rows < FEW_FOR_ONE_FOLD and not budget.is_slow:
+        rounds = rounds[1:]
+    for kept, folds in rounds:
         subjects = [each.subject for each in running if isinstance(each.subject, Refitted)]
         if subjects:
             entrants = [subject.main for subject in subjects]

@@ -18,7 +18,7 @@ from justright.diagnosis.inputs import Inputs
 from justright.diagnosis.knobs import knob_attempts, longer_training, more_members
 from justright.diagnosis.networks import NetworkGrid
 from justright.diagnosis.polynomials import neighbours, with_splines
-from justright.diagnosis.race import RACE_ENDS, race
+from justright.diagnosis.race import FEW_FOR_ONE_FOLD, RACE_ENDS, race
 from justright.diagnosis.results import Remedy
 from justright.diagnosis.study import SCORED_TRAINING_ROWS, Study
 from justright.evaluation.estimate import Estimate
@@ -32,8 +32,6 @@ from justright.table.names import counted
 LEAST_GAIN, LEAST_GAIN_FROM_ROWS = 0.005, 0.02
 # With all the rows, an attempt is taken to shed at most this share, or as much as the model does.
 MOST_GUESSED_FALL = 0.15
-# With fewer rows than this, one fold is too little to compare models on.
-FEW_FOR_ONE_FOLD = 1000
 
 
 @dataclass(frozen=True)
@@ -74,9 +72,8 @@ def try_remedies(study: Study, network: NetworkGrid | None) -> list[Attempt]:
     def base_of(attempt: Attempt) -> Trial:
         return study.base_for(attempt.subject.problem)
 
-    # A parameter's curve needs every fold, and so does a small table. Other attempts are raced.
-    on_all = isinstance(subject, Refitted) or study.problem.learning_rows < FEW_FOR_ONE_FOLD
-    race(attempts, base_of, study.least, study.budget, exhaustive and on_all)
+    # A parameter's curve needs every fold. A polynomial's comes from its search instead.
+    race(attempts, base_of, study.least, study.budget, exhaustive and isinstance(subject, Refitted))
     return attempts
 
 

@@ -41,7 +41,11 @@ def _quietly(task: Callable[[], Any], config: dict[str, Any]) -> Any:
 
 
 class Workers:
-    """The workers of one analysis. One that `is_brief` would end before new processes paid off."""
+    """The workers of one analysis.
+
+    One that `is_brief` has short fits on few rows: it gains from processes that are running, but
+    would end before new ones paid off.
+    """
 
     # Over all analyses since processes were last used, so that a series of short ones gets them.
     _idle_in_all = 0.0
@@ -71,11 +75,14 @@ class Workers:
                 yield outcome
 
     def _wants_processes(self, left: int) -> bool:
-        is_idle = self._idle_seconds > TOLERATED_IDLENESS * self._seconds
-        lost = Workers._idle_in_all - self.is_brief * self._idle_seconds
-        if not (self._processes_work and is_idle and left > 1):
+        if not self._processes_work or min(left, self.count) < 2:
             return False
-        return lost > STARTING_SECONDS or _processes_are_running()
+        is_idle = self._idle_seconds > TOLERATED_IDLENESS * self._seconds
+        if _processes_are_running():
+            return is_idle or self.is_brief
+        return (
+            is_idle and Workers._idle_in_all - self.is_brief * self._idle_seconds > STARTING_SECONDS
+        )
 
     def _record(self, seconds: float, idle_seconds: float) -> None:
         self._seconds += seconds
