@@ -93,9 +93,8 @@ class Wave:
                     self._refresh(stale, exact[stale])
                     # The step itself will shrink what is left, about as the last one did.
                     shrink = np.minimum(5 * self.fall[advanced] / last_fall[advanced] + 1e-3, 1.0)
-                converged[advanced] = (
-                    shrink * self.fall[advanced] <= (goal * self._trust())[advanced]
-                )
+                goal *= self._trust()
+                converged[advanced] = shrink * self.fall[advanced] <= goal[advanced]
                 last_fall[advanced] = self.fall[advanced]
             active = active[~converged[active] & (self.length[active] > 1e-12)]
             if len(active) == 0:

@@ -17,6 +17,7 @@ from justright.diagnosis.references.losses import is_numeric
 
 _BAG_SHARE = 0.75
 _MAX_BAG = 10_000
+_FEW_CLASSES = 6
 _SHRINKAGES = (0.5, 3.0, 12.0, 50.0, 200.0)
 
 
@@ -45,7 +46,7 @@ class _ShrunkForest(SelfTuningModel):
         turns = (turns + rng.random(len(weights))) / self.n_trees
         in_bag = turns < min(_BAG_SHARE, _MAX_BAG / len(weights))
         in_bag[:, 0] |= ~in_bag.any(axis=1)
-        trees = _grow(matrix, targets, in_bag * weights, rng)
+        trees = _grow(matrix, targets, weights, in_bag, rng)
         nodes = _Nodes(trees)
         leaves = _leaves(trees, nodes.firsts, matrix)
 
@@ -102,20 +103,33 @@ def _out_of_bag(
 
 
 def _grow(
-    matrix: np.ndarray, targets: np.ndarray, bags: np.ndarray, rng: np.random.Generator
+    matrix: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    in_bag: np.ndarray,
+    rng: np.random.Generator,
 ) -> list[Any]:
     n_columns = matrix.shape[1]
-    numeric = is_numeric(targets)
-    kind = ExtraTreeRegressor if numeric else ExtraTreeClassifier
+    n_tried = round(np.sqrt(n_columns) * (3 if is_numeric(targets) else 1.5))
     settings = {
-        "max_features": min(n_columns, round(np.sqrt(n_columns) * (3 if numeric else 1.5))),
+        "max_features": min(n_columns, n_tried),
         "min_samples_split": 3,
         "random_state": np.random.RandomState(rng.integers(2**32)),
     }
     # Rounded, so that a change of units does not break ties between splits another way.
-    y = targets[0].astype(np.float32) if numeric else targets.argmax(axis=0)
+    y = targets.T.astype(np.float32)
+
+    def tree(rows: np.ndarray) -> Any:
+        if len(targets) > _FEW_CLASSES or np.ptp(weights) > 0:
+            kind = ExtraTreeRegressor if is_numeric(targets) else ExtraTreeClassifier
+            labels = y if is_numeric(targets) else y.argmax(axis=1)
+            return kind(**settings).fit(matrix, labels, rows * weights, check_input=False)
+        # On a small table, checking weights and labels takes longer than growing the tree.
+        # Squared error on one-hot classes is the Gini impurity.
+        return ExtraTreeRegressor(**settings).fit(matrix[rows], y[rows], check_input=False)
+
     with config_context(skip_parameter_validation=True, assume_finite=True):
-        return [kind(**settings).fit(matrix, y, bag, check_input=False).tree_ for bag in bags]
+        return [tree(rows).tree_ for rows in in_bag]
 
 
 def _leaves(trees: list[Any], firsts: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -128,7 +142,7 @@ class _Nodes:
     def __init__(self, trees: list[Any]) -> None:
         counts = [tree.node_count for tree in trees]
         self.firsts = np.cumsum([0, *counts[:-1]])
-        self.means = np.concatenate([tree.value[:, 0] for tree in trees], dtype=np.float32)
+        self.means = np.concatenate([t.value.reshape(t.node_count, -1) for t in trees], dtype="f4")
         self.sizes = np.concatenate([tree.weighted_n_node_samples for tree in trees], dtype="f4")
         children = np.hstack([(tree.children_left, tree.children_right) for tree in trees])
         is_split = children[0] >= 0
