@@ -103,6 +103,8 @@ def label_text(label: Any) -> str:
 
 def to_column(cells: Any) -> Column:
     """Reduce a 1-D array, list or series. Text is trimmed but not yet read as numbers or dates."""
+    if type(cells) is np.ndarray:
+        return _from_array(cells)
     if is_a(cells, "dask.dataframe", "Series"):
         cells = cells.compute()
     if is_a(cells, "polars", "Series"):

@@ -98,8 +98,14 @@ def _date_encoder(
     return DateEncoder(name, _median(seconds), flag, parts, spelling.date_order, words)
 
 
+def medians(values: np.ndarray) -> np.ndarray:
+    """Along the last axis, which must not be empty. A whole sort is quicker than np.median."""
+    ordered, count = np.sort(values), values.shape[-1]
+    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
+
+
 def _median(known: np.ndarray) -> float:
-    return float(np.median(known)) if known.size else 0.0
+    return float(medians(known)) if known.size else 0.0
 
 
 def _describe(part: str) -> str:

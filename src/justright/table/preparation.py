@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.table.encoder_choice import learn_encoders
+from justright.table.encoder_choice import learn_encoders, medians
 from justright.table.encoders import Encoder, NumberEncoder
 from justright.table.formats import Format, attached_formats
 from justright.table.names import find_columns, locate_columns, numbered_names
@@ -53,13 +53,10 @@ class Preparation:
         used = _choose(names, features, ignore)
         categories = set(find_columns(names, categorical))
         if _is_numeric(X) and len(used) == len(names) and not categories and _all_finite(X):
-            # Only gaps in later rows need these medians, so a sample will do. A whole sort
-            # is quicker than the partial one of np.median.
-            ordered = np.array(X[:: 1 + len(X) // _MEDIAN_ROWS].T, np.float64, order="C")
-            ordered.sort()
-            middle = ordered[:, [(ordered.shape[1] - 1) // 2, ordered.shape[1] // 2]].mean(axis=1)
-            medians = zip(names, middle.tolist(), strict=True)
-            plain: list[Encoder] = [NumberEncoder(n, m, False, ".", []) for n, m in medians]
+            # Only gaps in later rows need these medians, so a sample will do.
+            sample = np.ascontiguousarray(X[:: 1 + len(X) // _MEDIAN_ROWS].T, np.float64)
+            fills = zip(names, medians(sample).tolist(), strict=True)
+            plain: list[Encoder] = [NumberEncoder(n, m, False, ".", []) for n, m in fills]
             return cls(len(names), None, plain, is_identity=True)
 
         notes = ColumnNotes()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from justright.errors import InputError
@@ -29,6 +29,7 @@ _ENCODERS: dict[str, type[Encoder]] = {
     "category": CategoryEncoder,
 }
 _KINDS = {encoder: kind for kind, encoder in _ENCODERS.items()}
+_FIELDS = {encoder: [one.name for one in fields(encoder)] for encoder in _KINDS}
 
 
 def _of(kind: type) -> Check:
@@ -73,7 +74,16 @@ _TOP_FIELDS = ("n_columns", "header", "encoders", "sparse_kept", "is_identity", 
 def encode_preparation(preparation: Preparation) -> dict[str, Any]:
     stored = {name: getattr(preparation, name) for name in _TOP_FIELDS}
     if preparation.encoders is not None:
-        stored["encoders"] = [{"kind": _KINDS[type(e)], **asdict(e)} for e in preparation.encoders]
+        stored["encoders"] = list(map(_encode_encoder, preparation.encoders))
+    return _copied(stored)
+
+
+def _encode_encoder(encoder: Encoder) -> dict[str, Any]:
+    own = {name: getattr(encoder, name) for name in _FIELDS[type(encoder)]}
+    return _copied({"kind": _KINDS[type(encoder)], **own})
+
+
+def _copied(stored: dict[str, Any]) -> dict[str, Any]:
     return {name: list(v) if isinstance(v, list) else v for name, v in stored.items()}
 
 
@@ -97,11 +107,12 @@ def decode_preparation(stored: Any) -> dict[str, Any]:
 
 def _decode_encoder(stored: dict[str, Any]) -> Encoder:
     encoder = _ENCODERS[_field(stored, "kind")]
-    return encoder(**{one.name: _field(stored, one.name) for one in fields(encoder)})
+    return encoder(**{name: _field(stored, name) for name in _FIELDS[encoder]})
 
 
 def _field(stored: dict[str, Any], name: str) -> Any:
-    _require(name in stored, f'"{name}" is missing')
+    if name not in stored:
+        _require(False, f'"{name}" is missing')
     if not _CHECKS[name](stored[name]):
         _require(False, f'"{name}" cannot be {stored[name]!r:.60}')
     return stored[name]
