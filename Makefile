@@ -18,6 +18,7 @@ lint: .venv/.lint
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.selection_speed
 	$(BIN)/python -m benchmarks.every_path
+	$(BIN)/python -m benchmarks.other_paths
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
