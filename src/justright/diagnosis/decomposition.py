@@ -10,6 +10,7 @@ import numpy as np
 from justright.diagnosis.attempts import AGAINST_BIAS, AGAINST_VARIANCE
 from justright.diagnosis.budget import Budget
 from justright.diagnosis.gains import comparable
+from justright.diagnosis.notes import study_notes
 from justright.diagnosis.panel import most_fall
 from justright.diagnosis.remedies import Finding
 from justright.diagnosis.results import Decomposition
@@ -51,7 +52,7 @@ def decompose(
     subject = subject_of(problem, model, workers)
     study = Study.of(subject, subject.trial(), workers, Budget())
     with single_threaded_blas():
-        return replace(split_loss(study, baseline), notes=study.notes(baseline is not None))
+        return replace(split_loss(study, baseline), notes=study_notes(study, baseline is not None))
 
 
 def check_baseline(baseline: Any) -> None:
@@ -68,8 +69,7 @@ def _floor(study: Study, variance: float, findings: Sequence[Finding]) -> Floor:
     if panel is not None and comparable(panel.trial, base := study.base_for(study.problem.sample)):
         weights = base.weights * (panel.trial.weights > 0)
         lead, error = mean_and_error(base.losses - panel.trial.losses, weights)
-        # The references may have stopped after some of the folds.
-        scale = loss / (mean_and_error(base.losses, weights)[0] or 1.0)
+        scale = study.scale_to_all(panel.trial, study.problem.sample)
         lead, error = lead * scale, error * scale
         allowance = min(panel.own_variance(study.budget), MOST_OWN_VARIANCE * (loss - lead))
         found = Floor(loss - lead - allowance, float(np.hypot(error, allowance / 2)), panel.name)

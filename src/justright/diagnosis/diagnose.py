@@ -12,12 +12,13 @@ from justright.diagnosis.decomposition import check_baseline, split_loss
 from justright.diagnosis.exhibits import ladders, parameter_curves, showcase
 from justright.diagnosis.improvement import improve
 from justright.diagnosis.networks import NetworkGrid
+from justright.diagnosis.notes import study_notes
 from justright.diagnosis.race import RACE_ENDS
 from justright.diagnosis.remedies import failure_notes, findings_of, ranked, try_remedies
 from justright.diagnosis.results import Diagnosis
 from justright.diagnosis.settings import settings_of
 from justright.diagnosis.study import Study
-from justright.diagnosis.verdict import judge
+from justright.diagnosis.verdict import judge, separates_classes
 from justright.errors import InputError
 from justright.evaluation.describe import describe
 from justright.evaluation.estimate import Estimate
@@ -32,6 +33,7 @@ from justright.evaluation.subject import Refitted, subject_of
 from justright.evaluation.workers import Workers
 from justright.linear.threads import single_threaded_blas
 from justright.progress import announce
+from justright.verdicts import Verdict
 
 # The share of the time budget that is spent when a network's size must have been chosen.
 SIZING_ENDS = 0.3
@@ -94,13 +96,16 @@ def diagnose(
         findings = findings_of(study, attempts)
         parts = split_loss(study, baseline, findings)
     verdict, summary = judge(study, parts, findings)
+    is_done = study.is_perfect or (
+        verdict is Verdict.just_right and separates_classes(study, parts, findings)
+    )
     remedies, turned = ranked(study, findings), ladders(study, attempts)
     floor = parts.noise if baseline is None else Estimate(*[float(baseline)] * 3)
     at_floor = from_loss(problem, floor.value, study.constant.cv.value)
     networks = None
     if network is not None and isinstance(study.subject, Refitted):
         networks = network.study(study.subject, study.trial.converged, budget.check(RACE_ENDS))
-    notes = [*study.notes(baseline is not None), *failure_notes(attempts), *budget.notes()]
+    notes = [*study_notes(study, baseline is not None), *failure_notes(attempts), *budget.notes()]
     if baseline is not None and baseline > study.trial.cv.value:
         notes.append(f"The model already does better than your baseline of {baseline:g}.")
     given = {"model": model, "baseline": baseline, "time_budget": time_budget, **options}
@@ -110,7 +115,7 @@ def diagnose(
         **{**study.fields, "notes": notes},
         verdict=verdict,
         summary=summary,
-        advice="Keep the model." if study.is_perfect else advise(verdict, remedies),
+        advice="Keep the model." if is_done else advise(verdict, remedies),
         description=describe(study.subject.estimator),
         train_loss=study.trial.train(problem.learning_rows),
         cv_loss=study.trial.cv,

@@ -1,6 +1,6 @@
 """Attempts that take columns away, add unused ones, scale them, or derive new ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import comb
 from typing import Any
 
@@ -30,7 +30,14 @@ MOST_ADDED_ALONE = 6
 MOST_EXPANDED_CELLS = 3e7
 # Scales differ widely if one column's standard deviation is this many times another's.
 UNEVEN_SCALES = 10
+# A description names fewer columns where they would take more characters than this.
+LONGEST_LISTING = 70
 _SCALERS = ("Scaler", "PowerTransformer", "QuantileTransformer")
+
+
+def _first_few(names: Sequence[str]) -> str:
+    listings = [listing(names, most) for most in (4, 3, 2, 1)]
+    return next((each for each in listings if len(each) <= LONGEST_LISTING), listings[-1])
 
 
 def fewer_features(subject: Refitted, inputs: Inputs, exhaustive: bool) -> Iterator[Attempt]:
@@ -49,7 +56,7 @@ def fewer_features(subject: Refitted, inputs: Inputs, exhaustive: bool) -> Itera
             continue
         counts_dropped.add(len(found.dropped_))
         dropped = tuple(name_of[name] for name in found.dropped_)
-        description = f"Drop {counted(len(dropped), 'column')}: {listing(dropped, 4)}"
+        description = f"Drop {counted(len(dropped), 'column')}: {_first_few(dropped)}"
         edit = with_step(subject.estimator, "select_columns", selector)
         yield Attempt.of("fewer_features", description, subject, edit, columns=dropped)
         if not exhaustive:
@@ -146,7 +153,7 @@ def _with_unused(subject: Refitted, added: list[str]) -> Attempt:
         is_plain = are_plain_numbers(take_columns(problem.pool.table, added))
         keeps = is_plain and isinstance(subject.front, KeepColumns)
         wider.front, code = KeepColumns(features) if keeps else PrepareColumns(features), ""
-    description = f"Add {counted(len(added), 'unused column')}: {listing(added, 4)}"
+    description = f"Add {counted(len(added), 'unused column')}: {_first_few(added)}"
     return Attempt("more_features", description, wider, code, tuple(added))
 
 

@@ -16,11 +16,13 @@ MOST_STEPS = 4
 def improve(study: Study, findings: list[Finding], test_loss: Estimate | None) -> Improvement:
     """`test_loss` is the diagnosed model's, which stands if no step is taken."""
     steps: list[Finding] = []
-    subject, trial = study.subject, study.trial
+    subject, cv_loss = study.subject, study.trial.cv
     with single_threaded_blas():
         while step := _advised(findings):
             steps.append(step)
             subject, trial = _on_all_rows(study, step.attempt.subject), step.attempt.trial
+            scale = study.scale_to_all(trial, step.attempt.subject.problem)
+            cv_loss = Estimate(scale * trial.cv.value, scale * trial.cv.low, scale * trial.cv.high)
             # The references tune themselves, and what a sample showed cannot be built upon.
             on_sample = len(step.attempt.subject.problem.y) < len(study.problem.y)
             if step.attempt.kind == "other_model" or on_sample or len(steps) == MOST_STEPS:
@@ -28,6 +30,7 @@ def improve(study: Study, findings: list[Finding], test_loss: Estimate | None) -
             lacks_folds = len(trial.train_losses) < study.problem.splits.n_folds
             if isinstance(subject, Refitted) and lacks_folds:
                 trial = subject.trial()
+                cv_loss = trial.cv
             study = study.moved_to(subject, trial)
             findings = findings_of(study, try_remedies(study, NetworkGrid.around(subject)))
         if steps and test_loss is not None:
@@ -39,7 +42,7 @@ def improve(study: Study, findings: list[Finding], test_loss: Estimate | None) -
     if len(subject.problem.y) < len(study.problem.y):
         description += f", fitted on a sample of {subject.problem.rows:,} rows"
     remedies = [step.remedy(complete=step is steps[-1]) for step in steps]
-    return Improvement(remedies, description, trial.cv, test_loss, model)
+    return Improvement(remedies, description, cv_loss, test_loss, model)
 
 
 def _advised(findings: list[Finding]) -> Finding | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -27,16 +28,18 @@ from justright.linear.path import FOR_SKETCHING
 PANEL_ENDS = 0.65
 # A member with less weight than this is not worth its place in the average.
 LEAST_WEIGHT = 0.1
+# A reference without weight stays in while it trails the average by less than this share.
+CLOSE_BEHIND = 0.02
 # A reference's training loss only steers a guess at its curve, so a few rows will do.
 GLANCED_TRAINING_ROWS = 300
-# Fewer validation rows cannot be trusted to show their own error.
+# The references stop no sooner than this many validation rows: fewer may hide their own error.
 SETTLING_ROWS = 1200
 
 
 @dataclass(frozen=True)
 class Panel:
     problem: Problem
-    members: list[Member]
+    members: list[Member]  # the best polynomial, and then the references
     workers: Workers
     dropped: Sequence[Member] = ()  # found hopeless on the first folds
 
@@ -47,9 +50,12 @@ class Panel:
         default: Search,
         workers: Workers,
         budget: Budget,
-        shortfall: Callable[[Trial], float],
+        shortfall: Callable[["Panel"], float],
     ) -> "Panel":
-        """`shortfall` says how many times its rows the trial of the average should have."""
+        """Fit the references on the last few folds, and the hopeful ones on as many as it takes.
+
+        `shortfall` says how many times its validation rows a panel needs. Up to 1, it is done.
+        """
         sample, best = problem.sample, default.choose("lowest")
         polynomial = candidate(default, best)
         name = f"a {describe(polynomial.estimator)}"
@@ -78,15 +84,16 @@ class Panel:
         # One stretch of time does not speak for the others.
         folds = numbers if sample.splits.looks_forward else last_folds(sample, SETTLING_ROWS)
         panel = tried(folds)
-        if folds != numbers and (factor := shortfall(panel.trial)) > 1:
-            panel = tried(numbers[-int(np.ceil(min(factor * len(folds), len(numbers)))) :])
+        if folds != numbers and (factor := shortfall(panel)) > 1:
+            count = ceil(min(factor * len(folds), len(numbers)))
+            panel = tried(numbers[-count:])
         budget.check(PANEL_ENDS)
         return replace(panel, dropped=[m for m in early.members[1:] if m.subject not in hopeful])
 
     def is_hopeful(self, member: Member) -> bool:
         """Whether it has a part in the average, or could yet earn one."""
         ratio, error = compare(member.trial, self.trial, 1e-300)
-        return bool(self.weights[self.members.index(member)] or ratio < max(error, 0.02))
+        return bool(self.weights[self.members.index(member)] or ratio < max(error, CLOSE_BEHIND))
 
     @cached_property
     def _rows(self) -> np.ndarray:
@@ -109,6 +116,7 @@ class Panel:
         """Of the average. Each row is predicted with weights that were learned on other rows."""
         sample, rows = self.problem.sample, self._rows
         predictions = sample.blank_predictions(len(sample.y))
+        # Three parts, each of whole units.
         part = np.unique(sample.splits.unit[rows], return_inverse=True)[1] % 3
         for held in range(part.max() + 1):
             own = rows[part == held]
@@ -119,6 +127,11 @@ class Panel:
         train = self.weights @ [member.trial.train_losses.mean() for member in self.members]
         like = replace(self.members[-1].trial, train_losses=np.array([train]))
         return sample.scored(predictions, like)
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Of the average, and of each member. They need not cover every fold."""
+        return [self.trial, *(member.trial for member in self.members)]
 
     @staticmethod
     def _average(weights: np.ndarray, predictions: list[Any]) -> np.ndarray:
@@ -137,7 +150,7 @@ class Panel:
         return f"an average of {', '.join(names[:-1])} and {names[-1]}"
 
     def attempts(self, own: Subject) -> list[Attempt]:
-        """The average, or else the best reference that no other remedy would come to."""
+        """The average. If that is only the model itself, retuned, each other member instead."""
         chosen = self.chosen
         if len(chosen) == 1:
             member = chosen[0][1]

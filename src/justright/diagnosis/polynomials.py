@@ -61,11 +61,13 @@ def neighbours(subject: BuiltIn, own: Trial, default: Search) -> Iterator[Attemp
     yield from _attempts(along, "decrease_lambda", looser, subject)
 
     # Another degree comes with the λ that suits it, but must not take the credit for that λ.
+    # So a lower degree should fit the training rows less closely than the model does,
     degree, train = default.results["degree"], default.results["train_loss"]
     lower, higher = degree < model.degree, degree > model.degree
     if (really_lower := lower & (train >= own.train_losses.mean())).any():
         lower = really_lower
     yield from _attempts(default, "smaller_model", lower, subject)
+    # and a higher one keeps the model's λ, if a larger λ alone would do about as well.
     by_lambda = _lowest(along, stiffer)
     lambda_helps = by_lambda < CLEARLY * own.cv.value
     if lambda_helps and higher.any() and _lowest(default, higher) > CLEARLY * by_lambda:
@@ -91,7 +93,8 @@ def with_splines(stand_in: Refitted, default: Search) -> Iterator[Attempt]:
         degree=1, basis="plain", lam=lam, guard=False, standardize=True
     )
     changed = stand_in.but(make_pipeline(splines(), straight))
-    yield Attempt("more_features", "Use splines of each column", changed)
+    instead = " instead of the polynomial" if stand_in.estimator.degree > 1 else ""
+    yield Attempt("more_features", f"Use splines of each column{instead}", changed)
 
 
 def contrasts(found: Search) -> list[Contrast]:

@@ -31,6 +31,7 @@ def race(
     numbers = problem.splits.fold_numbers
     # Each round covers a fifth of the folds, however many there are.
     step = max(len(numbers) // 5, 1)
+    # How many attempts of a kind go on from a round, and its folds.
     rounds = [(2, numbers[:step]), (1, numbers[: 2 * step]), (0, numbers)]
     if exhaustive:
         rounds = rounds[2:]

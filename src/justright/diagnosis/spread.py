@@ -14,7 +14,8 @@ from justright.evaluation.metrics import clipped
 from justright.evaluation.problem import Problem
 from justright.evaluation.trial import Trial, mean_and_error, per_weight, predicted
 
-# Two fits that share no rows, and two that each have a third of their rows to themselves.
+# In sixteenths of a fold's training rows: two fits that share no rows, and two that each have a
+# third of their rows to themselves.
 HALVES: list[Span] = [(0, 8), (8, 16)]
 THREE_QUARTERS: list[Span] = [(0, 12), (4, 16)]
 ROWS_FOR_SPREAD = 400
@@ -31,6 +32,7 @@ def folds_for_spread(problem: Problem) -> list[int]:
 
 
 def centre(sample: Problem, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The mean of two predictions: for log loss, the geometric mean."""
     if sample.metric.name != "log_loss":
         return (first + second) / 2
     shares = np.sqrt(clipped(first) * clipped(second))
@@ -40,7 +42,7 @@ def centre(sample: Problem, first: np.ndarray, second: np.ndarray) -> np.ndarray
 def spread(sample: Problem, pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, float]:
     """Half the mean squared distance between pairs of predictions, and its standard error."""
     sums, weights = np.zeros((2, sample.splits.n_units))
-    by_fold = []
+    n_pairs = 0.0  # of fits: one in each fold that was predicted
     for first, second in pairs:
         rows = predicted(first, second)
         first, second, y = first[rows], second[rows], sample.y[rows]
@@ -48,10 +50,10 @@ def spread(sample: Problem, pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple
         apart -= 2 * sample.metric.per_row(y, centre(sample, first, second))
         more = sample.by_unit(rows, apart)
         sums, weights = sums + more[0], weights + more[1]
-        by_fold.append(len(rows) / sample.learning_rows * sample.splits.n_folds)
+        n_pairs += len(rows) / sample.learning_rows * sample.splits.n_folds
     mean, error = mean_and_error(per_weight(sums, weights), weights)
     # Each pair of fits is itself one draw, of something with a few degrees of freedom.
-    return max(mean, 0.0), float(np.hypot(error, 0.4 * mean / np.sqrt(max(sum(by_fold), 1))))
+    return max(mean, 0.0), float(np.hypot(error, 0.4 * mean / np.sqrt(max(n_pairs, 1))))
 
 
 @dataclass(frozen=True)

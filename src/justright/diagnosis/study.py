@@ -9,6 +9,7 @@ import numpy as np
 from justright.diagnosis.budget import Budget
 from justright.diagnosis.gains import comparable, compare
 from justright.diagnosis.panel import Panel
+from justright.diagnosis.signal import beats_constant
 from justright.diagnosis.spread import HALVES, THREE_QUARTERS, Variance, folds_for_spread
 from justright.evaluation.curves import CURVE_SPANS, curve_of, whole_history
 from justright.evaluation.families import is_parametric, predicting_family
@@ -22,15 +23,13 @@ from justright.evaluation.scores import constant_trial
 from justright.evaluation.search import Grid, Search
 from justright.evaluation.selection import searched
 from justright.evaluation.subject import BuiltIn, Refitted, Subject
-from justright.evaluation.trial import Trial, pooled
+from justright.evaluation.trial import Trial, mean_and_error, pooled
 from justright.evaluation.workers import Workers
 from justright.linear.path import FOR_SKETCHING
-from justright.table.names import listing
-from justright.table.rows import column_values
 
 # The share of the time budget that is spent when the curve must be done.
 CURVE_ENDS = 0.5
-# On a small table one shuffle shows the spread between fits too roughly.
+# Up to this many rows, one shuffle shows the spread between fits too roughly, so more are made.
 REPEATED_ROWS, REPEATS = 1500, 3
 # A model that is cheap at this many cells is repeated, and tried at every value of a parameter.
 CHEAP_CELLS = 150_000
@@ -39,9 +38,14 @@ SCORED_TRAINING_ROWS = 2000
 DEAR_LOGISTIC = 3e7
 # A loss this small beside a constant's is rounding error.
 PERFECT = 1e-12
-# The references' lead is settled once it is known to this share of the loss, or that of itself.
-SETTLED_ERROR, SETTLED_SHARE = 0.008, 0.08
-CROWDED = 0.1  # terms for each training row
+# The references' lead is settled once its standard error is this share of the model's loss,
+SETTLED_ERROR = 0.008
+# or this share of the lead itself.
+SETTLED_SHARE = 0.08
+# Fewer groups cannot be trusted to show that error, however many rows they hold.
+SETTLING_UNITS = 50
+# Variance of this share of the loss means that a linear model has few rows for each term.
+CROWDED = 0.1
 # Steps from these modules cost little beside a quick estimator. Any other may cost much more.
 _QUICK_STEPS = (
     "sklearn.compose",
@@ -84,37 +88,6 @@ class Study:
         """For a result that is part of another, which holds the notes."""
         return {**self.remarks, "notes": []}
 
-    def notes(self, floor_is_given: bool) -> list[str]:
-        """On the model, and on how far the references' floor can be trusted."""
-        notes = [] if floor_is_given else self._notes_on_floor()
-        return list(dict.fromkeys([*self.remarks["notes"], *self.problem.notes, *notes]))
-
-    def _notes_on_floor(self) -> list[str]:
-        problem, notes = self.problem, []
-        unread = "this table" if self.panel is None else listing(self._unread_text(), 4)
-        if unread:
-            notes.append(
-                f"The reference models cannot read {unread}, so the floor may be too high."
-            )
-        if self.panel is not None and problem.sample is not problem:
-            notes.append(
-                f"The reference models learned from a sample of {problem.sample.rows:,} rows, and "
-                "are compared with the model on that sample's validation rows. With all rows they "
-                "would do no worse."
-            )
-        return notes
-
-    def _unread_text(self) -> list[str]:
-        """Columns of text that the user's model is given, and the references leave out."""
-        problem, subject = self.problem, self.subject
-        if isinstance(subject, BuiltIn) or subject.on_matrix or problem.is_sparse:
-            return []
-        table, read = problem.pool.table, set(problem.preparation.inputs)
-        unread = [name for name in problem.offered if name not in read]
-        return [
-            name for name in unread if np.asarray(column_values(table, name)).dtype.kind in "OUT"
-        ]
-
     @property
     def least(self) -> float:
         """A loss too small to be told from none."""
@@ -149,16 +122,28 @@ class Study:
             return None
         return Panel.convene(self.problem, search, self.workers, self.budget, self._shortfall)
 
-    def _shortfall(self, rival: Trial) -> float:
-        """How many times its validation rows it would take to settle its lead over the model."""
-        own = self.base_for(self.problem.sample)
-        if not comparable(rival, own):
+    def _shortfall(self, panel: Panel) -> float:
+        """How many times its validation rows the panel needs to settle its lead over the model."""
+        rival, own = panel.trial, self.base_for(self.problem.sample)
+        # A wide lead over a model that is worse than a constant leaves open if there is a signal.
+        if not comparable(rival, own) or not self.shows_signal(panel.trials):
             return np.inf
         lead, error = compare(rival, own, self.least)
         # Where the model explains next to nothing, even a slight lead may be all the signal.
         explained = 1 - self.trial.cv.value / max(self.constant.cv.value, self.least)
         allowed = max(SETTLED_SHARE * abs(lead), min(SETTLED_ERROR, explained / 4), 1e-9)
-        return (error / allowed) ** 2
+        return max((error / allowed) ** 2, SETTLING_UNITS / int(np.count_nonzero(rival.weights)))
+
+    def shows_signal(self, others: list[Trial]) -> bool:
+        """Whether the model, or else one of `others`, beats a constant."""
+        return self._has_own_signal or any(map(self._beats_constant, others))
+
+    @cached_property
+    def _has_own_signal(self) -> bool:
+        return self._beats_constant(self.trial)
+
+    def _beats_constant(self, trial: Trial) -> bool:
+        return beats_constant(self.problem.sample, trial, self.constant, self.least)
 
     @cached_property
     def _runs(self) -> list[dict[Span, Trial]]:
@@ -241,6 +226,15 @@ class Study:
     def base_for(self, other: Problem) -> Trial:
         """The model's trial on the rows that a trial of `other` was scored on."""
         return self.trial if len(other.y) == len(self.problem.y) else self._on_sample
+
+    def scale_to_all(self, trial: Trial, other: Problem) -> float:
+        """What carries a loss from the rows of `other` that `trial` scored to all validation rows.
+
+        Some folds, or a sample, may be easier or harder than the rest. The model shows by how much.
+        """
+        base = self.base_for(other)
+        on_same_rows = mean_and_error(base.losses, base.weights * (trial.weights > 0))[0]
+        return self.trial.cv.value / on_same_rows if on_same_rows else 1.0
 
     @cached_property
     def _on_sample(self) -> Trial:

@@ -1,19 +1,16 @@
 """From the parts of the loss to one of six verdicts, with its sentence."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from justright.diagnosis.attempts import AGAINST_VARIANCE
 from justright.diagnosis.decomposition import BASELINE
-from justright.diagnosis.gains import comparable, compare
 from justright.diagnosis.remedies import Finding
 from justright.diagnosis.results import Decomposition
 from justright.diagnosis.study import Study
 from justright.evaluation.estimate import Estimate
 from justright.evaluation.families import predicting_family
-from justright.evaluation.metrics import METRICS
 from justright.verdicts import Verdict
 
 # A part is high when it is at least this share of the loss and of the other part, clear of noise.
@@ -28,32 +25,22 @@ FEW_ROWS, FEW_UNITS, FEW_OF_A_CLASS = 45, 12, 8
 GLARING_GAIN = 0.3
 # Classes are as good as separated at this share of a constant's loss.
 SETTLED = 0.05
-# A signal is a lead over a constant of this many standard errors.
-SIGNAL_ERRORS = 4.0
 # A forest is too loose if a stiffer one gains this much.
 TAMED = 0.02
 
 
 def has_signal(study: Study, findings: Sequence[Finding]) -> bool:
-    """Whether anything tried beats a constant.
-
-    A small step from the constant towards a model gains even where the whole step loses, so
-    testing that finds a weak signal with a quarter of the rows (Clark and West's test).
-    """
-    trials = [study.trial, *(finding.attempt.trial for finding in findings if finding.helps)]
+    """Whether anything tried beats a constant."""
+    trials = [finding.attempt.trial for finding in findings if finding.helps]
     if study.panel is not None:
-        trials += [study.panel.trial, *(member.trial for member in study.panel.members)]
-    sample, constant = study.problem.sample, study.constant.predictions
-    squared = replace(sample, metric=METRICS["brier" if sample.n_classes else "mse"], known=None)
-    base = squared.scored(constant, study.constant)
-    for trial in trials:
-        for share in (0.1, 1.0):
-            step = squared.scored((1 - share) * constant + share * trial.predictions, trial)
-            if comparable(step, base):
-                ratio, error = compare(step, base, study.least)
-                if -ratio > SIGNAL_ERRORS * error:
-                    return True
-    return False
+        trials += study.panel.trials
+    return study.shows_signal(trials)
+
+
+def separates_classes(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> bool:
+    """Whether a classifier has next to no loss left, and no change lowers even that."""
+    is_small = parts.loss.value < SETTLED * study.constant.cv.value
+    return bool(study.problem.n_classes) and is_small and not any(f.helps for f in findings)
 
 
 def _too_few(study: Study) -> str | None:
@@ -123,12 +110,10 @@ def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tu
         return Verdict.just_right, (
             f"The model fits just right by your baseline: it loses only {loss:.4g} on unseen rows."
         )
-    anything_helps = any(finding.helps for finding in findings)
-    is_settled = study.problem.n_classes and loss < SETTLED * constant
-    if is_settled and not baseline_shows_signal and not anything_helps:
+    if separates_classes(study, parts, findings) and not baseline_shows_signal:
         return Verdict.just_right, (
-            "The model fits just right: it all but separates the classes, and nothing that was "
-            "tried clearly does better."
+            "The model fits just right: it all but separates the classes, and no change that was "
+            "tried clearly does better. The shares and gains of so small a loss mean little."
         )
     high_bias, high_variance = _faults(study, parts, findings)
     longer = next((f for f in findings if f.attempt.kind == "train_longer" and f.helps), None)
@@ -152,7 +137,7 @@ def judge(study: Study, parts: Decomposition, findings: Sequence[Finding]) -> tu
         return Verdict.inconclusive, f"The rows are too few to tell: {shares}, within their noise."
     if max(bias, variance) < HIGH_SHARE:
         return Verdict.just_right, f"The model fits just right: {shares}. The rest is noise."
-    if anything_helps:
+    if any(finding.helps for finding in findings):
         return Verdict.just_right, f"The model fits about right: {shares}."
     return Verdict.just_right, (
         f"The model fits about right: {shares}, and no change that was tried clearly does better."

@@ -28,11 +28,9 @@ __all__ = [
 
 # Stepwise terms and boosting cost as much again for each class; kernels and forests do not.
 _MANY_CLASSES = 10
-# Between these numbers of rows a diagnosis should still feel instant, so the ensembles are lean.
-_SMALL_TABLE = 1500
-_LARGE_TABLE = 6000
-_TINY_TABLE = 300
-_WIDE_TABLE = 40
+# In rows. Between small and large a diagnosis should still feel instant, so ensembles are lean.
+_TINY_TABLE, _SMALL_TABLE, _LARGE_TABLE = 300, 1500, 6000
+_WIDE_TABLE = 40  # columns
 
 
 @dataclass(frozen=True)

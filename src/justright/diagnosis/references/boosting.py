@@ -88,9 +88,8 @@ class _BoostedTrees(SelfTuningModel):
             questions.reward(asked[chosen], gains)
             values = self.learning_rate * steps
             flat = values.reshape(-1, len(start))
-            scores = scores + flat.take(leaves + (boosters << self.depth), axis=0).transpose(
-                0, 2, 1
-            )
+            by_row = flat.take(leaves + (boosters << self.depth), axis=0)
+            scores = scores + by_row.transpose(0, 2, 1)
             trees.append((asked[chosen], thresholds[chosen], values / self.n_boosters))
             errors.append(error(scores))
             if errors[-1] == min(errors):

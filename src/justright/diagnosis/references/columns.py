@@ -81,7 +81,7 @@ def survey(
     bounded = shapes[n_columns : 2 * n_columns]
     # A term must explain more than the luckiest of its kind would by chance.
     line_price = 2 * np.log(n_searched) + 2 * len(fit.residuals)
-    prices = line_price + np.repeat([0, 2, 4, 6, 6], n_columns)
+    prices = line_price + np.repeat([0, 2, 4, 6, 6], n_columns)  # in the order of `_shapes`
     pair_price = line_price + 2 * np.log(n_searched) + 3
 
     strengths = np.zeros(n_columns)
@@ -97,6 +97,7 @@ def survey(
         accepted = fit.extend(candidates, np.r_[prices[singles], np.full(len(pairs), pair_price)])
         for position, explained in accepted:
             strengths[members[position]] += explained
+            # Products come after the singles, and the first two shapes are as good as lines.
             if position >= len(singles) or singles[position] >= 2 * n_columns:
                 nonlinear += members[position]
         if not accepted:

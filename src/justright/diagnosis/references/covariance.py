@@ -89,7 +89,7 @@ def learn_covariance(
 
     `stiffness` is the precision of a prior that keeps the log relevances in their first ratios.
     """
-    start = np.log(np.r_[relevances, 0.7, 0.15, 0.3, 0.2])
+    start = np.log(np.r_[relevances, 0.7, 0.15, 0.3, 0.2])  # smooth, rough, linear and noise
     logs = start.copy()
     momentum, energy = np.zeros_like(logs), np.zeros_like(logs)
     for step in range(1, _STEPS + 1):

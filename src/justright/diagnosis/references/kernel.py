@@ -107,10 +107,8 @@ class KernelClassifier(_Kernel, SelfTuningClassifier):
 
 
 def _is_binary(columns: np.ndarray) -> np.ndarray:
-    at_an_end = (columns == columns.min(axis=1)[:, None]) | (
-        columns == columns.max(axis=1)[:, None]
-    )
-    return at_an_end.all(axis=1, keepdims=True)
+    low, high = columns.min(axis=1, keepdims=True), columns.max(axis=1, keepdims=True)
+    return ((columns == low) | (columns == high)).all(axis=1, keepdims=True)
 
 
 def _prior(

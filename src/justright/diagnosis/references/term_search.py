@@ -20,8 +20,8 @@ from justright.diagnosis.references.terms import (
 )
 
 _SHORTLIST = 6
-_REACHES = (0.4, 0.05)
-_MAX_SHARE_OF_ONE_ROW = 0.4
+_REACHES = (0.4, 0.05)  # how far a knot or frequency may move: first coarsely, then finely
+_MAX_SHARE_OF_ONE_ROW = 0.4  # of a term's sum of squares: beyond it, the term marks an outlier
 _CONFIRMED_SHARE = 0.4  # of its price, which a term must also earn on rows left out
 
 
