@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from justright.evaluation.dealing import SLICES, members
+from justright.linear.blocks import cell_counts
 
 # A pass keeps a Gram matrix for each cell, so a splitter with many folds takes several passes.
 MOST_CELLS = 32
@@ -53,9 +54,7 @@ class Folds:
     @cached_property
     def counts(self) -> np.ndarray:
         """The rows in each cell."""
-        if self.n_cells <= 8:
-            return np.array([np.count_nonzero(self.cell == cell) for cell in range(self.n_cells)])
-        return np.bincount(self.cell, minlength=self.n_cells)
+        return cell_counts(self.cell, self.n_cells)
 
     @property
     def sizes(self) -> np.ndarray:

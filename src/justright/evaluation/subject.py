@@ -1,6 +1,5 @@
 """A model under study, whichever way its trials are made: by the path solvers or by refits."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,7 +30,7 @@ from justright.linear.losses import Loss
 from justright.linear.path import FOR_SCORING, Effort
 from justright.linear.polynomial import Polynomial
 from justright.linear.solvers import PolynomialSolver
-from justright.linear.threads import single_threaded_blas
+from justright.linear.threads import no_warnings, single_threaded_blas
 from justright.progress import announce
 from justright.table.names import listing
 from justright.table.transformer import KeepColumns, PrepareColumns
@@ -119,7 +118,7 @@ class Refitted:
         problem, folds = self.problem, self.problem.splits.plan[0]
         rows = problem.used_rows() if everything else folds.rows(problem.splits.tested_cells(folds))
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with no_warnings():
                 return Data.of(problem).fit(fresh(self.model, problem.seed), rows)
         except Exception as error:  # A user's estimator can raise anything.
             raise self.cannot_fit(f"{type(error).__name__}: {error}") from error
@@ -210,7 +209,7 @@ class BuiltIn:
 
     def test_loss(self, fitted: Any) -> Estimate | None:
         problem, folds = self.problem, self.problem.splits.plan[0]
-        if folds.counts[-2] == 0:
+        if not folds.counts[folds.testing].any():
             return None
         loop = self.sweep.loop(folds)
         if isinstance(fitted, Pipeline):

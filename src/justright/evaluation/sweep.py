@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from itertools import product
 
 import numpy as np
 
@@ -14,12 +14,14 @@ from justright.evaluation.trial import Trial, per_weight
 from justright.linear.arrays import Array, add, namespace, sum_by
 from justright.linear.basis import Basis, Columns
 from justright.linear.blocks import Block
+from justright.linear.columns import learn_columns, make_basis
 from justright.linear.loop import Loop
 from justright.linear.losses import Loss, loss_for
-from justright.linear.moments import learn_columns, make_basis, weighted
-from justright.linear.path import Effort, Fits, Path, in_step
+from justright.linear.moments import weighted
+from justright.linear.path import Effort, Fits, Path
 from justright.linear.polynomial import Polynomial
 from justright.linear.solvers import PolynomialSolver
+from justright.linear.walks import in_step
 
 # The Gram matrices of one pass may take this many bytes. Past that, each fit gets its own pass.
 MOST_GRAM_BYTES = 500 * 2**20
@@ -30,10 +32,8 @@ def add_losses(
 ) -> tuple[Array, Array]:
     """Weighted sums by unit: of the losses of scores (m, k, n_outputs), and of the weights."""
     xp, labels = namespace(scores), block.labels
-    losses, weight = (
-        metric.losses(labels.y[rows], loss.predict(scores)),
-        weighted(block)[rows, None],
-    )
+    losses = metric.losses(labels.y[rows], loss.predict(scores))
+    weight = weighted(block)[rows, None]
     if labels.weight is not None:
         losses *= weight
     if n_units == 1 or labels.unit is None:
@@ -41,20 +41,35 @@ def add_losses(
     return sum_by(labels.unit[rows], losses, n_units), sum_by(labels.unit[rows], weight, n_units)
 
 
+# For each cell: the bins of the fits that score it, and each rung's coefficients for those fits.
+Scorers = dict[int, tuple[tuple[int, ...], list[Array]]]
+
+
+def _scorers(member: np.ndarray, bins: np.ndarray, paths: list[Path]) -> Scorers:
+    """`member` (n_fits, n_cells) marks the cells that each fit scores."""
+    scorers = {}
+    for cell in np.flatnonzero(member.any(axis=0)).tolist():
+        fits = np.flatnonzero(member[:, cell])
+        matrices = [path.coef[fits].reshape(-1, path.coef.shape[-1]) for path in paths]
+        scorers[cell] = (tuple(bins[fits].tolist()), matrices)
+    return scorers
+
+
 def _score(
-    block: Block, loss: Loss, metric: Metric, n_units: int, work: dict[int, tuple[Any, list[Array]]]
-) -> dict[Any, tuple[Array, Array]]:
-    """work[cell] is a key to add under, and matrices (k, n_terms) of the fits that score it."""
-    xp, found = namespace(block.labels.y), {}  # type: ignore[var-annotated]
+    block: Block, loss: Loss, metric: Metric, n_units: int, scorers: Scorers
+) -> dict[tuple[int, ...], tuple[Array, Array]]:
+    """Losses and weights by unit, under the bins. The losses' columns run by rung, bin and λ."""
+    xp = namespace(block.labels.y)
+    found: dict[tuple[int, ...], tuple[Array, Array]] = {}
     for cell, rows in block.runs:
-        if cell in work:
-            key, matrices = work[cell]
+        if cell in scorers:
+            bins, matrices = scorers[cell]
             terms = block.terms[:, rows].T
             scores = [terms[:, : coef.shape[1]] @ coef.T for coef in matrices]
             stacked = xp.concat(scores, axis=1) if len(scores) > 1 else scores[0]
             stacked = xp.reshape(stacked, (stacked.shape[0], -1, loss.n_outputs))
             sums = add_losses(block, rows, stacked, loss, metric, n_units)
-            found[key] = add(found.get(key), sums)
+            found[bins] = add(found.get(bins), sums)
     return found
 
 
@@ -201,38 +216,28 @@ class Sweep:
     def _totals(
         self, rungs: Sequence[Rung], side: str, bins: np.ndarray, n_units: int
     ) -> tuple[list[np.ndarray], np.ndarray]:
-        """For each rung (n_bins, n_lambdas, n_units) of summed losses, and the weights."""
-        counts = [len(rung.lambdas) for rung in rungs]
-        sums = [np.zeros((bins.max() + 1, count, n_units)) for count in counts]
+        """For each rung (n_bins, n_lambdas, n_units) of summed losses, and the weights.
+
+        Each fit scores its "train" or "valid" `side`, and adds what it finds to its bin.
+        """
+        sums = [np.zeros((bins.max() + 1, len(rung.lambdas), n_units)) for rung in rungs]
         weights = np.zeros((bins.max() + 1, n_units))
         basis = max((rung.basis for rung in rungs), key=lambda basis: basis.degree)
+        arguments = (self.loss, self.problem.metric, n_units)
         first = 0
         for at, folds in enumerate(self.plan):
-            member, work = getattr(folds, side), {}
-            for cell in np.flatnonzero(member.any(axis=0)).tolist():
-                fits = np.flatnonzero(member[:, cell])
-                matrices = [
-                    rung.paths[at].coef[fits].reshape(-1, rung.basis.size) for rung in rungs
-                ]
-                work[cell] = (tuple(bins[first + fits].tolist()), matrices)
-            first += len(member)
+            scorers = _scorers(getattr(folds, side), bins[first:], [r.paths[at] for r in rungs])
+            first += len(folds.train)
             found = self.loop(folds).total(
-                _score,
-                basis,
-                folds.learning,
-                self.loss,
-                self.problem.metric,
-                n_units,
-                work,
-                n_outputs=self.loss.n_outputs,
+                _score, basis, folds.learning, *arguments, scorers, n_outputs=self.loss.n_outputs
             )
-            for key, (losses, weight) in found.items():
-                columns = iter(np.split(losses.T, np.cumsum(np.repeat(counts, len(key)))[:-1]))
-                for total in sums:
-                    for place in key:
-                        total[place] += next(columns)
-                for place in key:
+            for own, (losses, weight) in found.items():
+                for place in own:
                     weights[place] += weight[:, 0]
+                column = 0
+                for total, place in product(sums, own):
+                    total[place] += losses[:, column : column + total.shape[1]].T
+                    column += total.shape[1]
         return sums, weights
 
     def trial(self, scored: Scored, rung_step: int, slot: int = 0) -> Trial:

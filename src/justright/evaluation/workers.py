@@ -4,7 +4,6 @@ import multiprocessing
 import pickle
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from functools import lru_cache, partial
@@ -15,7 +14,7 @@ import sklearn
 from threadpoolctl import ThreadpoolController
 
 from justright.linear.cluster import active_client
-from justright.linear.threads import single_threaded_blas, thread_map
+from justright.linear.threads import no_warnings, single_threaded_blas, thread_map
 
 # Starting worker processes takes about this many seconds. Threads that wait on each other for
 # the interpreter are given as long before processes take over.
@@ -36,7 +35,7 @@ def _openmp(modules_loaded: int) -> ThreadpoolController:
 
 
 def _quietly(task: Callable[[], Any], config: dict[str, Any]) -> Any:
-    with warnings.catch_warnings(action="ignore"), sklearn.config_context(**config):
+    with no_warnings(), sklearn.config_context(**config):
         return task()
 
 
@@ -67,10 +66,10 @@ class Workers:
             return
         done = 0
         while done < len(tasks):
-            way = (
-                self._in_processes if self._wants_processes(len(tasks) - done) else self._in_threads
-            )
-            for outcome in way(tasks[done:], config):
+            # Threads stop early once processes are wanted, and processes if they break.
+            left = tasks[done:]
+            way = self._in_processes if self._wants_processes(len(left)) else self._in_threads
+            for outcome in way(left, config):
                 done += 1
                 yield outcome
 
@@ -80,9 +79,9 @@ class Workers:
         is_idle = self._idle_seconds > TOLERATED_IDLENESS * self._seconds
         if _processes_are_running():
             return is_idle or self.is_brief
-        return (
-            is_idle and Workers._idle_in_all - self.is_brief * self._idle_seconds > STARTING_SECONDS
-        )
+        # A brief analysis does not count its own waiting towards the cost of starting them.
+        waited = Workers._idle_in_all - (self._idle_seconds if self.is_brief else 0.0)
+        return is_idle and waited > STARTING_SECONDS
 
     def _record(self, seconds: float, idle_seconds: float) -> None:
         self._seconds += seconds
@@ -99,16 +98,17 @@ class Workers:
                 return task()
 
         if threads == 1 and self.count > 1:
+            # A lone task may have all the cores.
             yield _quietly(tasks[0], config)
             return
         stop = False
         begun = (task for task in tasks if not stop)
         wall, busy = time.perf_counter(), time.process_time()
-        # Warning filters are process-wide, so they are set once, around all the threads.
-        with warnings.catch_warnings(action="ignore"), single_threaded_blas():
+        with no_warnings(), single_threaded_blas():
             for done, outcome in enumerate(thread_map(limited, begun, threads), 1):
                 yield outcome
                 now, used = time.perf_counter(), time.process_time()
+                # Near the end threads are idle for want of tasks, which does not count.
                 if threads > 1 and len(tasks) - done >= threads:
                     self._record(now - wall, now - wall - (used - busy) / threads)
                 wall, busy = now, used

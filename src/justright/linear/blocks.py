@@ -6,6 +6,7 @@ A *cell* is a set of rows that every fit treats alike: a fold, say, or the test 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ CPU_BLOCK_TERMS, GPU_BLOCK_TERMS = 2**18, 2**27
 
 
 def cell_counts(cell: np.ndarray, n_cells: int) -> np.ndarray:
+    if n_cells <= 8:
+        return np.array([np.count_nonzero(cell == each) for each in range(n_cells)])
     # In slices, since bincount first makes a copy with eight bytes for each row.
     slices = np.array_split(cell, len(cell) // 2**16 + 1)
     return np.sum([np.bincount(each, minlength=n_cells) for each in slices], axis=0)
@@ -91,13 +94,15 @@ class Part:
         arguments = job.arguments if xp is np else map_arrays(xp.asarray, job.arguments)
         blocks: Any = self._blocks(job)
         if job.keep:
-            if self._kept[0] != (key := (job.basis, job.cells, job.n_outputs)):
+            key = (job.basis, job.cells, job.n_outputs)
+            if self._kept[0] != key:
                 self._kept = (key, list(blocks))
             blocks = self._kept[1]
         total = None
         # A diverging trial step overflows; the solvers see that in the loss and step back.
         with np.errstate(over="ignore", invalid="ignore"):
-            # NumPy copies broadcast rows that are shorter than its buffer. This ends with errstate.
+            # NumPy copies short rows into its buffer to broadcast them; a small buffer spares that.
+            # Leaving errstate puts the size back.
             np.setbufsize(512)
             for block in blocks:
                 if job.needs(block.runs):
@@ -130,7 +135,7 @@ class Part:
 
 def _even_cuts(edges: list[int], most: int) -> Iterator[tuple[int, int]]:
     for first, last in pairwise(edges):
-        count = -((first - last) // most)
+        count = ceil((last - first) / most)
         yield from pairwise(first + (last - first) * k // max(count, 1) for k in range(count + 1))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from math import ceil
 from typing import Any
 
 from justright.errors import InputError
@@ -65,7 +66,7 @@ class ClusterRunner:
 
     def part_rows(self, n_rows: int) -> int:
         threads = sum(self.client.nthreads().values())
-        return max(min(-(-n_rows // max(2 * threads, 1)), PART_ROWS), 1024)
+        return max(min(ceil(n_rows / max(2 * threads, 1)), PART_ROWS), 1024)
 
     def hold(self, piece: Piece, labels: Labels, n_cells: int, table_bytes: int) -> Any:
         partition = getattr(piece.source, "delayed", None)

@@ -16,6 +16,9 @@ from justright.linear.losses import SquaredLoss
 from justright.linear.objective import Objective, Totals
 from justright.linear.path import Effort, Fits, Path
 
+# Takes the positions of some fits and a vector for each, and applies each fit's matrix to its own.
+Multiply = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
 
 def _gram_times(block: Block, vectors: Array, train: Array) -> Array:
     """Each fit's Gram matrix times its own vector, as (n_fits, n_terms)."""
@@ -39,7 +42,7 @@ class ConjugateSolver:
     def paths(self, fits: Fits) -> Iterator[Path]:
         objective = Objective(self.totals, self.basis.at_degree(fits.degree), fits.train)
         moments, constant, lambdas = objective.moments, objective.constant(), fits.lambdas
-        inverse = moments.varies / moments.penalty_scale
+        inverse = moments.inverse_scale
         loss, gradient = objective.unpenalized(np.arange(len(constant)), constant)
         right = np.ascontiguousarray(-gradient[:, 0] * inverse)
 
@@ -53,18 +56,36 @@ class ConjugateSolver:
             own = slice(None) if len(which) == len(constant) else which
             return gram_times(objective, which, on_terms(own, vectors)) * inverse[own]
 
-        solved, converged, iterations = _solve_shifts(multiply, right, lambdas, fits.effort)
+        if moments.is_uneven:
+            # Terms that do not vary have no equation, so any diagonal will do for them.
+            diagonal = moments.weight[:, None] * (moments.spread / moments.penalty_scale) ** 2
+            each = (_solve_uneven(multiply, right, lam, diagonal, fits.effort) for lam in lambdas)
+            solutions, settled, steps = zip(*each, strict=True)
+            solved, converged, iterations = np.array(solutions), np.array(settled), max(steps)
+        else:
+            solved, converged, iterations = _solve_shifts(multiply, right, lambdas, fits.effort)
         explained = np.vecdot(solved, right) + lambdas[:, None] * np.vecdot(solved, solved)
         train_loss = np.maximum(2 * loss - explained, 0) / moments.weight
         coef = (on_terms(slice(None), solved) + constant[:, 0]).swapaxes(0, 1)[:, :, None]
         yield Path(lambdas, coef, train_loss.T, converged.T, moments, iterations)
 
 
+def _solve_uneven(
+    multiply: Multiply, right: np.ndarray, lam: float, diagonal: np.ndarray, effort: Effort
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """One λ, scaled to a unit diagonal, or the largest term alone would decide when to stop."""
+    scale = 1 / np.sqrt(diagonal + lam)
+
+    def balanced(fits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        vectors = vectors * scale[fits]
+        return (multiply(fits, vectors) + lam * vectors) * scale[fits]
+
+    solved, converged, iterations = _solve_shifts(balanced, right * scale, np.zeros(1), effort)
+    return solved[0] * scale, converged[0], iterations
+
+
 def _solve_shifts(
-    multiply: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    right: np.ndarray,
-    lambdas: np.ndarray,
-    effort: Effort,
+    multiply: Multiply, right: np.ndarray, lambdas: np.ndarray, effort: Effort
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Solutions (n_lambdas, n_fits, n_terms) of (A + λI) w = right, and which have converged.
 

@@ -1,5 +1,6 @@
 """Hessians of the loss, factorized to turn gradients into Newton steps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -51,6 +52,7 @@ def _hessians(
     train: Array | None,
     coupled: bool,
     exact: bool,
+    row_weight: float,
 ) -> dict[int, tuple[Array | None, ...]]:
     """The Hessian at each coef[i]: over the cells train[i] under the key 0, or else by cell."""
     xp = namespace(coef)
@@ -58,7 +60,7 @@ def _hessians(
     dtype = xp.float64 if exact else xp.float32
     scores = xp.reshape(xp.reshape(coef, (-1, size)) @ block.terms, (n_points, n_outputs, -1))
     shares = loss.shares(scores)
-    root = 1.0 if block.labels.weight is None else xp.sqrt(block.labels.weight)
+    root = 1.0 if block.labels.weight is None else xp.sqrt(block.labels.weight / row_weight)
     if train is not None:
         member = block.membership(train)
         root = root * member[:, None, :]
@@ -81,6 +83,7 @@ def _hessians(
         spans[cell] = rows.stop - rows.start
 
     def over_own_rows(point: int, count: float) -> Array | None:
+        # Other fits' rows have no weight here. Leaving them out takes a copy, so few are left in.
         if count > 0.6 * terms.shape[1]:
             return hessian(point, slice(None))
         return hessian(point, xp.nonzero(member[point, :])[0]) if count else None
@@ -90,11 +93,15 @@ def _hessians(
 
 @dataclass(frozen=True)
 class Curvature:
-    """Measures Hessians, each as (n_blocks, size, size): one block, or one for each class."""
+    """Measures Hessians, each as (n_blocks, size, size): one block, or one for each class.
+
+    They are divided by `row_weight`, so that float32 holds them however the rows are weighted.
+    """
 
     totals: Totals
     basis: Basis
     largest_coupled: int
+    row_weight: float
 
     @property
     def coupled(self) -> bool:
@@ -122,23 +129,39 @@ class Curvature:
 
     def _own(self, coef: np.ndarray, train: np.ndarray, exact: bool) -> list[np.ndarray]:
         """The Hessian of each fit, in float64 if `exact`."""
-        arguments = (self.totals.loss, coef, train.astype(float), self.coupled, exact)
+        arguments = (
+            self.totals.loss,
+            coef,
+            train.astype(float),
+            self.coupled,
+            exact,
+            self.row_weight,
+        )
         return list(self.totals.of(_hessians, self.basis, train, *arguments)[0])
 
     def _shared(self, coef: np.ndarray, train: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
         """Nearly that, for the work of one: cell by cell, at each group's mean coefficients."""
         labels, group = np.unique(groups, return_inverse=True)
         points = np.array([coef[groups == label].mean(axis=0) for label in labels])
-        arguments = (self.totals.loss, points, None, self.coupled, False)
+        arguments = (self.totals.loss, points, None, self.coupled, False, self.row_weight)
         found = self.totals.of(_hessians, self.basis, train, *arguments)
         return [
             reduce(np.add, (found[cell][point] for cell in sorted(found) if cells[cell]))
             for point, cells in zip(group, train, strict=True)
         ]
 
+    def factorize(self, hessian: np.ndarray, penalty: np.ndarray) -> list[np.ndarray]:
+        """Cholesky factors of the Hessian's blocks with `penalty` (n_terms,) on the diagonal."""
+        # A penalty past float32 becomes infinite, which rightly holds its coefficient still.
+        with np.errstate(over="ignore"):
+            return _factorize(hessian, penalty / self.row_weight)
 
-def factorize(hessian: np.ndarray, penalty: np.ndarray) -> list[np.ndarray]:
-    """Cholesky factors of the Hessian's blocks with `penalty` (n_terms,) on the diagonal."""
+    def solve(self, factors: Iterable[list[np.ndarray]], gradients: np.ndarray) -> np.ndarray:
+        """Each inverse Hessian times its own flat gradient."""
+        return np.array(list(map(_solve, factors, gradients / self.row_weight)), float)
+
+
+def _factorize(hessian: np.ndarray, penalty: np.ndarray) -> list[np.ndarray]:
     width, is_single = hessian.shape[1], hessian.dtype == np.float32
     penalty = penalty if width == len(penalty) else np.tile(penalty, width // len(penalty))
     potrf = lapack.spotrf if is_single else lapack.dpotrf
@@ -165,8 +188,7 @@ def _solve_block(factor: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     return trsv(factor, trsv(factor, gradient, lower=1), lower=1, trans=1, overwrite_x=1)
 
 
-def solve(factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
-    """The inverse Hessian times a flat gradient."""
+def _solve(factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
     if len(factors) == 1:
         return _solve_block(factors[0], gradient)
     return np.concatenate(list(map(_solve_block, factors, gradient.reshape(len(factors), -1))))

@@ -63,7 +63,7 @@ def descend(
     w are the coefficients of (term − centre) / penalty_scale: the ones that the user sees.
     """
     m, fit = objective.moments.weight[0], np.zeros(1, dtype=int)
-    inverse = objective.moments.varies[0] / objective.moments.penalty_scale[0]
+    inverse = objective.moments.inverse_scale[0]
     inverse[0] = 1.0
     penalized = np.arange(len(inverse)) > 0
 

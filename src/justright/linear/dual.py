@@ -3,6 +3,7 @@
 The penalty is the same in every direction of the scaled terms, so the solution is a mixture of
 the rows. Ridge regression finds the mixture from their inner products, the kernel. For any other
 loss, or a singular kernel, its Cholesky factor gives the rows coordinates for a narrow problem.
+Where raw terms differ so much in size that the kernel would lose the small ones, QR gives them.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,16 +11,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack, qr, solve_triangular
 
 from justright.linear.basis import Basis, Columns
 from justright.linear.blocks import CPU_BLOCK_TERMS, Labels
 from justright.linear.loop import LocalRunner, Loop
 from justright.linear.losses import Loss, SquaredLoss
 from justright.linear.moments import Moments
-from justright.linear.path import Fits, Path, Solver, by_size, in_step, joined
-from justright.linear.ridge import solve_shifted
+from justright.linear.path import Fits, Path, Solver
+from justright.linear.ridge import RANK_CUTOFF, solve_shifted
 from justright.linear.threads import thread_map
+from justright.linear.walks import as_one, by_size
 
 # Fits are solved together while their coordinates take no more than this many numbers.
 MOST_STACKED = 2**20
@@ -34,11 +36,16 @@ class _Rows:
     mean: np.ndarray
     inverse: np.ndarray  # of the scales
 
+    def scaled(self, some: slice) -> np.ndarray:
+        """(len(own), some terms), centred and scaled."""
+        scaled = self.terms[self.own, some]
+        scaled -= self.mean[some]
+        scaled *= self.inverse[some]
+        return scaled
+
     def kernel(self, threads: int) -> np.ndarray:
         def of_terms(some: slice) -> np.ndarray:
-            scaled = self.terms[self.own, some]
-            scaled -= self.mean[some]
-            scaled *= self.inverse[some]
+            scaled = self.scaled(some)
             return scaled @ scaled.T
 
         step = max(CPU_BLOCK_TERMS // 2 // len(self.own), 512)
@@ -49,8 +56,13 @@ class _Rows:
         """Of the terms as they are, from mixtures (k, len(own)) and the scores at the mean."""
         spread_out = np.zeros((len(mixtures), len(self.terms)))
         spread_out[:, self.own] = mixtures
-        coef = spread_out @ self.terms - np.outer(mixtures.sum(axis=1), self.mean)
-        coef *= self.inverse**2
+        mixed = spread_out @ self.terms - np.outer(mixtures.sum(axis=1), self.mean)
+        mixed *= self.inverse
+        return self.unscaled(mixed, levels)
+
+    def unscaled(self, coef: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """Turn coefficients of the scaled terms, in place, into those of the terms as they are."""
+        coef *= self.inverse
         coef[:, 0] = levels - coef @ self.mean
         return coef
 
@@ -61,9 +73,22 @@ class _Span:
 
     rows: _Rows  # those that are independent come first
     coordinates: np.ndarray  # (len(rows.own), rank), lower triangular
+    axes: np.ndarray | None = None  # (rank, n_terms), orthonormal; QR finds them
 
     @classmethod
-    def of(cls, rows: _Rows, threads: int) -> "_Span":
+    def by_qr(cls, rows: _Rows) -> "_Span":
+        """With the largest terms first, pivoted QR keeps the digits of each (Cox and Higham)."""
+        scaled = rows.scaled(slice(None))
+        sizes = np.abs(scaled).max(axis=0)
+        order = np.argsort(-sizes)[: max(np.count_nonzero(sizes), 1)]
+        q, r, pivots = qr(scaled[:, order].T, overwrite_a=True, mode="economic", pivoting=True)
+        rank = np.count_nonzero(np.abs(r.diagonal()) > RANK_CUTOFF * sizes[order[len(r) - 1]])
+        axes = np.zeros((rank, len(sizes)))
+        axes[:, order] = q[:, :rank].T
+        return cls(replace(rows, own=rows.own[pivots]), r[:rank].T, axes)
+
+    @classmethod
+    def by_cholesky(cls, rows: _Rows, threads: int) -> "_Span":
         kernel = rows.kernel(threads)
         cutoff = 1e-13 * max(kernel.diagonal().max(), 1e-300)
         factor, pivots, rank, _ = lapack.dpstrf(kernel.T, tol=cutoff, lower=True, overwrite_a=True)
@@ -72,10 +97,15 @@ class _Span:
     def coefficients(self, solved: np.ndarray) -> np.ndarray:
         """Of the terms, from those (..., 1 + rank or more) of the coordinates."""
         flat, rank = solved.reshape(-1, solved.shape[-1]), self.coordinates.shape[1]
-        mixtures = np.zeros((len(flat), len(self.coordinates)))
-        corner, slopes = self.coordinates[:rank], flat[:, 1 : rank + 1]
-        mixtures[:, :rank] = solve_triangular(corner.T, slopes.T, check_finite=False).T
-        return self.rows.coefficients(mixtures, flat[:, 0]).reshape(*solved.shape[:-1], -1)
+        levels, slopes = flat[:, 0], flat[:, 1 : rank + 1]
+        if self.axes is not None:
+            coef = self.rows.unscaled(slopes @ self.axes, levels)
+        else:
+            mixtures = np.zeros((len(flat), len(self.coordinates)))
+            corner = self.coordinates[:rank]
+            mixtures[:, :rank] = solve_triangular(corner.T, slopes.T, check_finite=False).T
+            coef = self.rows.coefficients(mixtures, levels)
+        return coef.reshape(*solved.shape[:-1], -1)
 
 
 @dataclass(frozen=True)
@@ -92,16 +122,18 @@ class DualSolver:
         member = fits.train[:, labels.cell]
         weight = member * (1.0 if labels.weight is None else labels.weight)
         moments = Moments.of(basis, weight @ terms, weight @ terms**2)
-        scaling = zip(member, moments.mean, moments.varies / moments.penalty_scale, strict=True)
+        scaling = zip(member, moments.mean, moments.inverse_scale, strict=True)
         each = [_Rows(terms, np.flatnonzero(used), *rest) for used, *rest in scaling]
 
-        if isinstance(self.loss, SquaredLoss):
+        is_uneven = moments.is_uneven
+        if isinstance(self.loss, SquaredLoss) and not is_uneven:
             ridge = partial(_by_kernel, labels=labels, fits=fits, threads=threads)
             if all(solved := list(thread_map(ridge, each, threads))):
                 coef, train_loss = map(np.array, zip(*solved, strict=True))
                 converged = np.ones(train_loss.shape, dtype=bool)
                 return iter([Path(fits.lambdas, coef[:, :, None], train_loss, converged, moments)])
-        spans = list(thread_map(partial(_Span.of, threads=threads), each, threads))
+        span_of = _Span.by_qr if is_uneven else partial(_Span.by_cholesky, threads=threads)
+        spans = list(thread_map(span_of, each, threads))
 
         def walk(group: np.ndarray) -> Iterator[Path]:
             own = [spans[fit] for fit in group]
@@ -110,7 +142,7 @@ class DualSolver:
                 yield replace(path, coef=coef, moments=moments.take(group))
 
         groups = by_size(member.sum(axis=1), MOST_STACKED)
-        return (joined(paths, groups) for paths in in_step(list(map(walk, groups))))
+        return as_one(list(map(walk, groups)), groups)
 
     def _stacked(self, spans: list[_Span], labels: Labels, fits: Fits) -> Iterator[Path]:
         """Several fits as one narrow table, in which each has a cell with its own coordinates."""
@@ -118,15 +150,16 @@ class DualSolver:
         padded = [
             np.pad(s.coordinates, [(0, 0), (0, width - s.coordinates.shape[1])]) for s in spans
         ]
-        cell = np.arange(len(spans)).repeat(list(map(len, padded)))
+        table, cell = np.vstack(padded), np.arange(len(spans)).repeat(list(map(len, padded)))
         own = replace(labels.at(np.concatenate([span.rows.own for span in spans])), cell=cell)
-        loop, train = (
-            Loop.over(np.vstack(padded), own, len(spans), LocalRunner()),
-            np.eye(len(spans)) > 0,
-        )
-        basis = Basis(Columns.as_given(width), shift=np.zeros(width + 1), spread=np.ones(width + 1))
+        loop, train = Loop.over(table, own, len(spans), LocalRunner()), np.eye(len(spans)) > 0
+        # λ penalizes the coordinates as they are. The solver sees them scaled, for float32.
+        spread = np.append(1.0, np.abs(table).max(axis=0))
+        spread[spread == 0] = 1.0
+        basis = Basis(Columns.as_given(width), shift=np.zeros(width + 1), spread=spread)
         solver = self.primal(self.loss, loop, basis, np.ones(len(spans), dtype=bool))
-        return solver.paths(Fits(1, train, fits.lambdas, fits.effort))
+        for path in solver.paths(Fits(1, train, fits.lambdas, fits.effort)):
+            yield replace(path, coef=path.coef / spread)
 
 
 def _by_kernel(

@@ -19,9 +19,9 @@ from justright.limits import MAX_CLASSES, refuse_above
 from justright.linear.arrays import Array
 from justright.linear.basis import BASES, Basis
 from justright.linear.blocks import Labels
+from justright.linear.columns import learn_columns, make_basis, rough_columns
 from justright.linear.loop import LocalRunner, Loop
 from justright.linear.losses import Loss, loss_for
-from justright.linear.moments import learn_columns, make_basis, rough_columns
 from justright.linear.objective import Objective, Totals
 from justright.linear.path import FOR_KEEPING, Fits, Path
 from justright.linear.polynomial import Polynomial, term_centre

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial, reduce
+from math import ceil
 from typing import Any, Protocol
 
 import numpy as np
@@ -63,7 +64,8 @@ class LocalRunner:
         if self.xp is not np:
             return GPU_PART_ROWS
         threads = max(min(self.n_jobs, n_rows // ROWS_PER_THREAD), 1)
-        return -(-n_rows // (threads * -(-n_rows // (threads * PART_ROWS))))
+        parts_per_thread = ceil(n_rows / (threads * PART_ROWS))
+        return ceil(n_rows / (threads * parts_per_thread))
 
     def hold(self, piece: Piece, labels: Labels, n_cells: int, table_bytes: int) -> Any:
         load = partial(piece.load, labels, n_cells, self.xp)
@@ -89,14 +91,9 @@ class Loop:
             getattr(piece.source, "nnz", (piece.rows.stop - piece.rows.start) * width)
             for piece in pieces
         )
+        table_bytes = 8 * (entries + 3 * self.n_rows)
         self._parts = [
-            runner.hold(
-                piece,
-                labels.at(piece.rows),
-                n_cells,
-                table_bytes=8 * (entries + 3 * self.n_rows),
-            )
-            for piece in pieces
+            runner.hold(piece, labels.at(piece.rows), n_cells, table_bytes) for piece in pieces
         ]
 
     @classmethod

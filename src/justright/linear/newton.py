@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from justright.linear.basis import Basis
-from justright.linear.curvature import Curvature, factorize, solve
+from justright.linear.curvature import Curvature
 from justright.linear.loop import Loop
 from justright.linear.losses import Loss
 from justright.linear.objective import Objective, Totals
@@ -20,6 +20,7 @@ REACH = 6e4
 WIDEST_HESSIAN = 2500
 # The tightest tolerance that losses in float32 can serve.
 ROUGH = 1e-9
+# The fit that leads the way is the smallest with this many rows for each term.
 PILOT_ROWS_PER_TERM = 40
 PILOT = Effort(tolerance=1e-4, worst_condition=np.inf, max_iter=30)
 
@@ -31,8 +32,10 @@ class NewtonSolver:
     def paths(self, fits: Fits) -> Iterator[Path]:
         basis, lambdas = self.basis.at_degree(fits.degree), fits.lambdas
         objective = Objective(self.totals, basis, fits.train, fits.effort.tolerance >= ROUGH)
-        is_wide = basis.columns.stays_sparse or basis.size > WIDEST_HESSIAN
-        curvature = None if is_wide else Curvature(self.totals, basis, fits.effort.largest_coupled)
+        curvature = None
+        if basis.size <= WIDEST_HESSIAN and not basis.columns.stays_sparse:
+            largest = fits.effort.largest_coupled
+            curvature = Curvature(self.totals, basis, largest, objective.row_weight)
         points, stride = self._first_points(fits, objective, curvature), None
         each, count = np.arange(len(fits.train)), 1
         while len(lambdas):
@@ -40,13 +43,14 @@ class NewtonSolver:
             if stride is not None:
                 wave.remember_stride(*stride)
             yield wave.solve(fits.effort)
+            # The next wave starts from the last λ of this one, and learns from the stride to it.
             if count > 1:
                 points = wave.points.take(each + (count - 2) * len(each))
             earlier, points = points, wave.points.take(each + (count - 1) * len(each))
             if curvature is not None and len(lambdas) < len(fits.lambdas):
                 stride = points.coef - earlier.coef, points.gradient - earlier.gradient
             lambdas = lambdas[count:]
-            count = _within_reach(objective, points, lambdas[: fits.effort.widest_wave])
+            count = _within_reach(objective, curvature, points, lambdas[: fits.effort.widest_wave])
 
     def _first_points(
         self, fits: Fits, objective: Objective, curvature: Curvature | None
@@ -67,10 +71,12 @@ class NewtonSolver:
         return Points(coef, loss, gradient, np.zeros(count), np.abs(loss), hessians)
 
 
-def _within_reach(objective: Objective, points: Points, lambdas: np.ndarray) -> int:
+def _within_reach(
+    objective: Objective, curvature: Curvature | None, points: Points, lambdas: np.ndarray
+) -> int:
     """How many of these λ have solutions so near that the current points are a good start."""
     # With few rows for each term the factors cost more than the passes, and each λ needs its own.
-    if len(lambdas) <= 1 or not points.hessians or not objective.has_rows_to_spare.any():
+    if len(lambdas) <= 1 or curvature is None or not objective.has_rows_to_spare.any():
         return 1
     coef = points.coef[0].reshape(-1, objective.basis.size)
     work = objective.totals.loop.n_rows * len(coef) * (coef.shape[1] + 200)
@@ -79,8 +85,9 @@ def _within_reach(objective: Objective, points: Points, lambdas: np.ndarray) -> 
     def is_far(at: int) -> bool:
         penalty = lambdas[at] * objective.penalty[0]
         gradient = points.gradient[0] + (penalty * coef).ravel()
-        factors = factorize(points.hessians[0], objective.pinned(0, penalty))
-        return bool(gradient @ solve(factors, gradient) > reach * points.loss[0])
+        factors = curvature.factorize(points.hessians[0], objective.pinned(0, penalty))
+        (step,) = curvature.solve([factors], gradient[None])
+        return bool(gradient @ step > reach * points.loss[0])
 
     if not is_far(len(lambdas) - 1):
         return len(lambdas)

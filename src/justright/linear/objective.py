@@ -16,44 +16,43 @@ from justright.linear.moments import Moments, by_fit, power_sums, weighted
 
 # A class that a fit never sees counts as this much of a row, which keeps its intercept finite.
 UNSEEN_CLASS_ROWS = 0.5
+# Fits share work once a Hessian takes this many products and they have this many rows a term.
 TALL_WORK, ROWS_TO_SPARE = 1.5e7, 6
 MANY_CLASSES = 8
+# Sums of weights far from 1 would leave the range of float32.
+ORDINARY_WEIGHT = 1e12
 
 
-def _slopes(
-    block: Block, loss: Loss, coef: Array, train: Array, is_rough: bool
+def _loss_and_gradient(
+    block: Block, loss: Loss, coef: Array, member: Array | None, is_rough: bool
 ) -> tuple[Array, Array]:
-    """Each fit's summed loss (n_fits,) and flat gradient, over its own rows of the block."""
-    xp, y, weight = namespace(coef), block.labels.y, block.labels.weight
-    n_fits, n_outputs, size = coef.shape
-    member = None
-    if len(block.runs) == 1:
-        # A fit has all of these rows or none, so only some fits need look at them.
-        (fits,) = xp.nonzero(train[:, block.runs[0][0]])
-        if fits.shape[0] == 0:
-            return xp.zeros(n_fits), xp.zeros((n_fits, n_outputs * size))
-        coef = xp.take(coef, fits, axis=0)
-    else:
-        member = block.membership(train)
+    xp, (n_fits, n_outputs, size) = namespace(coef), coef.shape
     # Rounding each row's loss and slope is harmless. Rounding the products costs a digit or two,
     # which is worth it only where many classes make them most of the work.
     loss_type = xp.float32 if is_rough else xp.float64
     product_type = loss_type if n_outputs >= MANY_CLASSES else xp.float64
     terms = cast(block.terms, product_type)
     scores = cast(xp.reshape(coef, (-1, size)), product_type) @ terms
-    by_output = xp.reshape(cast(scores, loss_type), (coef.shape[0], n_outputs, -1))
-    total, slopes = loss.slope(by_output, y, weight, member)
+    by_output = xp.reshape(cast(scores, loss_type), (n_fits, n_outputs, -1))
+    total, slopes = loss.slope(by_output, block.labels.y, block.labels.weight, member)
     gradient = xp.reshape(cast(slopes, product_type), scores.shape) @ terms.T
-    gradient = xp.reshape(cast(gradient, xp.float64), (coef.shape[0], -1))
-    if coef.shape[0] == n_fits:
-        return total, gradient
-    all_totals, all_gradients = xp.zeros(n_fits), xp.zeros((n_fits, gradient.shape[1]))
-    inside = train[:, block.runs[0][0]] > 0
-    all_totals[inside] = total
-    all_gradients[xp.broadcast_to(inside[:, None], all_gradients.shape)] = xp.reshape(
-        gradient, (-1,)
-    )
-    return all_totals, all_gradients
+    return total, xp.reshape(cast(gradient, xp.float64), coef.shape)
+
+
+def _slopes(
+    block: Block, loss: Loss, coef: Array, train: Array, is_rough: bool
+) -> tuple[Array, Array]:
+    """Each fit's summed loss (n_fits,) and its gradient, over its own rows of the block."""
+    if len(block.runs) > 1:
+        return _loss_and_gradient(block, loss, coef, block.membership(train), is_rough)
+    # The block is of one cell, so a fit has all of its rows or none.
+    xp, inside = namespace(coef), train[:, block.runs[0][0]] > 0
+    own = coef[inside]
+    if own.shape[0] == coef.shape[0]:
+        return _loss_and_gradient(block, loss, coef, None, is_rough)
+    totals, gradients = xp.zeros(coef.shape[0]), xp.zeros(coef.shape)
+    totals[inside], gradients[inside] = _loss_and_gradient(block, loss, own, None, is_rough)
+    return totals, gradients
 
 
 def _sums(block: Block, n_classes: int) -> dict[int, Array]:
@@ -98,7 +97,7 @@ class Objective:
     totals: Totals
     basis: Basis
     train: np.ndarray  # (n_fits, n_cells)
-    is_rough: bool = False  # each row's loss is worked out in float32, which is far quicker
+    may_be_rough: bool = False  # the caller needs no more digits than float32 gives
 
     @property
     def loss(self) -> Loss:
@@ -114,8 +113,22 @@ class Objective:
         return Moments.of(self.basis, *(sums[:, : self.basis.size] for sums in self._sums[:2]))
 
     @cached_property
+    def rows(self) -> np.ndarray:
+        return self.train @ self.totals.loop.counts
+
+    @cached_property
+    def row_weight(self) -> float:
+        """The mean weight of a row."""
+        return float(self.moments.weight.sum() / self.rows.sum())
+
+    @cached_property
+    def is_rough(self) -> bool:
+        """Whether each row's loss is worked out in float32, which is far quicker."""
+        return self.may_be_rough and 1 / ORDINARY_WEIGHT < self.row_weight < ORDINARY_WEIGHT
+
+    @property
     def rows_per_term(self) -> np.ndarray:
-        return self.train @ self.totals.loop.counts / self.basis.size
+        return self.rows / self.basis.size
 
     @cached_property
     def has_rows_to_spare(self) -> np.ndarray:
@@ -141,7 +154,7 @@ class Objective:
 
     def pinned(self, fits: np.ndarray | int, penalty: np.ndarray) -> np.ndarray:
         """With so large a penalty on idle terms that they leave the others' equations."""
-        return np.where(self.free[fits], penalty, 1e20)
+        return np.where(self.free[fits], penalty, 1e20 * self.row_weight)
 
     @cached_property
     def penalty(self) -> np.ndarray:
@@ -158,7 +171,8 @@ class Objective:
             return sums, np.zeros_like(sums)
         n_classes = sums.shape[1]
         weight = sums.sum(axis=1, keepdims=True)
-        lent = (sums == 0) * np.minimum(UNSEEN_CLASS_ROWS, weight / (2 * n_classes))
+        share = np.minimum(UNSEEN_CLASS_ROWS / self.rows[:, None], 1 / (2 * n_classes))
+        lent = (sums == 0) * share * weight
         lent -= lent.sum(axis=1, keepdims=True) * sums / weight
         return sums + lent, lent[:, 1:] if isinstance(self.loss, LogisticLoss) else lent
 
@@ -173,7 +187,6 @@ class Objective:
         member = self.train[fits].astype(float)
         arguments = (self.loss, coef, member, self.is_rough)
         loss, gradient = self.totals.of(_slopes, self.basis, member, *arguments)
-        gradient = gradient.reshape(coef.shape)
         if self._targets[1].any():
             lent = self._targets[1][fits][:, :, None] * self.moments.mean[fits, None]
             loss -= np.sum(lent * coef, axis=(1, 2))

@@ -53,6 +53,22 @@ def _triangles(block: Block, level: float) -> dict[int, Triangle]:
     return {cell: Triangle(rows[run]) for cell, run in block.runs}
 
 
+def _solve_each(
+    gram: np.ndarray, right: np.ndarray, lambdas: np.ndarray, least: float
+) -> np.ndarray:
+    """A Cholesky factor for each λ, until an eigenvalue falls below `least`."""
+    size, solutions = len(right), []
+    for lam in lambdas:
+        shifted = gram.copy()
+        shifted.flat[:: size + 1] += lam
+        factor, failed = lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)
+        # Told that the norm is 1, dpocon estimates the smallest eigenvalue.
+        if failed or (lam < least and lapack.dpocon(factor, 1.0)[0] < least):
+            break
+        solutions.append(lapack.dpotrs(factor, right)[0])
+    return np.reshape(solutions, (-1, size))
+
+
 def solve_shifted(
     gram: np.ndarray, right: np.ndarray, lambdas: np.ndarray, worst_condition: float
 ) -> np.ndarray:
@@ -61,20 +77,13 @@ def solve_shifted(
     One reduction to tridiagonal form, a third of the cost of `eigh`, serves every λ.
     """
     size = len(right)
-    least = np.trace(gram) / worst_condition
+    least = np.trace(gram) / worst_condition  # the smallest eigenvalue that is trusted
     if size < 3 or len(lambdas) < 3:
-        solutions = []
-        for lam in lambdas:
-            shifted = gram.copy()
-            shifted.flat[:: size + 1] += lam
-            factor, failed = lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)
-            if failed or (lam < least and lapack.dpocon(factor, 1.0)[0] < least):
-                break
-            solutions.append(lapack.dpotrs(factor, right)[0])
-        return np.reshape(solutions, (-1, size))
+        return _solve_each(gram, right, lambdas, least)
 
     packed, diagonal, beside, tau, _ = lapack.dsytrd(gram.T, lower=True, lwork=32 * size)
     count = len(lambdas)
+    # Drop each λ that leaves an eigenvalue below `least`: less that, the matrix has no factor.
     while count and lambdas[count - 1] <= least:
         if lapack.dpttrf(diagonal + lambdas[count - 1] - least, beside)[2] == 0:
             break
@@ -84,6 +93,7 @@ def solve_shifted(
     reflectors = np.asfortranarray(packed[1:, :-1])
 
     def rotate(rows: np.ndarray, transpose: str) -> np.ndarray:
+        # LAPACK applies the reflectors in blocks if it has the room, which pays for many rows.
         work = 64 * len(rows) + 4160 if len(rows) > 8 else len(rows)
         rows[:, 1:] = lapack.dormqr("L", transpose, reflectors, tau, rows[:, 1:].T, work)[0].T
         return rows
@@ -95,6 +105,22 @@ def solve_shifted(
     systems[2] = rotate(right[None].copy(), "T")
     diagonals, besides, rights = systems.reshape(3, -1)
     return rotate(lapack.dptsv(diagonals, besides[:-1], rights)[2].reshape(count, size), "N")
+
+
+def _solve_uneven(
+    gram: np.ndarray, right: np.ndarray, lambdas: np.ndarray, worst_condition: float
+) -> np.ndarray:
+    """As `solve_shifted`, with a unit diagonal for each λ, so that only collinearity counts."""
+    size, solutions = len(right), []
+    for lam in lambdas:
+        root = np.sqrt(gram.diagonal() + lam)
+        balanced = gram / np.outer(root, root)
+        np.fill_diagonal(balanced, 1.0)
+        solved = _solve_each(balanced, right / root, np.zeros(1), size / worst_condition)
+        if len(solved) == 0:
+            break
+        solutions.append(solved[0] / root)
+    return np.reshape(solutions, (-1, size))
 
 
 def _solve_by_qr(
@@ -142,12 +168,12 @@ class RidgeSolver:
         right -= right[:, :1] * moments.mean
         total_square = member @ np.array(squares) - moments.weight * mean_y**2
         # A term that does not vary gets a row of zeros, and so a coefficient of zero.
-        inverse = moments.varies / moments.penalty_scale
+        inverse = moments.inverse_scale
         right *= inverse
 
         coef = np.zeros((len(train), len(lambdas), size))
         square_error = np.zeros(coef.shape[:2])
-        kept = len(lambdas)
+        kept, solve = len(lambdas), _solve_uneven if moments.is_uneven else solve_shifted
         for fit, cells in enumerate(member):
             own = [gram[:size, :size] for gram, used in zip(grams, cells, strict=True) if used]
             gram = np.multiply.outer(-moments.weight[fit] * moments.mean[fit], moments.mean[fit])
@@ -157,7 +183,7 @@ class RidgeSolver:
             gram *= inverse[fit, :, None]
             idle = np.flatnonzero(~moments.varies[fit])
             gram[idle, idle] = gram.diagonal().max() or 1.0
-            solved = solve_shifted(gram, right[fit], lambdas[:kept], effort.worst_condition)
+            solved = solve(gram, right[fit], lambdas[:kept], effort.worst_condition)
             count = len(solved)
             coef[fit, :count] = solved * inverse[fit]
             explained = np.vecdot(solved, right[fit] + lambdas[:count, None] * solved)

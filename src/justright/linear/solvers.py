@@ -12,11 +12,12 @@ from justright.linear.dual import DualSolver
 from justright.linear.loop import LocalRunner, Loop
 from justright.linear.losses import Loss, SquaredLoss
 from justright.linear.newton import NewtonSolver
-from justright.linear.path import Fits, Path, Solver, by_size, in_step, joined
+from justright.linear.path import Fits, Path, Solver
 from justright.linear.ridge import RidgeSolver
+from justright.linear.walks import as_one, by_size
 
 WIDEST_GRAM, WIDEST_SPARSE_GRAM = 6000, 1000
-# Narrow problems stay primal however few their rows, since only that form can fall back on QR.
+# Narrow problems stay primal however few their rows, since there one pass serves every fit.
 NARROWEST_DUAL = 200
 
 
@@ -67,4 +68,4 @@ class PolynomialSolver:
             yield from solver.paths(replace(fits, train=roles.T))
 
         walks = [walk(fits.train[group]) for group in groups]
-        return (joined(paths, groups) for paths in in_step(walks, self.loop.runner.n_jobs))
+        return as_one(walks, groups, self.loop.runner.n_jobs)

@@ -2,10 +2,11 @@
 
 import os
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
@@ -17,8 +18,6 @@ from justright.errors import InputError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
-_lock = threading.Lock()
-_limits: list[Any] = []
 _worker = threading.local()
 
 
@@ -43,18 +42,30 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """The limit is process-wide, so the first to enter sets it and the last to leave lifts it."""
-    with _lock:
-        _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
-    try:
-        yield
-    finally:
-        with _lock:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
+class _ProcessWide:
+    """A setting that the first thread to enter makes, and the last to leave undoes."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._setting, self._held = setting, ExitStack()
+        self._lock, self._inside = threading.Lock(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._inside == 0:
+                self._held.enter_context(self._setting())
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._inside -= 1
+                if self._inside == 0:
+                    self._held.close()
+
+
+single_threaded_blas = _ProcessWide(lambda: _blas().limit(limits=1))
+no_warnings = _ProcessWide(lambda: warnings.catch_warnings(action="ignore"))
 
 
 def _start_worker() -> None:

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from justright.linear.curvature import Curvature, factorize, solve
+from justright.linear.curvature import Curvature
 from justright.linear.objective import Objective
 from justright.linear.path import Effort, Path
 from justright.linear.secants import Secants
@@ -53,15 +53,17 @@ class Wave:
         self.weight, self.free = objective.moments.weight[self.fit], objective.free[self.fit]
         self.term_penalty = lambdas[self.rung, None] * objective.penalty[self.fit]
         self.penalty = np.tile(self.term_penalty, self.shape[0])
+        # Whether a problem may share its Hessian with the other fits at its λ.
         self.shares = objective.is_tall & objective.has_rows_to_spare[self.fit]
         self.is_whole = curvature is not None and curvature.is_whole
         self.secants = Secants(self.penalty.shape, MEMORY if curvature else WIDE_MEMORY)
         self.factors: dict[int, list[np.ndarray]] = {}
-        if curvature is not None:
-            self._factorize(self.everything)
+        self._factorize(self.everything)
         # The next step, how much of it to take, and the fall in cost that all of it promises.
         self.step = np.zeros_like(self.penalty)
         self.length, self.fall = np.ones(len(self.fit)), np.zeros(len(self.fit))
+        self.last_fall = np.zeros(len(self.fit))  # what the step before it promised
+        self.is_exact = np.zeros(len(self.fit), dtype=bool)  # it has been given float64 Hessians
 
     def remember_stride(self, move: np.ndarray, change: np.ndarray) -> None:
         """The path goes on much as it came, so its last stride tells the curvature that matters."""
@@ -69,38 +71,42 @@ class Wave:
         self.secants.remember(self.everything, move, change[self.fit] + self.penalty * move)
 
     def solve(self, effort: Effort) -> Path:
-        tolerance, most_steps = effort.tolerance, effort.max_iter
-        if not self.is_whole:
-            tolerance = max(tolerance, effort.slow_tolerance)
-        if self.curvature is None:
-            # A diagonal understates the fall that is left, and takes many more steps.
-            tolerance, most_steps = tolerance / 100, 10 * most_steps
+        tolerance, most_steps = self._limits(effort)
         active = advanced = self.everything
-        converged, exact = np.zeros((2, len(active)), dtype=bool)
-        last_fall = np.zeros(len(active))
+        converged = np.zeros(len(active), dtype=bool)
         for iteration in range(1, most_steps + 1):
             coef = self.points.coef
             cost = self.points.loss + 0.5 * np.vecdot(self.penalty * coef, coef)
-            goal = tolerance * np.maximum(np.abs(cost), 1e-3 * self.weight)
             if len(advanced):
+                # The floor gives separable classes, whose cost tends to zero, a goal to reach.
+                goal = tolerance * np.maximum(np.abs(cost), 1e-3 * self.weight)
                 self._plan_steps(advanced)
-                shrink = np.ones(len(advanced))
                 if iteration > 1:
-                    stale = self._stale(advanced, last_fall, goal * self._trust(), cost)
-                    if iteration >= PATIENCE and self.is_whole:
-                        stale = np.union1d(stale, advanced[~exact[advanced]])
-                        exact[stale] = True
-                    self._refresh(stale, exact[stale])
-                    # The step itself will shrink what is left, about as the last one did.
-                    shrink = np.minimum(5 * self.fall[advanced] / last_fall[advanced] + 1e-3, 1.0)
-                goal *= self._trust()
-                converged[advanced] = shrink * self.fall[advanced] <= goal[advanced]
-                last_fall[advanced] = self.fall[advanced]
+                    self._renew_hessians(advanced, goal, cost, iteration >= PATIENCE)
+                left = self._fall_left(advanced) if iteration > 1 else self.fall[advanced]
+                converged[advanced] = left <= (goal * self._trust())[advanced]
+                self.last_fall[advanced] = self.fall[advanced]
+            # A problem whose step has shrunk to nothing is given up, unconverged.
             active = active[~converged[active] & (self.length[active] > 1e-12)]
             if len(active) == 0:
                 break
             advanced = self._try_steps(active, cost[active])
         return self._path(converged, iteration)
+
+    def _limits(self, effort: Effort) -> tuple[float, int]:
+        """The tolerance, and the most steps."""
+        if self.is_whole:
+            return effort.tolerance, effort.max_iter
+        tolerance = max(effort.tolerance, effort.slow_tolerance)
+        if self.curvature is None:
+            # A diagonal understates the fall that is left, and takes many more steps.
+            return tolerance / 100, 10 * effort.max_iter
+        return tolerance, effort.max_iter
+
+    def _fall_left(self, which: np.ndarray) -> np.ndarray:
+        """After the planned step, which will shrink it about as the last one did."""
+        fall = self.fall[which]
+        return fall * np.minimum(5 * fall / self.last_fall[which] + 1e-3, 1.0)
 
     def _trust(self) -> np.ndarray | float:
         """Curvature fades with the loss, so a Hessian from a higher loss understates the fall."""
@@ -157,7 +163,7 @@ class Wave:
         gradient = self._projected(which, gradient.reshape(-1, *self.shape))
         if self.curvature is not None:
             factors = map(self.factors.__getitem__, which.tolist())
-            step = np.array(list(map(solve, factors, gradient.reshape(len(which), -1))), float)
+            step = self.curvature.solve(factors, gradient.reshape(len(which), -1))
         else:
             # The diagonal of the Hessian in centred terms, which part from the intercept.
             moments, fits = self.objective.moments, self.fit[which]
@@ -176,14 +182,21 @@ class Wave:
             values *= self.free[which, None]
         return values
 
-    def _stale(
-        self, which: np.ndarray, last_fall: np.ndarray, goal: np.ndarray, cost: np.ndarray
-    ) -> np.ndarray:
+    def _renew_hessians(
+        self, which: np.ndarray, goal: np.ndarray, cost: np.ndarray, is_late: bool
+    ) -> None:
+        stale = self._stale(which, goal * self._trust(), cost)
+        if is_late and self.is_whole:
+            stale = np.union1d(stale, which[~self.is_exact[which]])
+            self.is_exact[stale] = True
+        self._refresh(stale)
+
+    def _stale(self, which: np.ndarray, goal: np.ndarray, cost: np.ndarray) -> np.ndarray:
         """The problems for which a new Hessian would cost less than the passes that it saves."""
         if self.curvature is None:
             return which[:0]
         fall, rung, shares = self.fall[which], self.rung[which], self.shares[which]
-        pace = np.minimum(fall / last_fall[which] + 1e-300, 0.9)
+        pace = np.minimum(fall / self.last_fall[which] + 1e-300, 0.9)
         passes_left = (np.log(goal[which]) - np.log(fall)) / np.log(pace)
         sharing = np.where(shares, np.bincount(rung, shares)[rung], 1)
         # Blocks alone converge slowly however new they are, so they are renewed less readily.
@@ -191,13 +204,14 @@ class Wave:
         has_moved = self.points.moved[which] ** 2 > far * np.abs(cost[which])
         stale = (passes_left > 3 + self.curvature.cost_in_passes / sharing) & has_moved
         if stale.any():
+            # A shared Hessian is renewed for all of its fits at once.
             stale |= shares & (np.bincount(rung, stale & shares)[rung] > 0)
         return which[stale]
 
-    def _refresh(self, which: np.ndarray, exact: np.ndarray) -> None:
+    def _refresh(self, which: np.ndarray) -> None:
         if self.curvature is None or len(which) == 0:
             return
-        coef = self.points.coef[which].reshape(-1, *self.shape)
+        coef, exact = self.points.coef[which].reshape(-1, *self.shape), self.is_exact[which]
         groups = np.where(self.shares[which] & ~exact, self.rung[which], -1)
         train = self.objective.train[self.fit[which]]
         hessians = self.curvature.measure(coef, train, groups, bool(exact.any()))
@@ -212,6 +226,8 @@ class Wave:
         self._plan_steps(which)
 
     def _factorize(self, which: np.ndarray) -> None:
-        penalty = self.objective.pinned(self.fit, self.term_penalty)
+        if self.curvature is None:
+            return
+        hessians, penalty = self.points.hessians, self.objective.pinned(self.fit, self.term_penalty)
         for problem in which.tolist():
-            self.factors[problem] = factorize(self.points.hessians[problem], penalty[problem])
+            self.factors[problem] = self.curvature.factorize(hessians[problem], penalty[problem])
