@@ -214,9 +214,13 @@ class Study:
         if self.variance_on_half is None:
             return overlapping or gap
         spread = self.variance_on_half.towards(overlapping)
+        if not is_parametric(self.subject.estimator) or spread.at(gap.rows) <= gap.value:
+            return spread
         # With few rows for each term, fits on part of them scatter far more than a fold's does.
-        wild = spread.at(gap.rows) > gap.value > CROWDED * self.trial.cv.value
-        return gap if wild and is_parametric(self.subject.estimator) else spread
+        is_crowded = gap.value > CROWDED * self.trial.cv.value
+        # Such a model's variance falls with the rows, so that of half of them is too high.
+        is_of_half = spread is self.variance_on_half
+        return gap if is_crowded or is_of_half else spread
 
     @cached_property
     def fall(self) -> float:
