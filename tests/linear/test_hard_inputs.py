@@ -5,6 +5,7 @@ import pytest
 from scipy import linalg, sparse
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
@@ -102,3 +103,17 @@ def test_a_tiny_raw_column_is_held_still_without_a_warning():
     model = jr.PolynomialClassifier(lam=1.0, standardize=False).fit(X, y)
     exact = LogisticRegression(solver="newton-cg", tol=1e-10).fit(X[:, 1:], y)
     np.testing.assert_allclose(model.predict_proba(X), exact.predict_proba(X[:, 1:]), atol=1e-6)
+
+
+@pytest.mark.parametrize(("rows", "columns", "classes"), [(60, 40, 3), (150, 400, 5)])
+def test_separable_classes_converge_in_folds_at_a_small_lambda(rows, columns, classes):
+    X, y = table(rows, columns, classes)
+    found = jr.select(X, y, degrees=1, lambdas=[1e-4], cv=KFold(3), test_size=0)
+    assert not [note for note in found.notes if "converge" in note]
+    losses = []
+    for train, valid in KFold(3).split(X):
+        scaled = StandardScaler().fit(X[train]).transform(X)
+        exact = LogisticRegression(C=1e4, solver="newton-cg", tol=1e-12)
+        exact.fit(scaled[train], y[train])
+        losses.append(log_loss(y[valid], exact.predict_proba(scaled[valid]), labels=range(classes)))
+    assert found.cv_loss.value == pytest.approx(np.mean(losses), rel=5e-3)

@@ -4,7 +4,7 @@ A Hessian costs many gradients, so it is kept for as long as it serves, and L-BF
 for its age. With a diagonal in its place, the same iteration serves tables too wide for one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,8 @@ from justright.linear.secants import Secants
 MEMORY, WIDE_MEMORY = 20, 3
 # From this iteration on, a problem gets Hessians of its own, in float64.
 PATIENCE = 14
+# The square of float32's error in a row's softmax slope, with room to spare.
+SLOPE_NOISE = 1e-12
 # At λ = 0, a standardized step this long that no longer lowers the cost means separable classes.
 RUNAWAY_STEP = 0.05
 
@@ -75,11 +77,13 @@ class Wave:
         active = advanced = self.everything
         converged = np.zeros(len(active), dtype=bool)
         for iteration in range(1, most_steps + 1):
-            coef = self.points.coef
-            cost = self.points.loss + 0.5 * np.vecdot(self.penalty * coef, coef)
+            cost = self._cost()
             if len(advanced):
                 # The floor gives separable classes, whose cost tends to zero, a goal to reach.
                 goal = tolerance * np.maximum(np.abs(cost), 1e-3 * self.weight)
+                if iteration >= PATIENCE and self._is_lost_in_noise(advanced, goal):
+                    self._leave_float32(advanced)
+                    cost = self._cost()
                 self._plan_steps(advanced)
                 if iteration > 1:
                     self._renew_hessians(advanced, goal, cost, iteration >= PATIENCE)
@@ -102,6 +106,31 @@ class Wave:
             # A diagonal understates the fall that is left, and takes many more steps.
             return tolerance / 100, 10 * effort.max_iter
         return tolerance, effort.max_iter
+
+    def _cost(self) -> np.ndarray:
+        coef = self.points.coef
+        return self.points.loss + 0.5 * np.vecdot(self.penalty * coef, coef)
+
+    def _is_lost_in_noise(self, which: np.ndarray, goal: np.ndarray) -> bool:
+        """Whether rounding alone promises a fall above the goal, so that it is never met.
+
+        The slope p − 1 of a sure softmax has few digits. Where classes are separated only λ bends
+        the cost, and an error e in the gradient looks like a fall of e² / λ.
+        """
+        if not self.objective.is_rough or self.shape[0] == 1:
+            return False
+        noise = SLOPE_NOISE * self.objective.row_weight * self.weight[which]
+        spread = self.objective.moments.spread[self.fit[which], 1:]
+        bend = (self.term_penalty[which, 1:] / spread**2).min(axis=1)
+        return bool((noise > bend * goal[which]).any())
+
+    def _leave_float32(self, which: np.ndarray) -> None:
+        self.objective, points = replace(self.objective, may_be_rough=False), self.points
+        points.loss, gradient = self.objective.unpenalized(
+            self.fit, points.coef.reshape(-1, *self.shape)
+        )
+        points.gradient = gradient.reshape(points.coef.shape)
+        self.secants.forget(which)
 
     def _fall_left(self, which: np.ndarray) -> np.ndarray:
         """After the planned step, which will shrink it about as the last one did."""
