@@ -219,3 +219,14 @@ def test_without_time_there_is_still_a_verdict_and_a_note(curved):
     d = jr.diagnose(*curved(), model=LinearRegression(), time_budget=1e-6, **QUICKLY)
     assert d.verdict == "high_bias"
     assert any("time_budget" in note for note in d.notes)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_outlying_rows_do_not_give_a_line_more_variance_than_its_gap(seed):
+    # For least squares the gap between the losses is about twice the variance.
+    rng = np.random.default_rng(seed)
+    X = rng.lognormal(size=(2000, 3))
+    y = np.log(X).sum(axis=1) + 0.3 * rng.normal(size=2000)
+    options = {"model": LinearRegression(), "n_jobs": 1}
+    curve, parts = jr.learning_curve(X, y, **options), jr.decompose(X, y, baseline=0.09, **options)
+    assert parts.variance.value <= curve.cv_losses[-1] - curve.train_losses[-1]
