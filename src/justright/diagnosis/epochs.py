@@ -1,6 +1,5 @@
 """A neural network's losses, epoch by epoch."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -13,7 +12,7 @@ from justright.evaluation.fitting import fresh, innermost, weight_argument
 from justright.evaluation.layers import layers
 from justright.evaluation.refit import Data
 from justright.evaluation.subject import Refitted
-from justright.linear.threads import single_threaded_blas
+from justright.linear.threads import no_warnings, single_threaded_blas
 from justright.progress import announce
 from justright.table.sampling import thinned
 
@@ -64,7 +63,7 @@ def epoch_losses(subject: Refitted) -> np.ndarray:
     scored = thinned(train, SCORED_ROWS), thinned(valid, SCORED_ROWS)
     losses: list[list[float]] = []
     # A network that diverges raises ValueError, and its curve ends there.
-    with warnings.catch_warnings(action="ignore"), single_threaded_blas(), suppress(ValueError):
+    with no_warnings(), single_threaded_blas(), suppress(ValueError):
         for epoch, fitted in enumerate(islice(_epochs(model, data, train, problem.seed), count)):
             announce("Following the epochs", epoch, count)
             found = data.predict(fitted, np.concatenate(scored), len(train))

@@ -1,6 +1,5 @@
 """The learning rows as they look at some point inside a user's model."""
 
-import warnings
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -17,6 +16,7 @@ from justright.evaluation.fitting import fresh
 from justright.evaluation.layers import layers, transformers
 from justright.evaluation.refit import Data
 from justright.evaluation.subject import Refitted
+from justright.linear.threads import no_warnings
 from justright.table.rows import as_table, column_names
 
 
@@ -47,7 +47,7 @@ class Inputs:
         names = problem.preparation.names if subject.on_matrix else None
         steps = [step for step in (subject.front, *steps) if hasattr(step, "transform")]
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with no_warnings():
                 if steps:
                     reader = fresh(make_pipeline(*steps), problem.seed)
                     table, names = reader.fit_transform(table, y), _names_out(reader)

@@ -1,6 +1,5 @@
 """The numbers behind the pictures of a fit, worked out from a diagnosis's showcase."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ from sklearn.base import clone
 
 from justright.diagnosis.results import Contrast, Showcase
 from justright.evaluation.estimate import Z90
+from justright.linear.threads import no_warnings
 from justright.table.rows import column_names, column_values, table_like, take_rows
 
 _MOST_FITTED = 1000  # rows
@@ -142,7 +142,7 @@ def _shaped_like(X: Any, features: list[str], points: np.ndarray) -> Any:
 def _predict(estimator: Any, X: Any, y: np.ndarray, queries: Any, showcase: Showcase) -> np.ndarray:
     """Values, or a column of probabilities for each of the showcase's classes."""
     # Badly set models are the point here, so their complaints are no news.
-    with warnings.catch_warnings(action="ignore"):
+    with no_warnings():
         if showcase.classes is None:
             return np.ravel(clone(estimator).fit(X, y).predict(queries))
         model = clone(estimator).fit(X, showcase.classes[y])

@@ -1,6 +1,5 @@
 """Sensible models by name, for `model="forest"` and the like."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from justright.errors import InputError
 from justright.evaluation.problem import Problem
+from justright.linear.threads import no_warnings
 from justright.model_names import MODEL_NAMES
 
 
@@ -26,7 +26,7 @@ class CalibrationFolds(BaseEstimator):
         from sklearn.model_selection import StratifiedKFold
 
         _, first, counts = np.unique(y, return_index=True, return_counts=True)
-        with warnings.catch_warnings(action="ignore"):
+        with no_warnings():
             folds = list(StratifiedKFold(self.get_n_splits()).split(X, y))
         return ((np.union1d(train, first[counts == 1]), valid) for train, valid in folds)
 
