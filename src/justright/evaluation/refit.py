@@ -184,7 +184,7 @@ def run(
     """Make the fits that these entrants still lack, on all folds or some."""
     work = [(key, e, task) for e in entrants for key, task in e.tasks(folds).items()]
     # Fold by fold, so that all have been compared on something when time runs out.
-    work.sort(key=lambda item: item[0][0])
+    work.sort(key=lambda item: (item[0][0], -item[0][1]))
     announce(stage, 0, len(work))
     outcomes = workers.run([task for _, _, task in work], deadline)
     for done, ((key, entrant, _), outcome) in enumerate(zip(work, outcomes, strict=True), 1):

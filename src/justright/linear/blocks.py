@@ -163,7 +163,8 @@ class Pass:
         if not on_host:
             most = min(GPU_BLOCK_TERMS // (size + 4 * scores), 2**20)
             return most, most / 8
-        # Threads take turns at the interpreter between calls, so many of them need longer calls.
-        stretch = min(max(self.threads // 2, 1), 8)
+        # Threads take turns at the interpreter between calls, so the more there are, the longer
+        # the calls must be.
+        stretch = 1 if self.threads == 1 else min(max(self.threads // 2, 2), 8)
         most = min(max(CPU_BLOCK_TERMS // size, 1024), 4096, 2**21 // scores + 64) * stretch
         return most, min(most / 2, max(100_000 / (size + 2 * scores), 100))

@@ -17,6 +17,9 @@ from justright.linear.objective import MANY_CLASSES, Totals
 # With many classes, a row is left out of the blocks of those that bend its loss less than this
 # share of what the strongest does.
 NEGLIGIBLE_BEND = 0.02
+# From this width on, float32 factors and two triangular solves beat float64 and LAPACK's potrs.
+WIDE_FACTOR = 90
+Factors = list[np.ndarray]  # Cholesky factors of a Hessian's blocks
 
 
 def _of_each_class(terms: Array, roots: Array) -> Array:
@@ -150,27 +153,28 @@ class Curvature:
             for point, cells in zip(group, train, strict=True)
         ]
 
-    def factorize(self, hessian: np.ndarray, penalty: np.ndarray) -> list[np.ndarray]:
-        """Cholesky factors of the Hessian's blocks with `penalty` (n_terms,) on the diagonal."""
+    def factorize(self, hessians: list[np.ndarray], penalties: np.ndarray) -> list[Factors]:
+        """Each Hessian's factors, with its own penalty (n_terms,) on the diagonal."""
         # A penalty past float32 becomes infinite, which rightly holds its coefficient still.
         with np.errstate(over="ignore"):
-            return _factorize(hessian, penalty / self.row_weight)
+            return list(map(_factorize, hessians, penalties / self.row_weight))
 
-    def solve(self, factors: Iterable[list[np.ndarray]], gradients: np.ndarray) -> np.ndarray:
+    def solve(self, factors: Iterable[Factors], gradients: np.ndarray) -> np.ndarray:
         """Each inverse Hessian times its own flat gradient."""
         return np.array(list(map(_solve, factors, gradients / self.row_weight)), float)
 
 
-def _factorize(hessian: np.ndarray, penalty: np.ndarray) -> list[np.ndarray]:
+def _factorize(hessian: np.ndarray, penalty: np.ndarray) -> Factors:
     width, is_single = hessian.shape[1], hessian.dtype == np.float32
     penalty = penalty if width == len(penalty) else np.tile(penalty, width // len(penalty))
-    potrf = lapack.spotrf if is_single else lapack.dpotrf
+    stays_single = is_single and width >= WIDE_FACTOR
+    potrf, dtype = (lapack.spotrf, np.float32) if stays_single else (lapack.dpotrf, np.float64)
     factors = []
     for part in hessian:
         # The smallest ridge that outweighs rounding makes a singular Hessian solvable.
         ridge = 3e-7 if is_single else 1e-14
         while True:
-            shifted = part.copy()
+            shifted = part.astype(dtype)
             diagonal = shifted.ravel()[:: width + 1]
             diagonal *= 1 + ridge
             diagonal += penalty
@@ -183,12 +187,13 @@ def _factorize(hessian: np.ndarray, penalty: np.ndarray) -> list[np.ndarray]:
 
 
 def _solve_block(factor: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-    # For one vector, two triangular solves are up to five times quicker than LAPACK's potrs.
+    if len(factor) < WIDE_FACTOR:
+        return lapack.dpotrs(factor, gradient, 1)[0]
     trsv = blas.strsv if factor.dtype == np.float32 else blas.dtrsv
     return trsv(factor, trsv(factor, gradient, lower=1), lower=1, trans=1, overwrite_x=1)
 
 
-def _solve(factors: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
+def _solve(factors: Factors, gradient: np.ndarray) -> np.ndarray:
     if len(factors) == 1:
         return _solve_block(factors[0], gradient)
     return np.concatenate(list(map(_solve_block, factors, gradient.reshape(len(factors), -1))))

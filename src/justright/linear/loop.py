@@ -74,7 +74,7 @@ class LocalRunner:
 
     def run(self, function: Callable[..., Any], job: Pass, parts: list[Any]) -> Iterator[Any]:
         threads = self.n_jobs if self.xp is np else 1
-        job = replace(job, threads=threads) if threads > 2 else job
+        job = replace(job, threads=threads) if min(threads, len(parts)) > 1 else job
         with single_threaded_blas():
             yield from thread_map(lambda load: load().total(function, job), parts, threads)
 

@@ -85,8 +85,8 @@ def _within_reach(
     def is_far(at: int) -> bool:
         penalty = lambdas[at] * objective.penalty[0]
         gradient = points.gradient[0] + (penalty * coef).ravel()
-        factors = curvature.factorize(points.hessians[0], objective.pinned(0, penalty))
-        (step,) = curvature.solve([factors], gradient[None])
+        factors = curvature.factorize(points.hessians[:1], objective.pinned(0, penalty)[None])
+        (step,) = curvature.solve(factors, gradient[None])
         return bool(gradient @ step > reach * points.loss[0])
 
     if not is_far(len(lambdas) - 1):

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from justright.linear.curvature import Curvature
+from justright.linear.curvature import Curvature, Factors
 from justright.linear.objective import Objective
 from justright.linear.path import Effort, Path
 from justright.linear.secants import Secants
@@ -59,7 +59,7 @@ class Wave:
         self.shares = objective.is_tall & objective.has_rows_to_spare[self.fit]
         self.is_whole = curvature is not None and curvature.is_whole
         self.secants = Secants(self.penalty.shape, MEMORY if curvature else WIDE_MEMORY)
-        self.factors: dict[int, list[np.ndarray]] = {}
+        self.factors: dict[int, Factors] = {}
         self._factorize(self.everything)
         # The next step, how much of it to take, and the fall in cost that all of it promises.
         self.step = np.zeros_like(self.penalty)
@@ -257,6 +257,7 @@ class Wave:
     def _factorize(self, which: np.ndarray) -> None:
         if self.curvature is None:
             return
-        hessians, penalty = self.points.hessians, self.objective.pinned(self.fit, self.term_penalty)
-        for problem in which.tolist():
-            self.factors[problem] = self.curvature.factorize(hessians[problem], penalty[problem])
+        hessians = [self.points.hessians[problem] for problem in which]
+        penalties = self.objective.pinned(self.fit[which], self.term_penalty[which])
+        factors = self.curvature.factorize(hessians, penalties)
+        self.factors.update(zip(which.tolist(), factors, strict=True))
