@@ -20,7 +20,7 @@ from justright.linear.threads import no_warnings, single_threaded_blas, thread_m
 # the interpreter are given as long before processes take over.
 STARTING_SECONDS = 2.0
 # Threads that are idle for less than this share of their time are left to it: they copy no data.
-TOLERATED_IDLENESS = 0.15
+TOLERATED_IDLENESS = 0.33
 
 
 def _processes_are_running() -> bool:
