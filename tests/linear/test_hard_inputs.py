@@ -117,3 +117,22 @@ def test_separable_classes_converge_in_folds_at_a_small_lambda(rows, columns, cl
         exact.fit(scaled[train], y[train])
         losses.append(log_loss(y[valid], exact.predict_proba(scaled[valid]), labels=range(classes)))
     assert found.cv_loss.value == pytest.approx(np.mean(losses), rel=5e-3)
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize(("columns", "classes"), [(300, 0), (1200, 0), (1200, 2)])
+def test_an_offset_in_a_sparse_column_changes_nothing(columns, classes, standardize, tmp_path):
+    X, y = table(200, columns, classes, density=0.03)
+    far = X.copy()
+    far[:, 0] += 1e8
+    kind = jr.PolynomialClassifier if classes else jr.PolynomialRegressor
+    near, model = (kind(lam=5.0, standardize=standardize) for _ in range(2))
+    X, far = sparse.csr_array(X), sparse.csr_array(far)
+    np.testing.assert_allclose(model.fit(far, y).coef_, near.fit(X, y).coef_, atol=1e-6)
+    moved = 0 if standardize else 1e8 * model.coef_[..., 0]
+    np.testing.assert_allclose(model.intercept_ + moved, near.intercept_, atol=1e-5)
+    jr.save(model, tmp_path / "model.json")
+    found = jr.load(tmp_path / "model.json").predict(far)
+    np.testing.assert_allclose(found, near.predict(X), atol=1e-5)
+    curves = [jr.learning_curve(each, y, model=model, cv=KFold(3)) for each in (far, X)]
+    np.testing.assert_allclose(curves[0].cv_losses, curves[1].cv_losses, rtol=1e-3)

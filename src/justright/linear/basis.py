@@ -108,14 +108,7 @@ class Basis:
         """Columns (p, m) to terms (size, m). Each term is a row, so each product is contiguous."""
         columns = self.columns
         if columns.stays_sparse:
-            rows = sparse.csr_array(x.T)
-            starts = rows.indptr[:-1]
-            data, columns_of = (
-                np.insert(rows.data, starts, 1),
-                np.insert(rows.indices + 1, starts, 0),
-            )
-            pointers = rows.indptr + np.arange(len(rows.indptr), dtype=rows.indptr.dtype)
-            return sparse.csc_array((data, columns_of, pointers), shape=(self.size, x.shape[1]))
+            return self._expand_sparse(sparse.csr_array(x.T))
         x = dense(x)
         xp = namespace(x)
         shape = (self.size, x.shape[1])
@@ -131,6 +124,21 @@ class Basis:
             terms -= xp.asarray(self.shift[: self.size, None])
             terms /= xp.asarray(self.spread[: self.size, None])
         return terms
+
+    @cached_property
+    def sparse_offset(self) -> np.ndarray:
+        """What is taken from each column of a table that stays sparse: zero, for nearly all."""
+        return self.columns.origin + (0.0 if self.shift is None else self.shift[1:])
+
+    def _expand_sparse(self, rows: Array) -> Array:
+        count = rows.shape[0]
+        if self.sparse_offset.any():
+            offsets = sparse.csr_array(self.sparse_offset[None])
+            rows = rows - offsets[np.zeros(count, dtype=int)]
+        starts = rows.indptr[:-1]
+        data, terms = np.insert(rows.data, starts, 1), np.insert(rows.indices + 1, starts, 0)
+        pointers = rows.indptr + np.arange(count + 1, dtype=rows.indptr.dtype)
+        return sparse.csc_array((data, terms, pointers), shape=(self.size, count))
 
     def _multiply(self, z: Array, terms: Array) -> None:
         xp, columns = namespace(z), self.columns

@@ -18,12 +18,21 @@ MOST_CROSSINGS, RAREST_CROSSED = 250, 0.05
 def rough_columns(sample: Array) -> Columns:
     """Centred near the data, so that sums lose no digits to a large offset. Enough for degree 1."""
     if _stays_sparse(sample):
-        return replace(Columns.as_given(sample.shape[1]), stays_sparse=True)
+        return _sparse_columns(sample)
     return _centred(_by_column(sample))[0]
 
 
 def _stays_sparse(sample: Array) -> bool:
     return sparse.issparse(sample) and sample.shape[1] > WIDEST_DENSIFIED
+
+
+def _sparse_columns(sample: Array) -> Columns:
+    """Centring would fill a column in, so only one that is full and far from zero is centred."""
+    head, origin = sample[:50], np.zeros(sample.shape[1])
+    full = np.flatnonzero(np.bincount(head.indices) >= head.shape[0])
+    values = dense(head[:, full])
+    origin[full] = values[0] * (np.ptp(values, axis=0) < 1e-3 * np.abs(values[0]))
+    return replace(Columns.as_given(len(origin)), origin=origin, stays_sparse=True)
 
 
 def _centred(values: np.ndarray) -> tuple[Columns, np.ndarray, np.ndarray]:
@@ -92,7 +101,7 @@ def make_basis(columns: Columns, kind: str, degree: int, raw_sample: Array | Non
     raw = replace(columns, origin=np.zeros(width), scale=np.ones(width))
     basis = Basis(raw, kind, degree).checked()
     if columns.stays_sparse:
-        return replace(basis, shift=np.zeros(basis.size), spread=np.ones(basis.size))
+        return replace(basis, shift=np.append(0.0, columns.origin), spread=np.ones(basis.size))
     terms = basis.expand(raw_sample[:: max(raw_sample.shape[0] // 1000, 1)].T)
     constant = np.ptp(terms, axis=1) == 0
     shift = np.where(constant, terms[:, 0], terms.mean(axis=1))

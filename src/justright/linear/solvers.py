@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from justright.linear.basis import Basis
+from justright.linear.basis import Basis, Columns
 from justright.linear.conjugate import ConjugateSolver
 from justright.linear.dual import DualSolver
 from justright.linear.loop import LocalRunner, Loop
@@ -56,7 +56,9 @@ class PolynomialSolver:
     def _size_by_size(self, fits: Fits, groups: list[np.ndarray]) -> Iterator[Path]:
         """A sparse pass takes every fit over every row, so small fits get tables of their own."""
         terms, labels = self.loop.gathered(self.basis, self.cells)
-        X = terms[:, 1:]
+        # The terms have had their offsets taken off already.
+        X, columns = terms[:, 1:], replace(Columns.as_given(self.loop.width), stays_sparse=True)
+        basis = replace(self.basis, columns=columns, shift=None)
 
         def walk(train: np.ndarray) -> Iterator[Path]:
             rows = np.flatnonzero(train.max(axis=0)[labels.cell])
@@ -64,7 +66,7 @@ class PolynomialSolver:
             roles, merged = np.unique(train.T, axis=0, return_inverse=True)
             own = replace(labels, cell=merged[labels.cell]).at(rows)
             loop = Loop.over(X[rows], own, len(roles), LocalRunner())
-            solver = _primal(self.loss, loop, self.basis, roles.max(axis=1))
+            solver = _primal(self.loss, loop, basis, roles.max(axis=1))
             yield from solver.paths(replace(fits, train=roles.T))
 
         walks = [walk(fits.train[group]) for group in groups]
