@@ -107,7 +107,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_tables_option(parser)
     parser.add_argument("--process", action="store_true", help="time the command line instead")
-    parser.add_argument("--patience", type=int, default=60, help="seconds for the script")
+    parser.add_argument("--patience", type=int, default=120, help="seconds for the script")
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore"):
         if options.process:
