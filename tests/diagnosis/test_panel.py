@@ -57,3 +57,15 @@ def test_losses_from_some_folds_can_be_read_beside_the_validation_loss():
     left = d.improvement.cv_loss.value / d.cv_loss.value
     # The gain is for all the rows, so it is a little larger. The hard fold alone would exceed 1.
     assert 1 - d.next_step.gain.value <= left < 0.7
+
+
+@pytest.mark.parametrize("baseline", [None, 1.0])
+def test_worker_processes_give_the_same_diagnosis_as_one_thread(monkeypatch, baseline):
+    monkeypatch.setattr("justright.evaluation.workers._processes_are_running", lambda: True)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3))
+    y = np.sign(X[:, 0]) + X[:, 1] + rng.normal(size=300)
+    alone, shared = (jr.diagnose(X, y, baseline=baseline, n_jobs=count) for count in (1, 2))
+    assert shared.floor.value == pytest.approx(alone.floor.value)
+    gains = [{each.kind: each.gain.value for each in found.remedies} for found in (shared, alone)]
+    assert gains[0] == pytest.approx(gains[1])

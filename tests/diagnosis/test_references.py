@@ -24,9 +24,8 @@ from justright.diagnosis.references import (
     StepwiseClassifier,
     StepwiseRegressor,
     blend_weights,
-    column_ranking,
+    rank_columns,
     reference_models,
-    useful_columns,
 )
 from justright.diagnosis.references.covariance import Covariance, inverse_factor, likelihood_slope
 from justright.diagnosis.references.kernel import solve_exactly, solve_on_centers
@@ -243,8 +242,8 @@ def test_any_small_table_gives_finite_predictions(seed, n_rows, n_columns, level
             chances = clone(model).fit(X, y, weights).predict_proba(X + 0.5)
             assert chances.min() > 0
             np.testing.assert_allclose(chances.sum(axis=1), 1)
-        assert sorted(column_ranking(X, y, 4, weights)) == list(range(n_columns))
-        assert useful_columns(X, y, 0, weights).any()
+        assert sorted(rank_columns(X, y, 4, weights)[0]) == list(range(n_columns))
+        assert 0 <= rank_columns(X, y, 0, weights)[1] <= n_columns
 
 
 def test_wide_sparse_input(rng):
@@ -254,7 +253,7 @@ def test_wide_sparse_input(rng):
     y = words.any(axis=1)
     for reference in reference_models("classification", 600, X.shape[1], 2, True, 0):
         assert reference.estimator.fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.95
-    assert set(column_ranking(X, y, 2)[:2]) == {20_000, 20_001}
+    assert set(rank_columns(X, y, 2)[0][:2]) == {20_000, 20_001}
 
 
 @pytest.mark.parametrize("n_rows", [20, 3000, 13_000])
@@ -333,19 +332,18 @@ def test_useful_columns_finds_lines_curves_and_products(rng, n_classes):
     y = 2 * X[:, 40] + X[:, 7] ** 2 + 1.5 * X[:, 12] * X[:, 31] + rng.normal(size=1500)
     if n_classes:
         y = np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
-    found = set(np.flatnonzero(useful_columns(X, y, n_classes)))
+    ranking, n_useful = rank_columns(X, y, n_classes)
+    found = set(ranking[:n_useful])
     assert found >= {7, 12, 31, 40}
     assert len(found) <= 6
-    ranking = column_ranking(X, y, n_classes)
     assert ranking[0] == 40
     assert set(ranking[:4]) == {7, 12, 31, 40}
 
 
 def test_useful_columns_keeps_few_of_pure_noise(rng):
     tables = rng.normal(size=(10, 300, 40))
-    counts = [useful_columns(X, rng.normal(size=300), 0).sum() for X in tables]
-    assert min(counts) == 1
-    assert np.mean(counts) < 2
+    counts = [rank_columns(X, rng.normal(size=300), 0)[1] for X in tables]
+    assert np.mean(counts) < 1
 
 
 @given(

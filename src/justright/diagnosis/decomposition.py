@@ -11,10 +11,9 @@ from justright.diagnosis.attempts import AGAINST_BIAS, AGAINST_VARIANCE
 from justright.diagnosis.budget import Budget
 from justright.diagnosis.gains import comparable
 from justright.diagnosis.notes import study_notes
-from justright.diagnosis.panel import most_fall
 from justright.diagnosis.remedies import Finding
 from justright.diagnosis.results import Decomposition
-from justright.diagnosis.spread import HALVES
+from justright.diagnosis.spread import HALVES, most_fall
 from justright.diagnosis.study import Study
 from justright.errors import InputError
 from justright.evaluation.estimate import Estimate
@@ -65,13 +64,13 @@ def _floor(study: Study, variance: float, findings: Sequence[Finding]) -> Floor:
     loss, halves = study.trial.cv.value, [study.on_span(span) for span in HALVES]
     removable = min(variance, most_fall(halves, study.on_span(WHOLE)), MOST_OWN_VARIANCE * loss)
     floors = [Floor(loss - removable, 0.0, "the model itself, without its variance")]
-    panel = study.panel
+    panel, own_variance = study.panel, study.allowance.measure() if study.allowance else 0.0
     if panel is not None and comparable(panel.trial, base := study.base_for(study.problem.sample)):
         weights = base.weights * (panel.trial.weights > 0)
         lead, error = mean_and_error(base.losses - panel.trial.losses, weights)
         scale = study.scale_to_all(panel.trial, study.problem.sample)
         lead, error = lead * scale, error * scale
-        allowance = min(panel.own_variance(study.budget), MOST_OWN_VARIANCE * (loss - lead))
+        allowance = min(own_variance, MOST_OWN_VARIANCE * (loss - lead))
         found = Floor(loss - lead - allowance, float(np.hypot(error, allowance / 2)), panel.name)
         # References that are far ahead know the floor better than the model's own spread does.
         floors = [found] if lead > min(variance, loss) / 2 else [*floors, found]

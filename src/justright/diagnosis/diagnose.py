@@ -16,6 +16,7 @@ from justright.diagnosis.notes import study_notes
 from justright.diagnosis.race import RACE_ENDS
 from justright.diagnosis.remedies import failure_notes, findings_of, ranked, try_remedies
 from justright.diagnosis.results import Diagnosis
+from justright.diagnosis.rivals import Rivals
 from justright.diagnosis.settings import settings_of
 from justright.diagnosis.study import Study
 from justright.diagnosis.verdict import judge, separates_classes
@@ -92,6 +93,8 @@ def diagnose(
 
     with single_threaded_blas():
         curve = study.curve
+        if baseline is None and model is None:
+            _ = study.allowance  # Its fits fill the gaps between the rounds of the remedies.
         attempts = try_remedies(study, network)
         findings = findings_of(study, attempts)
         parts = split_loss(study, baseline, findings)
@@ -140,12 +143,15 @@ def _selected(problem: Problem, grid: Grid, rule: str, budget: Budget) -> Tested
     if grid.degrees is not None and len(grid.degrees) == 1 and grid.bases is None:
         # Whoever asks about one degree means the polynomial of that degree.
         grid = replace(grid, bases=["plain"])
+    workers = Workers(problem.threads, is_brief=True)
+    # A grid that the user gave may yet be refused, with fits still under way.
+    rivals = Rivals(problem.sample, workers, budget) if grid == Grid() else None
     found = select_polynomial(problem, grid, rule)
     selection = found.selection
     common = {field.name: getattr(selection, field.name) for field in fields(Result)}
     search = found.search if grid == Grid() else None
-    workers = Workers(problem.threads, is_brief=True)
-    study = Study(found.subject, found.trial, found.constant, common, workers, budget, search)
+    tried = (found.subject, found.trial, found.constant)
+    study = Study(*tried, common, workers, budget, search, rivals)
     return Tested(study, selection.model, selection.test_loss, selection.scores, selection)
 
 

@@ -5,7 +5,6 @@ from math import comb
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
 
@@ -46,16 +45,17 @@ def fewer_features(subject: Refitted, inputs: Inputs, exhaustive: bool) -> Itera
     if not 1 < width <= MOST_SELECTED_FROM:
         return
     name_of = dict(zip(column_names(inputs.table), inputs.names, strict=True))
+    try:
+        found = SelectColumns(task=subject.problem.task).fit(inputs.table, inputs.y)
+    except InputError:
+        return
     for keep in (None, width // 2, max(3 * width // 4, 1)):
-        selector = SelectColumns(keep, subject.problem.task)
-        try:
-            found = clone(selector).fit(inputs.table, inputs.y)
-        except InputError:
-            return
-        if len(found.dropped_) in counts_dropped:
+        kept = set(found.kept_ if keep is None else found.ranking_[:keep])
+        dropped = tuple(shown for name, shown in name_of.items() if name not in kept)
+        if len(dropped) in counts_dropped:
             continue
-        counts_dropped.add(len(found.dropped_))
-        dropped = tuple(name_of[name] for name in found.dropped_)
+        counts_dropped.add(len(dropped))
+        selector = SelectColumns(keep, subject.problem.task)
         description = f"Drop {counted(len(dropped), 'column')}: {_first_few(dropped)}"
         edit = with_step(subject.estimator, "select_columns", selector)
         yield Attempt.of("fewer_features", description, subject, edit, columns=dropped)

@@ -56,7 +56,9 @@ def best_of(
     error = mean_and_error(*found[best][1:])[1]
     rivals = [at for at, each in enumerate(found) if len(each[1]) == len(found[best][1])]
     pulls = np.array([found[at][1] * found[at][2] for at in rivals])
-    luck = pulls @ np.random.default_rng(0).standard_normal((pulls.shape[1], RESAMPLES))
+    # This small factor gives the luck the same covariance as a draw for every unit would.
+    factor = np.asarray(np.linalg.qr(pulls.T, mode="r")).T
+    luck = factor @ np.random.default_rng(0).standard_normal((factor.shape[1], RESAMPLES))
     luck = np.hstack([luck, -luck])
     winners = (ratios[rivals, None] + luck).argmin(axis=0)
     optimism = max(-luck[winners, np.arange(len(winners))].mean(), 0.0)

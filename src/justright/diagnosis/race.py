@@ -12,6 +12,8 @@ from justright.evaluation.trial import Trial
 
 # The share of the time budget that is spent when the race must end.
 RACE_ENDS = 0.93
+# A change that cannot gain this much on the folds is of no help.
+LEAST_SEEN_GAIN = 0.0025
 # With fewer rows than this, one fold is too little to compare models on.
 FEW_FOR_ONE_FOLD = 1000
 
@@ -63,6 +65,6 @@ def _survivors(
         lead = entries[0][0]
         for ratio, error, attempt in entries[:kept]:
             # The earlier the round, the further behind the model an attempt may be.
-            if ratio <= min(2 * kept * error, lead + 2 * error):
+            if ratio <= min(2 * kept * error - LEAST_SEEN_GAIN, lead + 2 * error):
                 survivors.append((ratio, attempt))
     return [attempt for _, attempt in sorted(survivors, key=lambda entry: entry[0])]

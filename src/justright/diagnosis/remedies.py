@@ -18,7 +18,7 @@ from justright.diagnosis.inputs import Inputs
 from justright.diagnosis.knobs import knob_attempts, longer_training, more_members
 from justright.diagnosis.networks import NetworkGrid
 from justright.diagnosis.polynomials import neighbours, with_splines
-from justright.diagnosis.race import FEW_FOR_ONE_FOLD, RACE_ENDS, race
+from justright.diagnosis.race import FEW_FOR_ONE_FOLD, LEAST_SEEN_GAIN, RACE_ENDS, race
 from justright.diagnosis.results import Remedy
 from justright.diagnosis.study import SCORED_TRAINING_ROWS, Study
 from justright.evaluation.estimate import Estimate
@@ -45,7 +45,7 @@ class Finding:
     @property
     def helps(self) -> bool:
         # Some of the gain must have been measured, and not only guessed for the further rows.
-        is_seen = self.on_folds.value >= LEAST_GAIN / 2
+        is_seen = self.on_folds.value >= LEAST_SEEN_GAIN
         return is_seen and self.gain.low > 0 and self.gain.value >= LEAST_GAIN
 
     def remedy(self, complete: bool = True) -> Remedy:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from justright.diagnosis.references import column_ranking, useful_columns
+from justright.diagnosis.references import rank_columns
 from justright.errors import InputError
 from justright.table.preparation import Preparation
 from justright.table.rows import as_table, column_names, take_columns
@@ -18,7 +18,8 @@ _MOST_CLASSES = 30
 class SelectColumns(TransformerMixin, BaseEstimator):
     """Keep the columns that carry signal, alone or in a pair, or else the best `keep` of them.
 
-    It takes any table, and passes the same kind on. `kept_` and `dropped_` name the columns.
+    It takes any table, and passes the same kind on. `kept_` and `dropped_` name the columns,
+    and `ranking_` lists the usable ones from best to worst.
     `task` is "regression" or "classification", and by default is guessed from y.
     """
 
@@ -33,10 +34,10 @@ class SelectColumns(TransformerMixin, BaseEstimator):
         target = (y.astype(float), 0) if is_quantity else (codes, len(classes))
         preparation = Preparation.learn(X)
         matrix, sources = preparation.transform(X), np.array(preparation.sources)
-        if self.keep is None:
-            chosen = set(sources[useful_columns(matrix, *target)])
-        else:
-            chosen = set(list(dict.fromkeys(sources[column_ranking(matrix, *target)]))[: self.keep])
+        ranking, n_useful = rank_columns(matrix, *target)
+        self.ranking_ = list(dict.fromkeys(sources[ranking].tolist()))
+        useful = sources[ranking[: max(n_useful, 1)]]
+        chosen = set(useful if self.keep is None else self.ranking_[: self.keep])
         names = column_names(X)
         self.n_features_in_ = len(names)
         self.kept_ = [name for name in names if name in chosen]

@@ -99,3 +99,12 @@ class Variance:
 
     def at(self, rows: float) -> float:
         return self.value / (1 + self.value * self.growth * max(rows - self.rows, 0))
+
+
+def most_fall(halves: list[Trial], whole: Trial) -> float:
+    """A generous bound on how far the loss fell from half of the rows to all of them."""
+    weights = whole.weights * np.all([half.weights > 0 for half in halves], axis=0)
+    fall, error = mean_and_error(
+        np.mean([h.losses for h in halves], axis=0) - whole.losses, weights
+    )
+    return max(float(np.nan_to_num(fall + error)), 0.0)

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from justright.diagnosis.allowance import Allowance
 from justright.diagnosis.budget import Budget
 from justright.diagnosis.gains import comparable, compare
 from justright.diagnosis.panel import Panel
+from justright.diagnosis.rivals import Rivals
 from justright.diagnosis.signal import beats_constant
 from justright.diagnosis.spread import HALVES, THREE_QUARTERS, Variance, folds_for_spread
 from justright.evaluation.curves import CURVE_SPANS, curve_of, whole_history
@@ -73,6 +75,7 @@ class Study:
     workers: Workers
     budget: Budget
     known_search: Search | None = None  # the default search, if it has been made
+    begun_rivals: Rivals | None = None  # the references, if their fits have been begun
 
     @classmethod
     def of(cls, subject: Subject, trial: Trial, workers: Workers, budget: Budget) -> "Study":
@@ -117,10 +120,16 @@ class Study:
 
     @cached_property
     def panel(self) -> Panel | None:
-        search = self.default_search
-        if search is None:
+        if not self.problem.can_prepare:
             return None
-        return Panel.convene(self.problem, search, self.workers, self.budget, self._shortfall)
+        # Begun before the search, so that worker processes have something to do during it.
+        rivals = self.begun_rivals or Rivals(self.problem.sample, self.workers, self.budget)
+        assert self.default_search is not None
+        return Panel.convene(self.problem, self.default_search, rivals, self._shortfall)
+
+    @cached_property
+    def allowance(self) -> Allowance | None:
+        return None if self.panel is None else Allowance(self.panel, self.budget)
 
     def _shortfall(self, panel: Panel) -> float:
         """How many times its validation rows the panel needs to settle its lead over the model."""
@@ -252,5 +261,5 @@ class Study:
         if subject.problem.columns == self.problem.columns:
             vars(moved).update(default_search=self.default_search, panel=self.panel)
         else:
-            moved.known_search = None
+            moved.known_search = moved.begun_rivals = None
         return moved

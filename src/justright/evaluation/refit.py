@@ -1,7 +1,7 @@
 """Trials of any estimator, by fitting it again on each fold."""
 
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -174,6 +174,24 @@ class Entrant:
         )
 
 
+Work = list[tuple[tuple[int, int], Entrant, Callable[[], Outcome]]]
+
+
+def _lacking(entrants: Sequence[Entrant], folds: Collection[int] | None) -> Work:
+    work = [(key, e, task) for e in entrants for key, task in e.tasks(folds).items()]
+    # Fold by fold, so that all have been compared on something when time runs out. The largest
+    # fit comes first, so that the workers end together.
+    return sorted(work, key=lambda item: (item[0][0], -item[0][1]))
+
+
+def _record(work: Work, outcomes: Iterable[Outcome | None], stage: str) -> None:
+    for done, outcome in enumerate(outcomes, 1):
+        key, entrant, _ = work[done - 1]
+        if outcome is not None:
+            entrant.outcomes[key] = outcome
+        announce(stage, done, len(work))
+
+
 def run(
     workers: Workers,
     entrants: Sequence[Entrant],
@@ -182,12 +200,14 @@ def run(
     deadline: float = float("inf"),
 ) -> None:
     """Make the fits that these entrants still lack, on all folds or some."""
-    work = [(key, e, task) for e in entrants for key, task in e.tasks(folds).items()]
-    # Fold by fold, so that all have been compared on something when time runs out.
-    work.sort(key=lambda item: (item[0][0], -item[0][1]))
+    work = _lacking(entrants, folds)
     announce(stage, 0, len(work))
-    outcomes = workers.run([task for _, _, task in work], deadline)
-    for done, ((key, entrant, _), outcome) in enumerate(zip(work, outcomes, strict=True), 1):
-        if outcome is not None:
-            entrant.outcomes[key] = outcome
-        announce(stage, done, len(work))
+    _record(work, workers.run([task for *_, task in work], deadline), stage)
+
+
+def begin(
+    workers: Workers, entrants: Sequence[Entrant], stage: str, folds: list[int], deadline: float
+) -> Callable[[], None]:
+    """Start those fits in the background, if the workers can. The function waits for them."""
+    work = _lacking(entrants, folds)
+    return partial(_record, work, workers.begin([task for *_, task in work], deadline), stage)

@@ -5,7 +5,7 @@ from typing import Any
 
 from justright.diagnosis.references.blend import blend_weights
 from justright.diagnosis.references.boosting import BoostedTreesClassifier, BoostedTreesRegressor
-from justright.diagnosis.references.columns import column_ranking, useful_columns
+from justright.diagnosis.references.columns import rank_columns
 from justright.diagnosis.references.forest import ShrunkForestClassifier, ShrunkForestRegressor
 from justright.diagnosis.references.kernel import KernelClassifier, KernelRegressor
 from justright.diagnosis.references.stepwise import StepwiseClassifier, StepwiseRegressor
@@ -21,9 +21,8 @@ __all__ = [
     "StepwiseClassifier",
     "StepwiseRegressor",
     "blend_weights",
-    "column_ranking",
+    "rank_columns",
     "reference_models",
-    "useful_columns",
 ]
 
 # Stepwise terms and boosting cost as much again for each class; kernels and forests do not.

@@ -27,27 +27,13 @@ class Survey:
     nonlinear: list[int]  # the columns selected for a curve or a product
 
 
-def useful_columns(
+def rank_columns(
     matrix: Any, y: np.ndarray, n_classes: int | None, sample_weight: Any = None
-) -> np.ndarray:
-    """A mask of the columns that carry signal, alone or in a pair; at least one is true.
-
-    `n_classes` is 0 or None for a numeric `y`.
-    """
-    ranking, n_useful = _rank(matrix, y, n_classes, sample_weight)
-    return np.isin(np.arange(len(ranking)), ranking[: max(n_useful, 1)])
-
-
-def column_ranking(
-    matrix: Any, y: np.ndarray, n_classes: int | None, sample_weight: Any = None
-) -> np.ndarray:
-    """The positions of all columns, from the most useful to the least."""
-    return _rank(matrix, y, n_classes, sample_weight)[0]
-
-
-def _rank(
-    matrix: Any, y: np.ndarray, n_classes: int | None, sample_weight: Any
 ) -> tuple[np.ndarray, int]:
+    """All the columns from the most useful to the least, and how many of them carry signal.
+
+    They may carry it alone or in a pair. `n_classes` is 0 or None for a numeric `y`.
+    """
     weights = effective_weights(sample_weight, len(y))
     counted = weights > 0
     matrix, y, weights = matrix[counted], np.asarray(y)[counted], weights[counted]
