@@ -93,7 +93,7 @@ def diagnose(
 
     with single_threaded_blas():
         curve = study.curve
-        if baseline is None and model is None:
+        if baseline is None and not budget.is_slow:
             _ = study.allowance  # Its fits fill the gaps between the rounds of the remedies.
         attempts = try_remedies(study, network)
         findings = findings_of(study, attempts)
@@ -144,8 +144,8 @@ def _selected(problem: Problem, grid: Grid, rule: str, budget: Budget) -> Tested
         # Whoever asks about one degree means the polynomial of that degree.
         grid = replace(grid, bases=["plain"])
     workers = Workers(problem.threads, is_brief=True)
-    # A grid that the user gave may yet be refused, with fits still under way.
-    rivals = Rivals(problem.sample, workers, budget) if grid == Grid() else None
+    # Begun before the search, so that worker processes have something to do during it.
+    rivals = Rivals(problem.sample, workers, budget)
     found = select_polynomial(problem, grid, rule)
     selection = found.selection
     common = {field.name: getattr(selection, field.name) for field in fields(Result)}

@@ -38,7 +38,8 @@ class Rivals:
 
     def tried(self, folds: list[int]) -> list[Member]:
         """Those that are still in, with their trials on these folds and any earlier ones."""
-        self._collect()
+        if folds == self.first_folds:
+            self._collect()
         run(self.workers, self._entrants, STAGE, folds, self.budget.deadline(PANEL_ENDS))
         return [Member(r.name, s, s.main.trial(), r.memorizes) for s, r in self._entered.items()]
 

@@ -122,7 +122,6 @@ class Study:
     def panel(self) -> Panel | None:
         if not self.problem.can_prepare:
             return None
-        # Begun before the search, so that worker processes have something to do during it.
         rivals = self.begun_rivals or Rivals(self.problem.sample, self.workers, self.budget)
         assert self.default_search is not None
         return Panel.convene(self.problem, self.default_search, rivals, self._shortfall)

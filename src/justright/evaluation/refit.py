@@ -210,4 +210,5 @@ def begin(
 ) -> Callable[[], None]:
     """Start those fits in the background, if the workers can. The function waits for them."""
     work = _lacking(entrants, folds)
-    return partial(_record, work, workers.begin([task for *_, task in work], deadline), stage)
+    wait = workers.begin([task for *_, task in work], deadline)
+    return lambda: _record(work, wait(), stage)

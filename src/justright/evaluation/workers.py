@@ -5,7 +5,7 @@ import pickle
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any
 
@@ -73,12 +73,16 @@ class Workers:
                 done += 1
                 yield outcome
 
-    def begin(self, tasks: Sequence[Callable[[], Any]], deadline: float) -> Iterator[Any]:
-        """Like `run`, but they start now. If no processes are at hand, there are no outcomes."""
+    def begin(self, tasks: Sequence[Callable[[], Any]], deadline: float) -> Callable[[], list[Any]]:
+        """Start the tasks now, if processes are at hand. The function waits for any outcomes."""
         if active_client() is not None or not self._wants_processes(len(tasks)):
-            return iter(())
+            return list
         tasks = [partial(_before, deadline, task) for task in tasks]
-        return self._in_processes(tasks, sklearn.get_config())
+        # A thread collects them, so that joblib tidies up even if the analysis ends in an error.
+        collector = ThreadPoolExecutor(1)
+        outcomes = collector.submit(list, self._in_processes(tasks, sklearn.get_config()))
+        collector.shutdown(wait=False)
+        return outcomes.result
 
     def _wants_processes(self, left: int) -> bool:
         if not self._processes_work or min(left, self.count) < 2:
@@ -125,12 +129,8 @@ class Workers:
         Workers._idle_in_all = 0.0
         with joblib.parallel_config(backend="loky", inner_max_num_threads=1):
             parallel = joblib.Parallel(self.count, return_as="generator", batch_size=1)
-        # joblib sends the tasks off at this call, and not when their outcomes are asked for.
-        return self._until_broken(parallel(joblib.delayed(_quietly)(t, config) for t in tasks))
-
-    def _until_broken(self, outcomes: Iterator[Any]) -> Iterator[Any]:
         try:
-            yield from outcomes
+            yield from parallel(joblib.delayed(_quietly)(task, config) for task in tasks)
         except (pickle.PicklingError, BrokenExecutor):
             self._processes_work = False
 
