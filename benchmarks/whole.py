@@ -4,7 +4,7 @@ python -m benchmarks.whole [--tables FOLDER] [--process] [--patience SECONDS]
 
 The script is `GridSearchCV` over the degrees and λ that justright tried, `learning_curve` of the
 winner, and cross-validation of the same reference models, all with `n_jobs=-1`. To spare hours,
-it is stopped after `--patience` seconds and counted as finished: the ratio is a lower bound.
+it is stopped after `--patience` seconds and counted as finished: its ratio is then a lower bound.
 """
 
 import argparse
@@ -87,7 +87,7 @@ def beside_the_script(tables, patience):
         ratios.append(theirs / ours)
         shown = f"{ours:6.2f} s {theirs:7.2f} s {ratios[-1]:5.1f}×{'' if finished else ' or more'}"
         print(f"{table.name:20}{shown:36}{found.verdict}", flush=True)
-    print(f"Geometric mean: at least {np.exp(np.log(ratios).mean()):.1f}× on {len(ratios)} tables")
+    print(f"Geometric mean: {np.exp(np.log(ratios).mean()):.1f}× on {len(ratios)} tables")
 
 
 def as_a_process(tables):

@@ -20,9 +20,8 @@ from justright.evaluation.estimate import Estimate
 from justright.evaluation.families import is_parametric
 from justright.evaluation.folds import WHOLE
 from justright.evaluation.opening import Options, open_problem
-from justright.evaluation.subject import subject_of
+from justright.evaluation.subject import subject_of, workers_for
 from justright.evaluation.trial import mean_and_error
-from justright.evaluation.workers import Workers
 from justright.linear.threads import single_threaded_blas
 
 # No floor is put further than this below a loss that some model has really reached.
@@ -47,7 +46,7 @@ def decompose(
     """
     check_baseline(baseline)
     problem = open_problem(X, y, options, 0, [model])
-    workers = Workers(problem.threads)
+    workers = workers_for(problem, model)
     subject = subject_of(problem, model, workers)
     study = Study.of(subject, subject.trial(), workers, Budget())
     with single_threaded_blas():

@@ -30,7 +30,7 @@ from justright.evaluation.results import Scores, Selection
 from justright.evaluation.scores import from_loss, shown_scores
 from justright.evaluation.search import Grid
 from justright.evaluation.selection import DEFAULT_RULE, check_rule, select_polynomial
-from justright.evaluation.subject import Refitted, subject_of
+from justright.evaluation.subject import Refitted, subject_of, workers_for
 from justright.evaluation.workers import Workers
 from justright.linear.threads import single_threaded_blas
 from justright.progress import announce
@@ -156,7 +156,7 @@ def _selected(problem: Problem, grid: Grid, rule: str, budget: Budget) -> Tested
 
 
 def _given(problem: Problem, model: Any, budget: Budget) -> Tested:
-    workers = Workers(problem.threads)
+    workers = workers_for(problem, model)
     subject = subject_of(problem, model, workers)
     network = NetworkGrid.around(subject)
     if network is not None and isinstance(model, str):

@@ -21,7 +21,6 @@ from justright.evaluation.search import Grid
 from justright.evaluation.selection import candidate, searched
 from justright.evaluation.subject import BuiltIn, Refitted, Subject, subject_of, trials_of
 from justright.evaluation.trial import Trial, on_common_units
-from justright.evaluation.workers import Workers
 
 CURVE_SPANS: list[Span] = [(0, end) for end in (1, 2, 4, 8, 12, SLICES)]
 
@@ -138,7 +137,7 @@ def validation_curve(
     if not values:
         raise InputError("values must hold at least one value to try.")
     problem = open_problem(X, y, options, 0, [model])
-    subject = subject_of(problem, model, Workers(problem.threads))
+    subject = subject_of(problem, model)
     problem, name = subject.problem, _full_name(subject.estimator, param)
     if isinstance(subject, BuiltIn) and name in ("lam", "degree"):
         own = {**subject.estimator.get_params(), name: values}

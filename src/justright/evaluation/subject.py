@@ -232,6 +232,11 @@ class BuiltIn:
 Subject = Refitted | BuiltIn
 
 
+def workers_for(problem: Problem, model: Any) -> Workers:
+    """With a built-in model only references and remedies are refitted, and those on a sample."""
+    return Workers(problem.threads, is_brief=is_built_in(unwrapped(model)[0]))
+
+
 def subject_of(problem: Problem, model: Any, workers: Workers | None = None) -> Subject:
     """`model` is the user's estimator, or the name of a family."""
     workers = workers or Workers(problem.threads)
