@@ -105,6 +105,7 @@ def test_a_tiny_raw_column_is_held_still_without_a_warning():
     np.testing.assert_allclose(model.predict_proba(X), exact.predict_proba(X[:, 1:]), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(60, 40, 3), (150, 400, 5)])
 def test_separable_classes_converge_in_folds_at_a_small_lambda(rows, columns, classes):
     X, y = table(rows, columns, classes)
