@@ -1,5 +1,7 @@
 """Columns and weights of extreme sizes must reach the same optimum as ordinary ones."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import linalg, sparse
@@ -105,7 +107,6 @@ def test_a_tiny_raw_column_is_held_still_without_a_warning():
     np.testing.assert_allclose(model.predict_proba(X), exact.predict_proba(X[:, 1:]), atol=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore:'C' was deprecated")
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(60, 40, 3), (150, 400, 5)])
 def test_separable_classes_converge_in_folds_at_a_small_lambda(rows, columns, classes):
     X, y = table(rows, columns, classes)
@@ -115,7 +116,8 @@ def test_separable_classes_converge_in_folds_at_a_small_lambda(rows, columns, cl
     for train, valid in KFold(3).split(X):
         scaled = StandardScaler().fit(X[train]).transform(X)
         exact = LogisticRegression(C=1e4, solver="newton-cg", tol=1e-12)
-        exact.fit(scaled[train], y[train])
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # on C, from 1.10
+            exact.fit(scaled[train], y[train])
         losses.append(log_loss(y[valid], exact.predict_proba(scaled[valid]), labels=range(classes)))
     assert found.cv_loss.value == pytest.approx(np.mean(losses), rel=5e-3)
 
