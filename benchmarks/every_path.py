@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import justright as jr
 from benchmarks.selection_speed import table
-from benchmarks.timing import best_time
+from benchmarks.timing import ratio_cell
 
 LAMBDAS = [1.0, 3.0, 10.0, 30.0, 100.0, 300.0]
 SHARES = np.array([1, 2, 4, 8, 12, 16]) / 16
@@ -151,8 +151,7 @@ def main(words):
     print("| --- " * (len(paths) + 1) + "|")
     for shape in shapes():
         if not words or any(word in shape.name for word in words):
-            times = ([best_time(work, 0.5)[0] for work in path(shape)] for path in paths)
-            cells = (f"{theirs / ours:.1f} ({1000 * ours:,.1f} ms)" for ours, theirs in times)
+            cells = (ratio_cell(path(shape)) for path in paths)
             print(f"| {shape.name} |", " | ".join(cells), "|", flush=True)
 
 

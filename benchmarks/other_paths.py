@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import justright as jr
 from benchmarks.every_path import FOLDS, LAMBDAS
-from benchmarks.timing import best_time
+from benchmarks.timing import ratio_cell
 from justright.diagnosis.references import reference_models
 
 # Rows, columns of numbers and columns of text.
@@ -148,8 +148,7 @@ def main(words):
         cases = [Case(tempfile.mkdtemp(dir=root), *shape) for shape in SHAPES.values()]
         for path in PATHS:
             if not words or any(word in path.__name__ for word in words):
-                times = ([best_time(work, 0.5)[0] for work in path(case)] for case in cases)
-                cells = (f"{theirs / ours:.1f} ({1000 * ours:,.1f} ms)" for ours, theirs in times)
+                cells = (ratio_cell(path(case)) for case in cases)
                 print(f"| `{path.__name__}` |", " | ".join(cells), "|", flush=True)
 
 

@@ -18,6 +18,12 @@ def best_time(work, seconds=2.0, most=15):
     return min(times), result
 
 
+def ratio_cell(works):
+    """For a table: how many times quicker the first of two works is, and its own time."""
+    ours, theirs = (best_time(work, 0.5)[0] for work in works)
+    return f"{theirs / ours:.1f} ({1000 * ours:,.1f} ms)"
+
+
 def peak_megabytes(work):
     """What Python and NumPy allocate at most, in this process."""
     tracemalloc.start()
