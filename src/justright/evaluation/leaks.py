@@ -13,15 +13,15 @@ from justright.evaluation.problem import Pool, offered_columns
 from justright.evaluation.series import drifts
 from justright.evaluation.splits import LEARN, Request
 from justright.table.column import Column
+from justright.table.identifiers import holds_sentences
 from justright.table.keys import date_columns
 from justright.table.preparation import Preparation
-from justright.table.rows import column_at, column_names, is_sparse, take_columns
+from justright.table.rows import column_at, column_names, is_numeric_array, is_sparse, take_columns
 from justright.table.sampling import SAMPLE_ROWS, thinned_in_runs
 from justright.table.stream import Stream
 
 # Past this, copies are looked for in a sample, and only exact ones are then kept together.
 MOST_COMPARED_ROWS = 200_000
-SENTENCE_WORDS = 5
 
 
 def guard_against_leaks(
@@ -105,8 +105,7 @@ def _repeated_text(
     table: Any, used: np.ndarray, columns: dict[str, Any], prepared: Collection[str]
 ) -> np.ndarray | None:
     """Group the rows that are equal in every column, if some of these are free text."""
-    is_numeric = is_sparse(table) or (isinstance(table, np.ndarray) and table.dtype.kind in "biuf")
-    if is_numeric or isinstance(table, Stream):
+    if is_sparse(table) or is_numeric_array(table) or isinstance(table, Stream):
         return None
     offered, prepared = set(offered_columns(table, columns)), set(prepared)
     read = {
@@ -123,5 +122,4 @@ def _is_text(column: Column, is_prepared: bool) -> bool:
     """Text that repeats is prepared as a category, but still has many values and many words."""
     if column.kind != "label" or len(column.levels) < max(FINE_LEVELS, len(column.values) / 10):
         return False
-    words = np.mean([len(str(level).split()) for level in column.levels[:200]])
-    return not is_prepared or bool(words >= SENTENCE_WORDS)
+    return not is_prepared or holds_sentences(column)

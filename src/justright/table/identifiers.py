@@ -45,13 +45,17 @@ def numbers_are_codes(name: str, numbers: np.ndarray, n_columns: int) -> bool:
     return bool(discrete and (all_distinct or _ID_NAME.fullmatch(words)))
 
 
+def holds_sentences(column: Column) -> bool:
+    words = np.mean([len(str(level).split()) for level in column.levels[:200]])
+    return bool(words >= _SENTENCE_WORDS)
+
+
 def why_not_categories(column: Column, counts: np.ndarray) -> str | None:
     """What labels that seldom repeat are: "free text" or "identifiers". None for categories."""
     distinct = np.count_nonzero(counts)
     share = distinct / counts.sum()
     if distinct <= 4 or share <= 0.5:
         return None
-    words = np.mean([len(str(level).split()) for level in column.levels[:200]])
-    if words >= _SENTENCE_WORDS:
+    if holds_sentences(column):
         return "free text"
     return "identifiers" if share > _MOSTLY_DISTINCT else None

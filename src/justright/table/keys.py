@@ -18,6 +18,7 @@ from justright.table.rows import (
     column_names,
     columns_at,
     is_frame,
+    is_numeric_array,
     is_sparse,
     take_rows,
 )
@@ -74,7 +75,7 @@ def read_groups(values: Any) -> np.ndarray:
 def date_columns(X: Any) -> dict[str, np.ndarray]:
     """Times, with NaN for gaps, for every column that holds dates, years or Unix times."""
     X = as_table(X)
-    if is_sparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
+    if is_sparse(X) or is_numeric_array(X):
         return {}
     names = column_names(X)
     # A few rows rule out most columns, which then need not be read whole.

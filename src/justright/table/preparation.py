@@ -15,7 +15,14 @@ from justright.table.encoders import Encoder, NumberEncoder
 from justright.table.formats import Format, attached_formats
 from justright.table.names import find_columns, locate_columns, numbered_names
 from justright.table.notes import ColumnNotes
-from justright.table.rows import as_table, column_names, columns_at, is_frame, is_sparse
+from justright.table.rows import (
+    as_table,
+    column_names,
+    columns_at,
+    is_frame,
+    is_numeric_array,
+    is_sparse,
+)
 from justright.table.storing import decode_preparation, encode_preparation
 from justright.table.stream import Stream
 
@@ -52,7 +59,7 @@ class Preparation:
         names = column_names(X)
         used = _choose(names, features, ignore)
         categories = set(find_columns(names, categorical))
-        if _is_numeric(X) and len(used) == len(names) and not categories and _all_finite(X):
+        if is_numeric_array(X) and len(used) == len(names) and not categories and _all_finite(X):
             # Only gaps in later rows need these medians, so a sample will do.
             sample = np.ascontiguousarray(X[:: 1 + len(X) // _MEDIAN_ROWS].T, np.float64)
             fills = zip(names, medians(sample).tolist(), strict=True)
@@ -130,7 +137,7 @@ class Preparation:
             return np.concatenate([self.transform(part.read()) for part in X.parts])
         if self.encoders is None or (is_sparse(X) and self.is_identity):
             return self._transform_sparse(X)
-        if self.is_identity and _is_numeric(X):
+        if self.is_identity and is_numeric_array(X):
             self._check_width(X)
             if _all_finite(X):
                 return X.astype(np.float64, copy=False)
@@ -179,10 +186,6 @@ def _choose(names: list[str], features: Columns | None, ignore: Columns) -> list
     if not wanted:
         raise InputError("No column is left to predict from. Check --features and --ignore.")
     return [position for position, name in enumerate(names) if name in wanted]
-
-
-def _is_numeric(X: Any) -> bool:
-    return isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
 
 
 def _all_finite(array: np.ndarray) -> bool:

@@ -20,6 +20,7 @@ __all__ = [
     "columns_at",
     "find_column",
     "is_frame",
+    "is_numeric_array",
     "is_sparse",
     "n_rows",
     "table_like",
@@ -31,6 +32,10 @@ _SHORT_ROWS, _MANY_COLUMNS = 10_000, 15
 
 def is_sparse(X: Any) -> bool:
     return is_a(X, "scipy.sparse", "spmatrix", "sparray")
+
+
+def is_numeric_array(X: Any) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
 
 
 def _is_pandas(X: Any) -> bool:
