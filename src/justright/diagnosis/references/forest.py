@@ -1,5 +1,6 @@
 """Extremely randomized trees, shrunk and calibrated on their out-of-bag rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -118,18 +119,17 @@ def _grow(
     }
     # Rounded, so that a change of units does not break ties between splits another way.
     y = targets.T.astype(np.float32)
-
-    def tree(rows: np.ndarray) -> Any:
-        if len(targets) > _FEW_CLASSES or np.ptp(weights) > 0:
-            kind = ExtraTreeRegressor if is_numeric(targets) else ExtraTreeClassifier
-            labels = y if is_numeric(targets) else y.argmax(axis=1)
-            return kind(**settings).fit(matrix, labels, rows * weights, check_input=False)
+    if len(targets) > _FEW_CLASSES or np.ptp(weights) > 0:
+        kind = ExtraTreeRegressor if is_numeric(targets) else ExtraTreeClassifier
+        labels = y if is_numeric(targets) else y.argmax(axis=1)
+        bags: Iterator[tuple[Any, ...]] = ((matrix, labels, rows * weights) for rows in in_bag)
+    else:
         # On a small table, checking weights and labels takes longer than growing the tree.
         # Squared error on one-hot classes is the Gini impurity.
-        return ExtraTreeRegressor(**settings).fit(matrix[rows], y[rows], check_input=False)
-
+        kind = ExtraTreeRegressor
+        bags = ((matrix[rows], y[rows], None) for rows in in_bag)
     with config_context(skip_parameter_validation=True, assume_finite=True):
-        return [tree(rows).tree_ for rows in in_bag]
+        return [kind(**settings).fit(*bag, check_input=False).tree_ for bag in bags]
 
 
 def _leaves(trees: list[Any], firsts: np.ndarray, matrix: np.ndarray) -> np.ndarray:
