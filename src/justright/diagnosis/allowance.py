@@ -6,7 +6,7 @@ from justright.diagnosis.budget import Budget
 from justright.diagnosis.panel import Panel
 from justright.diagnosis.rivals import PANEL_ENDS
 from justright.diagnosis.spread import HALVES, folds_for_spread, most_fall, spread
-from justright.evaluation.refit import begin, run
+from justright.evaluation.refit import begin
 from justright.evaluation.subject import Refitted, Subject
 from justright.evaluation.trial import Trial
 from justright.linear.path import FOR_SKETCHING
@@ -28,9 +28,8 @@ class Allowance:
             for subject in self._subjects
             if isinstance(subject, Refitted)
         }
-        self._work = (panel.workers, list(self._refits.values()), STAGE, some)
-        self._deadline = budget.deadline(PANEL_ENDS)
-        self._collect = begin(*self._work, self._deadline)
+        entrants = list(self._refits.values())
+        self._finish = begin(panel.workers, entrants, STAGE, some, budget.deadline(PANEL_ENDS))
 
     def _on_halves(self, subject: Subject) -> list[Trial]:
         if isinstance(subject, Refitted):
@@ -38,8 +37,7 @@ class Allowance:
         return subject.trials(self._plan, 2, FOR_SKETCHING)
 
     def measure(self) -> float:
-        self._collect()
-        run(*self._work, self._deadline)
+        self._finish()
         halves = list(map(self._on_halves, self._subjects))
         if not all(trial.usable for pair in halves for trial in pair):
             return 0.0

@@ -57,7 +57,7 @@ class Panel:
             usable = [member for member in members if member.trial.usable]
             return cls(problem, [first, *usable], rivals.workers)
 
-        members = rivals.tried(rivals.first_folds)
+        members = rivals.first_tried()
         for member in members:
             if failure := member.trial.failure:
                 problem.notes.append(f"Skipped {member.name}, which failed: {failure}")

@@ -28,19 +28,24 @@ class Rivals:
             Refitted(sample, each.estimator, workers, True, most_scored=GLANCED_TRAINING_ROWS): each
             for each in reference_models(sample.task, *shape, sample.is_sparse, sample.seed)
         }
-        self.first_folds = folds_for_spread(sample)[-2:]
-        deadline = budget.deadline(PANEL_ENDS)
-        self._collect = begin(workers, self._entrants, STAGE, self.first_folds, deadline)
+        first = folds_for_spread(sample)[-2:]
+        self._finish = begin(workers, self._entrants, STAGE, first, budget.deadline(PANEL_ENDS))
 
     @property
     def _entrants(self) -> list[Entrant]:
         return [subject.main for subject in self._entered]
 
+    def first_tried(self) -> list[Member]:
+        """All of them, on the folds that were begun."""
+        self._finish()
+        return self._members()
+
     def tried(self, folds: list[int]) -> list[Member]:
         """Those that are still in, with their trials on these folds and any earlier ones."""
-        if folds == self.first_folds:
-            self._collect()
         run(self.workers, self._entrants, STAGE, folds, self.budget.deadline(PANEL_ENDS))
+        return self._members()
+
+    def _members(self) -> list[Member]:
         return [Member(r.name, s, s.main.trial(), r.memorizes) for s, r in self._entered.items()]
 
     def keep(self, subjects: Collection[Subject]) -> None:

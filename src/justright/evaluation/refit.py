@@ -208,7 +208,12 @@ def run(
 def begin(
     workers: Workers, entrants: Sequence[Entrant], stage: str, folds: list[int], deadline: float
 ) -> Callable[[], None]:
-    """Start those fits in the background, if the workers can. The function waits for them."""
+    """`run` in two steps: the fits start now if the workers can, and the function ends them."""
     work = _lacking(entrants, folds)
     wait = workers.begin([task for *_, task in work], deadline)
-    return lambda: _record(work, wait(), stage)
+
+    def finish() -> None:
+        _record(work, wait(), stage)
+        run(workers, entrants, stage, folds, deadline)
+
+    return finish
