@@ -30,6 +30,7 @@ from justright.diagnosis.references import (
 from justright.diagnosis.references.covariance import Covariance, inverse_factor, likelihood_slope
 from justright.diagnosis.references.kernel import solve_exactly, solve_on_centers
 from justright.diagnosis.references.losses import fit_linear
+from justright.diagnosis.selector import SelectColumns
 from justright.errors import InputError
 
 REGRESSORS = [
@@ -243,7 +244,9 @@ def test_any_small_table_gives_finite_predictions(seed, n_rows, n_columns, level
             assert chances.min() > 0
             np.testing.assert_allclose(chances.sum(axis=1), 1)
         assert sorted(rank_columns(X, y, 4, weights)[0]) == list(range(n_columns))
-        assert 0 <= rank_columns(X, y, 0, weights)[1] <= n_columns
+        ranking, n_useful = rank_columns(X, y, 0, weights)
+        assert sorted(ranking) == list(range(n_columns))
+        assert n_useful <= n_columns
 
 
 def test_wide_sparse_input(rng):
@@ -342,8 +345,9 @@ def test_useful_columns_finds_lines_curves_and_products(rng, n_classes):
 
 def test_useful_columns_keeps_few_of_pure_noise(rng):
     tables = rng.normal(size=(10, 300, 40))
-    counts = [rank_columns(X, rng.normal(size=300), 0)[1] for X in tables]
-    assert np.mean(counts) < 1
+    counts = [len(SelectColumns().fit(X, rng.normal(size=300)).kept_) for X in tables]
+    assert min(counts) == 1
+    assert np.mean(counts) < 2
 
 
 @given(
