@@ -185,7 +185,7 @@ def test_none_is_a_category_and_stray_words_are_named(read):
         ("a,b\né,1\n".encode("cp1252"), "--encoding"),
         ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
         ('[{"a": 1}]', "JSON"),
-        (gzip.compress(b"a,b\n1,2\n" * 50)[:-9], "Cannot read"),
+        (gzip.compress(b"a,b\n1,2\n" * 50, mtime=0)[:-9], "Cannot read"),
         (b"PAR1\x15 and no more", "Parquet"),
         (b"PK\x03\x04 and no more", "workbook"),
     ],
