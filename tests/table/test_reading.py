@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import io
 import sys
@@ -406,3 +407,11 @@ def test_parquet_keeps_an_index_only_if_it_holds_dates(read):
     days = pd.date_range("2020-01-01", periods=3).tolist()
     assert list(read(pd.DataFrame({"a": 1}, index=[5, 3, 9]).to_parquet()).table) == ["a"]
     assert read(pd.DataFrame({"a": 1}, index=days).to_parquet()).table.iloc[:, 1].tolist() == days
+
+
+def test_the_limit_on_cells_in_the_csv_module_is_left_as_it_was(read):
+    cell = "word " * 40_000 + "\nend"
+    assert read(f'a,b\n1,"{cell}"\n2,x\n').table["b"].tolist() == [cell, "x"]
+    with pytest.raises(InputError, match="opens a quote"):
+        read('a,b\n1,"x\n2,y\n3,z\n')
+    assert csv.field_size_limit() == 128 * 1024

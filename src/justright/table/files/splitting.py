@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,8 +17,8 @@ from justright.errors import InputError
 from justright.table.files.header import usual_width
 
 _SEPARATORS = "\t;|,"  # when two split a file equally well, the earlier is meant
-# The default takes a cell of 128 KB for an error. This is the most that every platform allows.
-csv.field_size_limit(2**31 - 1)
+_LONGEST_CELL = 2**31 - 1  # the most that every platform allows
+_limit_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,10 @@ class Splitter:
         reader = self._reader(lines, strict=False)
         start = 0
         try:
-            for record in reader:
+            while (record := _next_record(reader)) is not None:
                 if reader.line_num > start + 1:
                     # A cell may span lines, but a stray quote must not swallow them.
-                    list(self._reader(lines[start : reader.line_num], strict=True))
+                    _next_record(self._reader(lines[start : reader.line_num], strict=True))
                 yield first_line + start, [cell.strip() for cell in record]
                 start = reader.line_num
         except csv.Error as error:
@@ -81,6 +82,16 @@ class Splitter:
         except pa.ArrowInvalid:
             return None
         return table if table.num_rows == data.count(b"\n") + 1 else None
+
+
+def _next_record(reader: Iterator[list[str]]) -> list[str] | None:
+    """csv refuses a cell of 128 KB. That limit is the whole process's, so it is put back."""
+    with _limit_lock:
+        limit = csv.field_size_limit(_LONGEST_CELL)
+        try:
+            return next(reader, None)
+        finally:
+            csv.field_size_limit(limit)
 
 
 def find_splitter(head: str) -> Splitter:
