@@ -83,7 +83,7 @@ def test_each_kind_of_column(frame):
         lambda frame: frame.astype(str).map(lambda cell: f" {cell} "),
         lambda frame: frame.astype({"sex": "category"}),
         lambda frame: pl.from_pandas(frame).cast({"sex": pl.Categorical, "joined": pl.Date}),
-        lambda frame: frame.assign(joined=frame["joined"].dt.tz_convert("Asia/Tokyo")),
+        lambda frame: frame.assign(joined=frame["joined"].dt.tz_localize(None)),
         lambda frame: frame.assign(joined=frame["joined"].dt.strftime("%Y%m%d").astype(int)),
         lambda frame: frame.assign(age=frame["age"].map(Decimal)),
     ],

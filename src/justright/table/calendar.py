@@ -1,10 +1,13 @@
 """Calendar arithmetic on seconds since 1970."""
 
+from typing import Any
+
 import numpy as np
 
-from justright.table.column import DAY
+from justright.table.column import DAY, Column, to_column, to_datetimes
 
 YEAR = 365.2425 * DAY
+Zone = str | int  # a name such as Asia/Tokyo, or seconds ahead of UTC
 
 
 def to_seconds(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
@@ -29,3 +32,38 @@ def is_yyyymmdd(numbers: np.ndarray) -> bool:
         if known.size and not 1900_01_01 <= float(known.min()) <= float(known.max()) <= 2100_12_31:
             return False
     return bool(known.size and not np.isnan(from_yyyymmdd(known)).any())
+
+
+def zones_of(column: Column) -> list[Zone]:
+    """The name of the column's zone, or else the offsets of its cells, commonest first."""
+    if column.zone:
+        return [column.zone]
+    if column.offsets is None:
+        return []
+    offsets, counts = np.unique(column.offsets[~np.isnan(column.offsets)], return_counts=True)
+    return [int(offset) for offset in offsets[np.argsort(-counts, kind="stable")]]
+
+
+def utc_and_local(column: Column, zones: list[Zone]) -> tuple[np.ndarray, np.ndarray]:
+    """Each time in UTC, and on the local clock.
+
+    A time in one of `zones` keeps its own clock. One in another zone is moved to the first of
+    them, and one without a zone is taken to be there already.
+    """
+    seconds = column.floats()
+    if not zones:
+        return seconds, seconds
+    own = np.full(len(seconds), np.nan) if column.offsets is None else column.offsets
+    listed = np.isin(own, [zone for zone in zones if isinstance(zone, int)])
+    offsets = np.where(listed, own, offsets_in(zones[0], seconds))
+    utc = np.where(np.isnan(own), seconds - offsets, seconds)
+    return utc, utc + offsets
+
+
+def offsets_in(zone: Zone, seconds: np.ndarray) -> Any:
+    """How far the zone's clock is ahead of UTC at these times."""
+    if isinstance(zone, int):
+        return zone
+    import pandas as pd
+
+    return to_column(pd.DatetimeIndex(to_datetimes(seconds), tz="UTC").tz_convert(zone)).offsets

@@ -38,6 +38,9 @@ class Column:
     values: np.ndarray
     levels: list[Any] = field(default_factory=list)
     declared: bool = False  # its type says that it holds categories
+    # Dates with a zone are in UTC. Their own clocks are so many seconds ahead (NaN without one).
+    offsets: np.ndarray | None = None
+    zone: str | None = None  # its name, such as Asia/Tokyo, if its type has one
 
     def floats(self) -> np.ndarray:
         return self.values.astype(np.float64, copy=False)
@@ -55,6 +58,11 @@ class Column:
         table = np.empty(len(self.levels) + 1, dtype)
         table[:-1], table[-1] = per_level, gap
         return table[self.values]
+
+    def as_dates(self, seconds: Any, offsets: Any) -> "Column":
+        """Labels as dates, given the time and the offset from UTC of each level."""
+        per_row = None if np.isnan(offsets).all() else self.spread(offsets, np.nan, float)
+        return Column("date", self.spread(seconds, np.nan, float), offsets=per_row)
 
     def as_labels(self) -> "Column":
         if self.kind == "label":
@@ -147,14 +155,21 @@ def _from_pandas(cells: Any) -> Column:
     if isinstance(dtype, pd.PeriodDtype):
         return _from_array(array.to_timestamp().to_numpy())
     if dtype.kind == "M":
-        return _from_array(
-            pd.DatetimeIndex(pd.to_datetime(array, utc=True)).tz_localize(None).to_numpy()
-        )
+        return _from_moments(pd.DatetimeIndex(array))
     if dtype.kind == "f":
         return Column("number", np.asarray(array.astype("float64")))
     if dtype.kind in "iu" and not array.isna().any():
         return Column("number", np.asarray(array, f"{dtype.kind}8"))
     return _from_objects(array)
+
+
+def _from_moments(moments: Any) -> Column:
+    clock = _from_array(moments.tz_localize(None).to_numpy())
+    if moments.tz is None:
+        return clock
+    utc = _from_array(moments.tz_convert(None).to_numpy())
+    name = getattr(moments.tz, "key", None) or getattr(moments.tz, "zone", None)  # zoneinfo, pytz
+    return replace(utc, offsets=np.round(clock.values - utc.values), zone=name)
 
 
 def _from_array(array: np.ndarray) -> Column:
@@ -180,7 +195,9 @@ def _from_objects(cells: Any) -> Column:
     column = _labels(codes, levels)
     types = set(map(type, column.levels))
     if types and all(issubclass(one, dt.date | np.datetime64) for one in types):
-        return Column("date", column.spread(list(map(_seconds, column.levels)), np.nan, float))
+        return column.as_dates(
+            list(map(_seconds, column.levels)), list(map(_offset, column.levels))
+        )
     if types and all(issubclass(one, dt.timedelta) for one in types):
         seconds = [span.total_seconds() for span in column.levels]
         return Column("number", column.spread(seconds, np.nan, float))
@@ -229,3 +246,8 @@ def _seconds(moment: dt.date | np.datetime64) -> float:
     if isinstance(moment, dt.datetime):
         return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
     return float((np.datetime64(moment) - _EPOCH) / np.timedelta64(1, "s"))
+
+
+def _offset(moment: dt.date | np.datetime64) -> float:
+    offset = moment.utcoffset() if isinstance(moment, dt.datetime) else None
+    return np.nan if offset is None else offset.total_seconds()

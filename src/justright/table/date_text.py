@@ -16,7 +16,7 @@ _PATTERN = (
     rf"(?P<first>{_FIELD}){_SUFFIX}[-/., 年년]+(?P<second>{_FIELD}){_SUFFIX}"
     rf"(?:[-/., 月월]+(?P<third>\d{{1,4}}))?[.日일月월]?"
     r"(?:[t ,_:]+(?P<hour>\d{1,2})[:.](?P<minute>\d\d)(?:[:.](?P<seconds>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
+    r" ?(?P<half>[ap]m)? ?(?P<utc>z|utc|gmt)?"
     r"(?:(?P<zone_sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 _LONG_MONTHS = (
@@ -43,13 +43,24 @@ def date_readings(texts: pa.Array, orders: list[str | None]) -> dict[str | None,
     """The cells read in each order. Under None, only those that show their own are dates."""
     if (iso := cast_or_none(texts, pa.timestamp("us"))) is not None:
         return dict.fromkeys(orders, to_column(iso.to_numpy(zero_copy_only=False)).values)
+    fields = _fields(texts)
+    time = _time_of_day(fields) - np.nan_to_num(_offsets(fields))
+    return {order: _midnights(fields, order) + time for order in orders}
+
+
+def utc_offsets(texts: pa.Array) -> np.ndarray:
+    """How many seconds each cell's clock is ahead of UTC; NaN where it does not say."""
+    if not matches(texts, r"(?i).*\d[:.]\d\d.*[-+zug].*").any():  # far quicker than _PATTERN
+        return np.full(len(texts), np.nan)
+    return _offsets(_fields(texts))
+
+
+def _fields(texts: pa.Array) -> dict[str, pa.Array]:
     found = pc.extract_regex(pc.utf8_lower(texts), _PATTERN)
-    fields = {
+    return {
         field.name: cells.fill_null("")
         for field, cells in zip(found.type, found.flatten(), strict=True)
     }
-    time = _time_of_day(fields)
-    return {order: _midnights(fields, order) + time for order in orders}
 
 
 def _numbers(cells: pa.Array) -> np.ndarray:
@@ -58,15 +69,19 @@ def _numbers(cells: pa.Array) -> np.ndarray:
 
 
 def _time_of_day(fields: dict[str, pa.Array]) -> np.ndarray:
-    hour, minute, second, zone_hour, zone_minute = (
-        np.nan_to_num(_numbers(fields[name]))
-        for name in ("hour", "minute", "seconds", "zone_hour", "zone_minute")
+    hour, minute, second = (
+        np.nan_to_num(_numbers(fields[name])) for name in ("hour", "minute", "seconds")
     )
     valid = (hour <= 24) & (minute < 60) & (second < 61)
     afternoon = matches(fields["half"], "pm")
     hour = np.where(matches(fields["half"], "[ap]m"), hour % 12 + 12 * afternoon, hour)
-    zone = np.where(matches(fields["zone_sign"], "-"), -60, 60) * (60 * zone_hour + zone_minute)
-    return np.where(valid, 3600 * hour + 60 * minute + second - zone, np.nan)
+    return np.where(valid, 3600 * hour + 60 * minute + second, np.nan)
+
+
+def _offsets(fields: dict[str, pa.Array]) -> np.ndarray:
+    minutes = 60 * _numbers(fields["zone_hour"]) + np.nan_to_num(_numbers(fields["zone_minute"]))
+    offsets = np.where(matches(fields["zone_sign"], "-"), -60, 60) * minutes
+    return np.where(matches(fields["utc"], ".+"), np.nan_to_num(offsets), offsets)
 
 
 def _midnights(fields: dict[str, pa.Array], order: str | None) -> np.ndarray:

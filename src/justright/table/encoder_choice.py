@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from justright.table.calendar import YEAR, from_yyyymmdd, is_yyyymmdd
+from justright.table.calendar import YEAR, from_yyyymmdd, is_yyyymmdd, utc_and_local, zones_of
 from justright.table.column import DAY, Column, label_text, merge_spellings
 from justright.table.encoders import (
     CategoryEncoder,
@@ -59,9 +59,11 @@ def learn_encoders(
         if named and _is_constant_or_tick(known, n_gaps):
             labels[name] = column.as_labels()
         elif column.kind == "date":
-            encoders[name] = _date_encoder(name, known, n_gaps, spelling, notes)
+            encoders[name] = _date_encoder(name, column, spelling, notes)
         elif named and is_yyyymmdd(known):
-            encoders[name] = _date_encoder(name, from_yyyymmdd(known), n_gaps, spelling, notes)
+            encoders[name] = _date_encoder(
+                name, Column("date", from_yyyymmdd(values)), spelling, notes
+            )
         elif may_be_codes and numbers_are_codes(name, known, len(columns)):
             labels[name] = given.as_labels()
         else:
@@ -89,13 +91,13 @@ def _flags_gaps(name: str, n_known: int, n_gaps: int, notes: ColumnNotes) -> boo
     return flag
 
 
-def _date_encoder(
-    name: str, seconds: np.ndarray, n_gaps: int, spelling: Format, notes: ColumnNotes
-) -> DateEncoder:
-    flag, parts = _flags_gaps(name, len(seconds), n_gaps, notes), _calendar_parts(seconds)
+def _date_encoder(name: str, column: Column, spelling: Format, notes: ColumnNotes) -> DateEncoder:
+    zones, known = zones_of(column), np.isfinite(column.values)
+    utc, local = (seconds[known] for seconds in utc_and_local(column, zones))
+    flag, parts = _flags_gaps(name, len(utc), len(known) - len(utc), notes), _calendar_parts(local)
     notes.add("Read as dates: {}.", name, ", ".join(["trend", *map(_describe, parts)]))
     words = list(spelling.gap_words)
-    return DateEncoder(name, _median(seconds), flag, parts, spelling.date_order, words)
+    return DateEncoder(name, _median(utc), flag, parts, spelling.date_order, words, zones)
 
 
 def medians(values: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from justright.errors import InputError
-from justright.table.calendar import YEAR, from_yyyymmdd
+from justright.table.calendar import YEAR, Zone, from_yyyymmdd, offsets_in, utc_and_local
 from justright.table.column import DAY, Column, label_text, to_datetimes
 from justright.table.formats import (
     Format,
@@ -82,7 +82,10 @@ class NumberEncoder:
 
 @dataclass(frozen=True)
 class DateEncoder:
-    """Years from the median date, a sine and cosine for each cycle, and a weekend flag."""
+    """Years from the median date, a sine and cosine for each cycle, and a weekend flag.
+
+    The cycles and the flag follow the local clock. The years follow UTC, which never turns back.
+    """
 
     column: str
     median: float
@@ -90,6 +93,7 @@ class DateEncoder:
     parts: list[str]
     date_order: str | None
     gap_words: list[str]
+    zones: list[Zone]  # those of the training rows
 
     @property
     def names(self) -> list[str]:
@@ -103,27 +107,38 @@ class DateEncoder:
 
     @property
     def format(self) -> Format:
+        """A file's dates lose their zones when they are read, so zoned ones are left as text."""
+        return Format() if self.zones else self._spelling
+
+    @property
+    def _spelling(self) -> Format:
         return Format("date", date_order=self.date_order, gap_words=self.gap_words)
 
     def write(self, column: Column, out: np.ndarray) -> None:
-        column = _read(self.column, column, self.format)
-        seconds = column.floats()
+        column = _read(self.column, column, self._spelling)
         if column.kind == "number":
-            seconds = from_yyyymmdd(seconds)
+            seconds = from_yyyymmdd(column.floats())
             if (wrong := np.isnan(seconds) & np.isfinite(column.values)).any():
                 raise InputError(
                     f'Column "{self.column}" should hold dates, but holds '
                     f"{label_text(column.values[wrong][0])}. Write them like 2020-01-31."
                 )
-        seconds = _filled(seconds, self.median, self.flag, out)
-        outputs = [(seconds - self.median) / YEAR]
+            column = Column("date", seconds)
+        utc, local = utc_and_local(column, self.zones)
+        local = _filled(local, self._local_median, self.flag, out)
+        outputs = [np.nan_to_num(utc - self.median) / YEAR]
         for part in self.parts:
             if part in PERIODS:
-                angle = 2 * np.pi * (seconds % PERIODS[part]) / PERIODS[part]
+                angle = 2 * np.pi * (local % PERIODS[part]) / PERIODS[part]
                 outputs += [np.sin(angle), np.cos(angle)]
             else:
-                outputs.append(is_weekend(seconds))
+                outputs.append(is_weekend(local))
         out[:, : len(outputs)] = np.transpose(outputs)
+
+    @property
+    def _local_median(self) -> float:
+        median = np.array([self.median], float)
+        return (median + offsets_in(self.zones[0] if self.zones else 0, median)).item()
 
 
 def is_weekend(seconds: np.ndarray) -> np.ndarray:

@@ -10,10 +10,20 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.table.column import Column, is_a, label_text, to_column
+from justright.table.column import Column, label_text
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
-from justright.table.rows import column_names
+from justright.table.rows import (
+    attribute,
+    column_at,
+    column_names,
+    columns_at,
+    is_frame,
+    take_columns,
+    take_rows,
+    text_candidates,
+    with_attributes,
+)
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 # A few words among numbers or dates are gaps. More than this share make the column text.
@@ -60,7 +70,7 @@ def formats_attribute(formats: Mapping[str, Format]) -> dict[str, str]:
 
 
 def attached_formats(X: Any) -> dict[str, Format]:
-    stored = json.loads(getattr(X, "attrs", {}).get(_ATTRIBUTE, "{}"))
+    stored = json.loads(attribute(X, _ATTRIBUTE) or "{}")
     return {name: Format(**fields) for name, fields in stored.items()}
 
 
@@ -105,25 +115,22 @@ def type_column(name: str, column: Column, notes: ColumnNotes) -> tuple[Column, 
 
 
 def with_formats(X: Any) -> Any:
-    """A pandas frame that remembers how all its rows spell numbers and dates; else X itself.
+    """A frame that remembers how all its rows spell numbers and dates; else X itself.
 
     A fold may lack the one cell, such as 13/01/2020, that settles how a column is read.
     """
-    if not is_a(X, "pandas", "DataFrame") or attached_formats(X):
+    if not is_frame(X) or attached_formats(X) or not (positions := text_candidates(X)):
         return X
-    sample = X.iloc[:: 1 + len(X) // _SAMPLE_ROWS]
-    columns = {
-        name: to_column(sample.iloc[:, position])
-        for position, (name, dtype) in enumerate(zip(column_names(X), X.dtypes, strict=True))
-        if dtype.kind in "OU" and _holds_values(to_column(sample.iloc[:200, position]))
-    }
-    if not columns:
+    names, rows = column_names(X), np.arange(0, len(X), 1 + len(X) // _SAMPLE_ROWS)
+    heads = columns_at(take_rows(X, rows[:200]), positions)
+    chosen = [names[at] for at, head in zip(positions, heads, strict=True) if _holds_values(head)]
+    if not chosen:
         return X
+    sample = take_rows(take_columns(X, chosen), rows)
+    columns = {name: column_at(sample, position) for position, name in enumerate(chosen)}
     typed = type_columns(columns, ColumnNotes())
     settled = {name: found for name, (_, found) in typed.items() if not found.doubt}
-    X = X.copy(deep=False)
-    X.attrs = X.attrs | formats_attribute(settled)
-    return X
+    return with_attributes(X, formats_attribute(settled))
 
 
 def _holds_values(column: Column) -> bool:
@@ -147,15 +154,18 @@ def _level_texts(column: Column) -> Any:
 
 def read_labels(column: Column, spelling: Format) -> tuple[Column, dict[str, int]]:
     """Read labels as numbers or dates. Those that are neither come back with their counts."""
+    from justright.table.date_text import utc_offsets
     from justright.table.detection import parse_cells
 
-    values, stray = parse_cells(_level_texts(column), spelling)
+    texts = _level_texts(column)
+    values, stray = parse_cells(texts, spelling)
     strays = {}
     if stray.any():
         counts = column.counts()
         strays = {str(column.levels[i]): int(counts[i]) for i in np.flatnonzero(stray * counts)}
-    spread = column.spread(values, np.nan, np.float64)
-    return Column("date" if spelling.kind == "date" else "number", spread), strays
+    if spelling.kind == "date":
+        return column.as_dates(values, utc_offsets(texts)), strays
+    return Column("number", column.spread(values, np.nan, np.float64)), strays
 
 
 def describe_strays(strays: Mapping[str, int]) -> str:

@@ -1,7 +1,7 @@
 """Rows and columns of any kind of table, without converting it or importing its library."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from justright.table.stream import Stream, stream_dask
 
 __all__ = [
     "as_table",
+    "attribute",
     "column_at",
     "column_names",
     "column_values",
@@ -26,6 +27,8 @@ __all__ = [
     "table_like",
     "take_columns",
     "take_rows",
+    "text_candidates",
+    "with_attributes",
 ]
 _SHORT_ROWS, _MANY_COLUMNS = 10_000, 15
 
@@ -123,7 +126,7 @@ def take_rows(X: Any, indices: Any) -> Any:
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
     if isinstance(X, Stream) or _is_pandas(X) or _is_arrow(X):
         return X.take(rows)
-    return X[rows]
+    return _with_attributes_of(X, X[rows])
 
 
 def take_columns(X: Any, names: Sequence[str]) -> Any:
@@ -135,7 +138,40 @@ def take_columns(X: Any, names: Sequence[str]) -> Any:
     positions = [position_of[name] for name in chosen]
     if _is_pandas(X):
         return X.iloc[:, positions]
-    return X.select(positions) if _is_arrow(X) else X[:, positions]
+    return X.select(positions) if _is_arrow(X) else _with_attributes_of(X, X[:, positions])
+
+
+def attribute(X: Any, key: str) -> str | None:
+    if _is_arrow(X):
+        return (X.schema.metadata or {}).get(key.encode(), b"").decode() or None
+    return getattr(X, "attrs", {}).get(key)
+
+
+def with_attributes(X: Any, attributes: Mapping[str, str]) -> Any:
+    """A twin of a frame, whose attributes survive `take_rows`, `take_columns` and pickling."""
+    if _is_arrow(X):
+        encoded = {key.encode(): text for key, text in attributes.items()}
+        return X.replace_schema_metadata((X.schema.metadata or {}) | encoded)
+    if _is_pandas(X):
+        twin = X.copy(deep=False)
+    else:
+        # Polars pickles only its columns. A subclass is no way out: XGBoost goes by class name.
+        twin = X.clone()
+        twin.__reduce_ex__ = lambda protocol: (with_attributes, (X, attributes))
+    twin.attrs = {**getattr(X, "attrs", {}), **attributes}
+    return twin
+
+
+def _with_attributes_of(X: Any, part: Any) -> Any:
+    """Unlike pandas and Arrow, Polars does not hand them on by itself."""
+    return with_attributes(part, X.attrs) if hasattr(X, "attrs") else part
+
+
+def text_candidates(X: Any) -> list[int]:
+    """The positions of a frame's columns, less those that pandas knows to hold no text."""
+    if _is_pandas(X):
+        return [position for position, dtype in enumerate(X.dtypes) if dtype.kind in "OU"]
+    return list(range(X.shape[1]))
 
 
 def table_like(X: Any, cells: np.ndarray) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import zoneinfo
 from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ _ENCODERS: dict[str, type[Encoder]] = {
     "date": DateEncoder,
     "category": CategoryEncoder,
 }
+_BEYOND_ANY_OFFSET = 101 * 3600  # text can spell up to +99:99
 _KINDS = {encoder: kind for kind, encoder in _ENCODERS.items()}
 _FIELDS = {encoder: [one.name for one in fields(encoder)] for encoder in _KINDS}
 
@@ -48,6 +50,12 @@ def _among(*choices: str) -> Check:
     return lambda value: value in choices
 
 
+def _is_zone(value: Any) -> bool:
+    if type(value) is int:
+        return abs(value) < _BEYOND_ANY_OFFSET
+    return type(value) is str and value in zoneinfo.available_timezones()
+
+
 _CHECKS: dict[str, Check] = {
     "n_columns": lambda value: type(value) is int and 0 < value <= MAX_SPARSE_COLUMNS,
     "header": _optional(_list_of(_of(str))),
@@ -63,6 +71,7 @@ _CHECKS: dict[str, Check] = {
     "gap_words": _list_of(_of(str)),
     "parts": _list_of(_among(*CALENDAR_PARTS)),
     "date_order": _optional(_among(*DATE_ORDERS)),
+    "zones": _list_of(_is_zone),
     "levels": lambda value: _list_of(_of(str))(value) and 0 < len(value) == len(set(value)),
     "reference": _optional(_of(str)),
     "usual": _of(bool),
@@ -107,6 +116,7 @@ def decode_preparation(stored: Any) -> dict[str, Any]:
 
 def _decode_encoder(stored: dict[str, Any]) -> Encoder:
     encoder = _ENCODERS[_field(stored, "kind")]
+    stored = {"zones": []} | stored  # models saved without zones follow UTC
     return encoder(**{name: _field(stored, name) for name in _FIELDS[encoder]})
 
 

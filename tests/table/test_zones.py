@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from justright.errors import InputError
+from justright.table.keys import read_times
+from justright.table.preparation import Preparation
+from justright.table.reading import read_table
+
+# The clocks of Berlin go back an hour on 25 October.
+UTC = pd.Series(pd.date_range("2020-10-10", "2020-11-05", freq="30min", tz="UTC"))
+TOKYO, BERLIN = UTC.dt.tz_convert("Asia/Tokyo"), UTC.dt.tz_convert("Europe/Berlin")
+FORMS = {
+    "pandas": lambda times: pd.DataFrame({"at": times}),
+    "polars": lambda times: pl.DataFrame({"at": times}),
+    "arrow": lambda times: pa.table({"at": times}),
+    "arrow in pandas": lambda times: pa.table({"at": times}).to_pandas(types_mapper=pd.ArrowDtype),
+    "objects": lambda times: pd.DataFrame({"at": times.astype(object)}),
+    "text": lambda times: pd.DataFrame({"at": times.astype(str)}),
+}
+any_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+frame = FORMS["pandas"]
+
+
+def features(preparation, table):
+    return pd.DataFrame(preparation.transform(table), columns=preparation.names)
+
+
+def reloaded(preparation):
+    return Preparation.from_dict(json.loads(json.dumps(preparation.to_dict())))
+
+
+def assert_follows(found, times):
+    hours = times.dt.hour + times.dt.minute / 60
+    np.testing.assert_array_equal(found["at is a weekend"], times.dt.day_of_week >= 5)
+    np.testing.assert_allclose(found["at time of day (sin)"], np.sin(hours * np.pi / 12), atol=1e-9)
+
+
+@any_form
+@pytest.mark.parametrize("times", [TOKYO, BERLIN], ids=["Tokyo", "Berlin"])
+def test_the_calendar_is_local_and_time_runs_forward(form, times):
+    found = features(reloaded(Preparation.learn(form(times))), form(times))
+    assert_follows(found, times)
+    np.testing.assert_allclose(np.diff(found["at"]), 1 / (48 * 365.2425))
+    assert (np.diff(read_times(form(times))) == 1800).all()
+
+
+@any_form
+def test_the_same_instants_in_another_zone_give_the_same_features(form):
+    elsewhere = form(UTC.dt.tz_convert("America/New_York"))
+    for training in (form(TOKYO), frame(BERLIN)):
+        preparation = Preparation.learn(training)
+        found, expected = preparation.transform(elsewhere), preparation.transform(training)
+        np.testing.assert_array_equal(found, expected)
+
+
+@any_form
+def test_times_without_a_zone_are_local_and_a_gap_is_the_median(form):
+    preparation = Preparation.learn(form(TOKYO))
+    expected = preparation.transform(form(TOKYO))
+    np.testing.assert_array_equal(preparation.transform(form(TOKYO.dt.tz_localize(None))), expected)
+    gappy = preparation.transform(form(TOKYO.mask(TOKYO.index == 0)))
+    np.testing.assert_array_equal(gappy[0], expected[len(TOKYO) // 2])
+
+
+def test_a_file_for_prediction_keeps_its_zones(tmp_path):
+    preparation = Preparation.learn(frame(BERLIN))
+    frame(TOKYO).assign(other=1).to_csv(tmp_path / "new.csv", index=False)
+    later = read_table(tmp_path / "new.csv", like=preparation.formats).table
+    assert_follows(features(preparation, later), BERLIN)
+
+
+def test_a_model_saved_without_zones_follows_utc():
+    stored = Preparation.learn(frame(TOKYO)).to_dict()
+    stored["encoders"][0]["zones"] = ["Nowhere/Land"]
+    with pytest.raises(InputError, match='damaged: "zones"'):
+        Preparation.from_dict(stored)
+    del stored["encoders"][0]["zones"]
+    assert_follows(features(Preparation.from_dict(stored), frame(TOKYO)), UTC)
