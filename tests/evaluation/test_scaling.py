@@ -131,6 +131,17 @@ class TestCluster:
             now = client.run(lambda dask_worker: dask_worker.state.executed_count)
         assert sum(now.values()) > sum(ran.values()) + 20
 
+    def test_a_merged_frame_keeps_each_row_with_its_target(self, cluster):
+        import dask.dataframe as dd
+
+        x = np.random.default_rng(0).normal(size=4000)
+        left = dd.from_pandas(pd.DataFrame({"key": range(4000), "x": x}), npartitions=6)
+        right = dd.from_pandas(pd.DataFrame({"key": range(4000), "y": 2 * x}), npartitions=6)
+        with cluster.get_client():
+            merged = left.merge(right, on="key")[["x", "y"]]
+            found = jr.select(merged, "y", degrees=1, lambdas=0)
+        assert found.test_loss.value < 1e-6
+
     def test_refits_run_on_its_workers(self, cluster, frame):
         from distributed import get_worker
 

@@ -10,6 +10,7 @@ from justright.errors import InputError
 from justright.table.files import delimited, parquet, spool
 from justright.table.reading import read_table
 from justright.table.rows import as_table, column_values, take_columns, take_rows
+from justright.table.stream import is_shuffled
 from justright.table.target import read_target
 
 N = 3000
@@ -122,3 +123,27 @@ def test_dask_frame(frame):
     assert stream.parts[1].delayed.compute()["count"][0] == stream.parts[1].start
     assert take_rows(stream, [2000, 3])["label"].tolist() == frame["label"][[2000, 3]].tolist()
     np.testing.assert_array_equal(column_values(stream, "count"), [*range(N - 1), np.nan])
+
+
+@pytest.mark.parametrize("column", ["year", "label", "flag"])
+def test_a_folder_that_polars_partitioned(tmp_path, column):
+    pl = pytest.importorskip("polars")
+    rows = np.arange(40)
+    labels = np.where(rows % 3, "a", "b")
+    written = pl.DataFrame(
+        {"row": rows, "year": 2020 + rows % 2, "label": labels, "flag": rows < 9}
+    )
+    written.write_parquet(tmp_path / "parts", partition_by=column)
+    found = read_table(tmp_path / "parts").table.sort_values("row")
+    assert found.to_dict("list") == written.to_dict(as_series=False)
+
+
+def test_the_columns_of_a_merged_dask_frame_stay_in_line():
+    dd = pytest.importorskip("dask.dataframe")
+    left = dd.from_pandas(pd.DataFrame({"key": range(N), "x": range(N)}), npartitions=8)
+    right = dd.from_pandas(pd.DataFrame({"key": range(N), "y": range(N)}), npartitions=8)
+    merged = left.merge(right, on="key")
+    assert is_shuffled(merged) and is_shuffled(merged["y"])
+    assert not is_shuffled(left) and not is_shuffled(merged.persist()["y"])
+    stream = as_table(merged)
+    np.testing.assert_array_equal(column_values(stream, "x"), column_values(stream, "y"))

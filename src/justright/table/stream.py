@@ -159,10 +159,21 @@ def _selected(frame: pd.DataFrame, names: Sequence[str], columns: Sequence[str])
     return frame.set_axis(list(names), axis=1)[list(columns)].reset_index(drop=True)
 
 
+def is_shuffled(frame: Any) -> bool:
+    """Whether a Dask frame or series gives its rows in a new order each time it is computed.
+
+    A merge, sort or `set_index` sends rows past a barrier task, and they stay as they arrived.
+    """
+    from dask.utils import key_split
+
+    return any("barrier" in key_split(key) for key in frame.__dask_graph__())
+
+
 def stream_dask(frame: Any, names: Sequence[str]) -> Stream:
     import dask
 
-    partitions = frame.to_delayed()
+    # Columns are read in separate passes, which must all see the rows in one order.
+    partitions = (frame.persist() if is_shuffled(frame) else frame).to_delayed()
     sizes = dask.compute(*[dask.delayed(len)(partition) for partition in partitions])
     sources = [_Partition(partition, tuple(names)) for partition in partitions]
     return Stream.of(names, list(zip(sources, sizes, strict=True)))

@@ -107,13 +107,7 @@ def _to_frame(table: pa.Table, schema: pa.Schema, nullable: frozenset[str]) -> p
 
 def open_parquet(path: Path) -> Stream:
     try:
-        if path.is_dir():
-            files = _files_in(path)
-            dataset = pyarrow.dataset.dataset(
-                files, format="parquet", partitioning="hive", partition_base_dir=str(path)
-            )
-        else:
-            dataset = pyarrow.dataset.dataset(str(path), format="parquet")
+        dataset = _dataset(path)
         fragments = list(dataset.get_fragments())
         schemas = [dataset.schema, *(fragment.physical_schema for fragment in fragments)]
         stored = pa.unify_schemas(schemas, promote_options="permissive")
@@ -131,6 +125,20 @@ def read_parquet_bytes(data: bytes) -> pd.DataFrame:
         return _to_frame(file.read(schema.names), schema, nullable)
     except pa.ArrowException as error:
         raise _unreadable("the input", error) from error
+
+
+def _dataset(path: Path) -> pyarrow.dataset.Dataset:
+    if not path.is_dir():
+        return pyarrow.dataset.dataset(str(path), format="parquet")
+    files = _files_in(path)
+    stored = pyarrow.dataset.dataset(files, format="parquet")
+    # Polars stores the columns that the folders spell too, and Arrow cannot merge the two types.
+    folders = Path(files[0]).relative_to(path).parent.parts
+    if any(name.startswith(f"{column}=") for name in folders for column in stored.schema.names):
+        return stored
+    return pyarrow.dataset.dataset(
+        files, format="parquet", partitioning="hive", partition_base_dir=str(path)
+    )
 
 
 def _files_in(folder: Path) -> list[str]:
