@@ -415,3 +415,14 @@ def test_the_limit_on_cells_in_the_csv_module_is_left_as_it_was(read):
     with pytest.raises(InputError, match="opens a quote"):
         read('a,b\n1,"x\n2,y\n3,z\n')
     assert csv.field_size_limit() == 128 * 1024
+
+
+def test_lines_of_a_sheet_count_its_empty_first_rows(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [[], [], ["name", "amount"], *[[f"n{i}", i] for i in range(20)], ["Total", 190]]
+    for row in rows:
+        book.active.append(row)
+    book.save(tmp_path / "low.xlsx")
+    loaded = read_table(tmp_path / "low.xlsx")
+    assert loaded.table["amount"].tolist() == list(range(20))
+    assert loaded.notes == [f"Skipped titles, totals or repeated headers on line {len(rows)}."]

@@ -62,9 +62,13 @@ def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | int | None) -> str:
     return max(sizes, key=sizes.__getitem__, default=names[0])
 
 
+def _load(book: fastexcel.ExcelReader, name: str, kind: fastexcel.DType) -> pa.RecordBatch:
+    # Without skip_rows, empty rows at the top are dropped and the notes would miscount lines.
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_arrow()
+
+
 def _cells(book: fastexcel.ExcelReader, name: str) -> pa.Table:
-    texts = book.load_sheet(name, header_row=None, dtypes="string").to_arrow()
-    numbers = book.load_sheet(name, header_row=None, dtypes="float").to_arrow()
+    texts, numbers = _load(book, name, "string"), _load(book, name, "float")
     columns = []
     for text, number in zip(texts.columns, numbers.columns, strict=True):
         # As text, numbers come rounded. Codes with leading zeros or many digits stay as typed.
@@ -85,7 +89,7 @@ def _with_clear_points(
         if unclear.any() and not matches(texts, r"-?\d+\.\d+")[~unclear].any():
             if as_booleans is None:
                 # fastexcel makes a boolean of a number, but not of text that spells one.
-                as_booleans = book.load_sheet(name, header_row=None, dtypes="boolean").to_arrow()
+                as_booleans = _load(book, name, "boolean")
             is_number = as_mask(as_booleans[position][start:].is_valid())
             padded = pc.if_else(
                 unclear & is_number, pc.binary_join_element_wise(texts, "0", ""), texts
