@@ -12,18 +12,20 @@ from lightgbm import LGBMRegressor
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import StackingClassifier, StackingRegressor
+from sklearn.feature_selection import RFE
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GroupKFold, KFold, cross_val_predict
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 from xgboost import XGBRegressor
 
 import justright as jr
 from justright.diagnosis.dials import dials
 from justright.evaluation.families import family_of
-from justright.evaluation.fitting import fresh
+from justright.evaluation.fitting import fresh, ran_out_of_steps
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(120, 3))
@@ -187,3 +189,47 @@ def test_catboost_has_knobs_that_it_does_not_list_and_gets_one_thread(monkeypatc
     assert [dial.param for dial in dials(CatBoost())] == ["depth", "iterations"]
     assert fresh(model, 0, one_thread=True)[-1].thread_count == 1
     assert "thread_count" not in model[-1].get_params()
+
+
+def test_a_frozen_model_is_refused_and_a_frozen_step_is_left_alone():
+    with pytest.raises(jr.InputError, match="Give the model that it holds"):
+        jr.diagnose(X, y, model=FrozenEstimator(Ridge().fit(X, y)))
+    model = make_pipeline(FrozenEstimator(PolynomialFeatures().fit(X)), Ridge())
+    assert [dial.name for dial in dials(model)] == ["ridge__alpha"]
+
+
+def test_a_search_that_shuffles_without_a_seed_repeats_itself():
+    search = GridSearchCV(Ridge(), {"alpha": [1, 10]}, cv=KFold(3, shuffle=True))
+    assert fresh(search, 0).fit(X, y).best_score_ == fresh(search, 0).fit(X, y).best_score_
+    assert search.cv.random_state is None
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("wrapper", [OneVsRestClassifier, RFE])
+def test_a_wrapped_model_can_run_out_of_steps(wrapper):
+    assert ran_out_of_steps(wrapper(LogisticRegression(max_iter=1)).fit(X, counts))
+    assert not ran_out_of_steps(wrapper(LogisticRegression()).fit(X, counts))
+
+
+def test_a_splitter_gets_its_groups_argument_as_from_scikit_learn():
+    class Thirds:
+        def split(self, X, y, groups):
+            return KFold(3).split(X)
+
+    assert scored(Ridge(), cv=Thirds()).cv_loss == scored(Ridge(), cv=KFold(3)).cv_loss
+
+
+@pytest.mark.parametrize("name", ["tree", "svm"])
+def test_named_models_take_a_sparse_array_with_long_indices(name):
+    rows, columns = np.nonzero(X > 0)
+    long = sparse.csr_array((X[X > 0], (rows.astype(np.int64), columns.astype(np.int64))))
+    assert long.indices.dtype == np.int64
+    assert scored(name, long).cv_loss == scored(name, sparse.csr_matrix(long.toarray())).cv_loss
+
+
+def test_boosting_fits_a_long_table_with_a_class_of_two_rows():
+    x = np.random.default_rng(0).normal(size=(21_000, 1))
+    labels = np.where(x[:, 0] > 0, "high", "low")
+    labels[:2] = "odd"
+    curve = jr.validation_curve(x, labels, model="boosting", param="max_iter", values=[1, 2], cv=2)
+    assert np.isfinite(curve.cv_losses).all()

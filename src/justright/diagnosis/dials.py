@@ -7,6 +7,7 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from justright.evaluation.families import family_of
@@ -84,6 +85,8 @@ def dials(model: Any) -> list[Dial]:
 
 def _within(layer: Layer, search: Layer | None) -> Iterator[Dial]:
     estimator = layer.estimator
+    if isinstance(estimator, FrozenEstimator):
+        return
     if family := family_of(estimator):
         settings = estimator.get_params(deep=False)
         for position, knob in enumerate(family.knobs):

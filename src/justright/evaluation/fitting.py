@@ -8,15 +8,18 @@ from scipy.special import softmax
 from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from justright.errors import InputError
 from justright.evaluation.adapter import Adapter
 from justright.evaluation.layers import layers
 from justright.evaluation.problem import column_choices
 from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
 from justright.linear.objective import UNSEEN_CLASS_ROWS
 from justright.table.column import is_a
+from justright.table.rows import is_sparse
 from justright.table.transformer import PrepareColumns
 
 # scikit-learn's, and the names that LightGBM and XGBoost prefer to it.
@@ -48,6 +51,10 @@ def is_built_in(model: Any) -> bool:
 
 def fresh(estimator: Any, seed: int, one_thread: bool = False) -> Any:
     """An unfitted copy that gives the same fit each time and, if asked, starts no threads."""
+    if any(isinstance(layer.estimator, FrozenEstimator) for layer in layers(estimator)):
+        raise InputError(
+            "A FrozenEstimator cannot be fitted again on each fold. Give the model that it holds."
+        )
     copy = clone(estimator)
     changes: dict[str, Any] = {}
     settings = copy.get_params()
@@ -55,6 +62,8 @@ def fresh(estimator: Any, seed: int, one_thread: bool = False) -> Any:
         last = name.rpartition("__")[2]
         if last == "random_state" and value is None:
             changes[name] = seed
+        elif last == "cv" and _shuffles_unseeded(value):
+            value.random_state = seed  # A splitter has no `set_params`, and this one is a copy.
         elif one_thread and last in _THREAD_PARAMETERS and (value or _is_foreign(copy, name)):
             changes[name] = 1
     for part in (copy, *settings.values()):
@@ -62,6 +71,10 @@ def fresh(estimator: Any, seed: int, one_thread: bool = False) -> Any:
         if one_thread and is_a(part, "catboost", "CatBoost"):
             part.set_params(thread_count=1, allow_writing_files=False)
     return copy.set_params(**changes) if changes else copy
+
+
+def _shuffles_unseeded(splitter: Any) -> bool:
+    return getattr(splitter, "random_state", 0) is None and getattr(splitter, "shuffle", True)
 
 
 def _is_foreign(estimator: Any, parameter: str) -> bool:
@@ -104,10 +117,18 @@ def weight_argument(model: Any) -> str | None:
     return "sample_weight" if "sample_weight" in _requested(model) else _weight_keyword(model)
 
 
+def _with_short_indices(X: Any) -> Any:
+    """Trees and SVMs refuse the 64-bit indices that a sparse array keeps from its maker."""
+    if not is_sparse(X) or X.indices.dtype == np.int32 or X.nnz > np.iinfo(np.int32).max:
+        return X
+    return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
+
+
 def fit(
     model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
 ) -> Any:
     """By routing where the model asks for that, and otherwise by each step's own keywords."""
+    X = _with_short_indices(X)
     given = {"sample_weight": weight, "groups": groups}
     routed = {name: given[name] for name in _requested(model) if given[name] is not None}
     if routed and (weight is None or "sample_weight" in routed):
@@ -148,6 +169,7 @@ def predict(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -
 
     A class that was not among the `n_fitted` training rows gets a small share.
     """
+    X = _with_short_indices(X)
     if classes is None:
         return np.asarray(estimator.predict(X), dtype=float).reshape(-1)
     if hasattr(estimator, "predict_proba"):
@@ -176,6 +198,9 @@ def ran_out_of_steps(estimator: Any) -> bool:
     last = innermost(estimator)
     if hasattr(last, "calibrated_classifiers_"):
         return any(ran_out_of_steps(each.estimator) for each in last.calibrated_classifiers_)
+    if len(layers(last)) > 1:  # A wrapper, with one fit inside it or one for each class.
+        inside = getattr(last, "estimators_", [getattr(last, "estimator_", None)])
+        return any(map(ran_out_of_steps, inside))
     if hasattr(last, "converged_"):
         return not last.converged_
     most, taken = getattr(last, "max_iter", None), getattr(last, "n_iter_", None)

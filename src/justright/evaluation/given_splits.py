@@ -59,9 +59,9 @@ def with_splitter(request: Request, table: Any, labels: np.ndarray, groups: Any)
     def run(rows: np.ndarray) -> Pairs:
         whole = len(rows) == len(labels)
         X = rows if isinstance(table, Stream) else table if whole else take_rows(table, rows)
-        keys = () if groups is None else (groups[rows],)
+        keys = None if groups is None else groups[rows]
         try:
-            return list(request.cv.split(X, labels[rows], *keys))
+            return list(request.cv.split(X, labels[rows], groups=keys))
         except (TypeError, ValueError) as error:
             raise InputError(f"The splitter cannot split these rows: {error}") from error
 

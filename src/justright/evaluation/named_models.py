@@ -12,6 +12,9 @@ from justright.evaluation.problem import Problem
 from justright.linear.threads import no_warnings
 from justright.model_names import MODEL_NAMES
 
+# Below this share of the rows, a class may have a single row in a fit that stops early.
+_RARE_SHARE = 1e-3
+
 
 class CalibrationFolds(BaseEstimator):
     """Three stratified folds that allow rare classes: a class's only row is always trained on.
@@ -66,6 +69,11 @@ def named_model(name: str, problem: Problem) -> Any:
     if name == "boosting" and problem.is_sparse:  # Histograms need a dense table.
         regressor = ensemble.GradientBoostingRegressor()
         classifier = ensemble.GradientBoostingClassifier()
+    elif name == "boosting" and classifies:
+        # Above 10,000 rows it sets some aside to stop early, and needs two of each class for that.
+        counts = np.bincount(problem.y[problem.used_rows()])
+        if counts.min() < _RARE_SHARE * counts.sum():
+            classifier.set_params(early_stopping=False)
     model = classifier if classifies else regressor
     if name in ("tree", "forest", "boosting"):
         return model
