@@ -3,6 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.compose import make_column_transformer as by_column
 from sklearn.ensemble import RandomForestRegressor, VotingRegressor
@@ -10,12 +14,13 @@ from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVR
 
 import justright as jr
 from justright.diagnosis.dials import dials
 from justright.diagnosis.epochs import epoch_losses
+from justright.diagnosis.inputs import continuous_columns
 from justright.evaluation.opening import open_problem
 from justright.evaluation.subject import subject_of
 
@@ -82,6 +87,39 @@ def test_a_dropped_column_keeps_its_whole_name_and_the_selector_its_task(curved,
     fewer = check_remedies(jr.diagnose(X, y, model=model, **QUICKLY), model, X, y)["fewer_features"]
     assert fewer.columns == ("idle__x",)
     assert fewer.estimator["select_columns"].task == "regression"
+
+
+def encoded(**options):
+    encoder = OneHotEncoder(handle_unknown="ignore", **options)
+    return make_pipeline(by_column((encoder, ["town"]), remainder="passthrough"), Ridge())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pytest.param(encoded(), id="sparse"),
+        pytest.param(encoded(sparse_output=False).set_output(transform="pandas"), id="frame"),
+        pytest.param(make_pipeline(jr.PrepareColumns(), jr.PolynomialRegressor()), id="built in"),
+    ],
+)
+def test_a_few_continuous_columns_are_curved_among_many_flags(curved, check_remedies, model):
+    X, y = curved(900)
+    towns = [f"town {code}" for code in np.random.default_rng(0).integers(70, size=len(y))]
+    X = pd.DataFrame({"town": towns, "a": X[:, 0], "b": X[:, 1]})
+    remedies = check_remedies(jr.diagnose(X, y, model=model, **QUICKLY), model, X, y)
+    assert "splines of each continuous column" in remedies["more_features"].description
+    for kind in ("more_features", "polynomial_features"):
+        assert remedies[kind].helps
+        # With fewer towns, the continuous columns lie elsewhere.
+        some = (X.town < "town 3").to_numpy()
+        assert clone(remedies[kind].estimator).fit(X[some], y[some]).score(X, y) > 0.8
+
+
+@given(arrays(float, (6, 4), elements=st.sampled_from([0.0, 1.0, 2.5])))
+def test_a_column_is_continuous_if_it_has_over_two_values(X):
+    expected = [j for j, column in enumerate(X.T) if len(set(column)) > 2]
+    for table in (X, pd.DataFrame(X), sparse.csr_array(X), sparse.csc_matrix(X)):
+        assert continuous_columns(table).tolist() == expected
 
 
 def losses_by_epoch(X, y, network, **options):

@@ -5,12 +5,18 @@ from math import comb
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
 
 from justright.diagnosis.attempts import Attempt
 from justright.diagnosis.edits import with_columns, with_step
-from justright.diagnosis.inputs import Inputs, are_plain_numbers
+from justright.diagnosis.inputs import (
+    ContinuousColumns,
+    Inputs,
+    are_plain_numbers,
+    continuous_columns,
+)
 from justright.diagnosis.knobs import MOST_TERMS
 from justright.diagnosis.selector import SelectColumns
 from justright.errors import InputError
@@ -82,34 +88,49 @@ def scaled_features(subject: Refitted, inputs: Inputs) -> Iterator[Attempt]:
         yield Attempt.of("scale_features", "Standardize the columns", subject, edit)
 
 
-def splines() -> Any:
-    return make_union("passthrough", SplineTransformer())
+def _beside_the_rest(*steps: Any) -> Any:
+    """All the columns, and what these steps make of the continuous ones."""
+    return make_union("passthrough", make_pipeline(ContinuousColumns(), *steps))
 
 
-def _between_scalers(step: Any) -> Any:
-    return make_pipeline(StandardScaler(), step, StandardScaler())
+def splines(has_flags: bool) -> tuple[Any, str]:
+    """The step, and what it adds. A flag's two values leave nothing to curve."""
+    if has_flags:
+        return _beside_the_rest(SplineTransformer()), "splines of each continuous column"
+    return make_union("passthrough", SplineTransformer()), "splines of each column"
 
 
 def derived_features(subject: Refitted, inputs: Inputs) -> Iterator[Attempt]:
     family, width = predicting_family(subject.estimator), len(inputs.names)
     steps = subject.estimator.get_params().values()
     expands = any(isinstance(step, PolynomialFeatures | SplineTransformer) for step in steps)
-    if expands or not are_plain_numbers(inputs.table):
+    is_sparse = sparse.issparse(inputs.table)
+    if expands or not are_plain_numbers(inputs.table.tocsr().data if is_sparse else inputs.table):
         return
+
+    def adding(kind: str, name: str, step: Any, added: str) -> Attempt:
+        before, after = (StandardScaler(with_mean=not is_sparse) for _ in range(2))
+        edit = with_step(subject.estimator, name, make_pipeline(before, step, after))
+        return Attempt.of(kind, f"Add {added}", subject, edit)
+
     # Other models find curves and products for themselves, so they are tried only where cheap.
     straight = family.linear or not family.classes
     most = (
         min(MOST_TERMS, 2 * len(inputs.y), MOST_EXPANDED_CELLS / len(inputs.y)) if straight else 30
     )
+    curved = len(continuous_columns(inputs.table)) if straight else 0
+    takes_all = not is_sparse and comb(width + 2, 2) <= most
     for degree in (2, 3, 5) if straight else (2,):
-        if comb(width + degree, degree) <= most:
-            step = _between_scalers(PolynomialFeatures(degree, include_bias=False))
-            edit = with_step(subject.estimator, "polynomial", step)
-            description = f"Add polynomial features of degree {degree}"
-            yield Attempt.of("polynomial_features", description, subject, edit)
-    if straight and width <= SPLINED_COLUMNS:
-        edit = with_step(subject.estimator, "splines", _between_scalers(splines()))
-        yield Attempt.of("more_features", "Add splines of each column", subject, edit)
+        if takes_all and comb(width + degree, degree) <= most:
+            step = PolynomialFeatures(degree, include_bias=False)
+            added = f"polynomial features of degree {degree}"
+            yield adding("polynomial_features", "polynomial", step, added)
+    if curved and not takes_all and comb(curved + 2, 2) <= most:
+        step = _beside_the_rest(StandardScaler(), PolynomialFeatures((2, 2), include_bias=False))
+        added = "squares and products of the continuous columns"
+        yield adding("polynomial_features", "polynomial", step, added)
+    if 0 < curved <= SPLINED_COLUMNS:
+        yield adding("more_features", "splines", *splines(is_sparse or curved < width))
 
 
 def unused_columns(problem: Problem) -> list[str]:

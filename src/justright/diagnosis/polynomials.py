@@ -19,6 +19,8 @@ from justright.evaluation.trial import Trial
 KEPT_OF_A_KIND = 12
 # A loss is clearly below another at this share of it.
 CLEARLY = 0.9
+# Every refit with splines also solves for the flags, so these are limited too.
+WIDEST_SPLINED = 500
 
 
 def _attempts(found: Search, kind: str, allowed: np.ndarray, own: BuiltIn) -> Iterator[Attempt]:
@@ -82,8 +84,10 @@ def _lowest(found: Search, allowed: np.ndarray) -> float:
 def with_splines(stand_in: Refitted, default: Search) -> Iterator[Attempt]:
     """Splines take the place of the powers, at the λ that suits a model of about their size."""
     problem, results = stand_in.problem, default.results
-    work = len(problem.preparation.names) * max(problem.n_classes - 1, 1)
-    if problem.is_sparse or work > SPLINED_COLUMNS or len(default.sweep.columns.continuous) == 0:
+    width, curved = len(problem.preparation.names), len(default.sweep.columns.continuous)
+    outputs = max(problem.n_classes - 1, 1)
+    is_affordable = curved * outputs <= SPLINED_COLUMNS and width * outputs <= WIDEST_SPLINED
+    if problem.is_sparse or not is_affordable or curved == 0:
         return
     near = np.where(
         results["degree"] == min(2, results["degree"].max()), results["cv_loss"], np.inf
@@ -92,9 +96,10 @@ def with_splines(stand_in: Refitted, default: Search) -> Iterator[Attempt]:
     straight = clone(stand_in.estimator).set_params(
         degree=1, basis="plain", lam=lam, guard=False, standardize=True
     )
-    changed = stand_in.but(make_pipeline(splines(), straight))
+    step, added = splines(curved < width)
+    changed = stand_in.but(make_pipeline(step, straight))
     instead = " instead of the polynomial" if stand_in.estimator.degree > 1 else ""
-    yield Attempt("more_features", f"Use splines of each column{instead}", changed)
+    yield Attempt("more_features", f"Use {added}{instead}", changed)
 
 
 def contrasts(found: Search) -> list[Contrast]:
