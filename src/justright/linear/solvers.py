@@ -8,9 +8,11 @@ import numpy as np
 
 from justright.linear.basis import Basis, Columns
 from justright.linear.conjugate import ConjugateSolver
-from justright.linear.dual import DualSolver
+from justright.linear.dual import dual_paths
+from justright.linear.kernels import Gathered
 from justright.linear.loop import LocalRunner, Loop
 from justright.linear.losses import Loss, SquaredLoss
+from justright.linear.mixtures import TERMS_PER_ROW, mixture_paths
 from justright.linear.newton import NewtonSolver
 from justright.linear.path import Fits, Path, Solver
 from justright.linear.ridge import RidgeSolver
@@ -19,6 +21,8 @@ from justright.linear.walks import as_one, by_size
 WIDEST_GRAM, WIDEST_SPARSE_GRAM = 6000, 1000
 # Narrow problems stay primal however few their rows, since there one pass serves every fit.
 NARROWEST_DUAL = 200
+# Fits are solved together while their dense kernels take no more than this many numbers.
+MOST_STACKED = 2**20
 
 
 def _primal(loss: Loss, loop: Loop, basis: Basis, cells: np.ndarray) -> Solver:
@@ -45,11 +49,39 @@ class PolynomialSolver:
         return _primal(self.loss, self.loop, self.basis.at_degree(degree), self.cells)
 
     def paths(self, fits: Fits) -> Iterator[Path]:
+        rows, is_sparse = fits.train @ self.loop.counts, self.basis.columns.stays_sparse
+        is_wide = self._is_wide(fits.degree) or (
+            is_sparse and self.basis.size >= TERMS_PER_ROW * rows.min()
+        )
+        if isinstance(self.loss, SquaredLoss) or not is_wide:
+            return self._general(fits)
+        table, groups = self._gathered(fits), by_size(rows, np.inf if is_sparse else MOST_STACKED)
+        loss, threads = self.loss, self.loop.runner.n_jobs
+
+        def walk(group: np.ndarray) -> Iterator[Path]:
+            lambdas = fits.lambdas
+            for path in mixture_paths(table.of_fits(group), loss, lambdas, fits.effort, threads):
+                lambdas = lambdas[1:]
+                yield path
+            if len(lambdas):
+                yield from self._general(replace(fits, train=fits.train[group], lambdas=lambdas))
+
+        return as_one(list(map(walk, groups)), groups, threads)
+
+    def _gathered(self, fits: Fits) -> Gathered:
+        basis = self.basis.at_degree(fits.degree)
+        terms, labels = self.loop.gathered(basis, self.cells)
+        return Gathered(basis, terms, labels, fits.train[:, labels.cell])
+
+    def _general(self, fits: Fits) -> Iterator[Path]:
+        """By the solvers that take any loss and any λ."""
         if self._is_wide(fits.degree):
-            return DualSolver(self.loop, self.basis, self.cells, self.loss, _primal).paths(fits)
+            return dual_paths(
+                self._gathered(fits), self.loss, fits, self.loop.runner.n_jobs, _primal
+            )
         if self.basis.columns.stays_sparse and self.basis.size > WIDEST_SPARSE_GRAM:
-            groups = by_size(fits.train @ self.loop.counts)
-            if len(groups) > 1:
+            groups, counts = by_size(fits.train @ self.loop.counts), self.loop.counts
+            if len(groups) > 1 or fits.train.any(axis=0) @ counts < 0.8 * (self.cells @ counts):
                 return self._size_by_size(fits, groups)
         return self._narrow.paths(fits)
 
