@@ -49,6 +49,19 @@ def test_a_missing_column_is_named(run, homes, saved):
     assert '"area"' in outcome.err
 
 
+def test_a_model_without_a_preparation_takes_truths_but_no_gaps(run, homes):
+    X = pd.DataFrame({"area": homes["area"], "south": homes["town"] == "south"})
+    model = jr.PolynomialRegressor(2).fit(X, homes["price"])
+    jr.save(model, "m.json")
+    X[["south", "area"]].to_parquet("new.parquet")
+    found = exactly(io.StringIO(run("predict m.json new.parquet").out))
+    np.testing.assert_allclose(found["prediction"], model.predict(X))
+    Path("gaps.csv").write_text("area,south\n1,0\n2,\n")
+    outcome = run("predict m.json gaps.csv")
+    assert outcome.status == 2
+    assert '"south" has gaps' in outcome.err
+
+
 def test_an_empty_row_keeps_its_place(run, saved):
     Path("new.csv").write_text("area,town\n2,north\n,\n0,south\n")
     found = exactly(io.StringIO(run("predict m.json new.csv").out))["prediction"]

@@ -23,6 +23,16 @@ def test_help_imports_nothing_heavy(words):
     assert not imported & {"numpy", "rich", "pydantic", "pyarrow"}
 
 
+def test_predict_imports_no_scikit_learn(run, homes):
+    assert run("select homes.csv -t town --save m.json").status == 0
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "predict", "m.json", "homes.csv"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert len(done.stdout.splitlines()) == 1 + len(homes)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numpy" in imported
+    assert "sklearn" not in imported
+
+
 def test_the_shell_completes_verdicts():
     words = {"COMP_WORDS": "justright diagnose --fail-on no", "COMP_CWORD": "3"}
     env = os.environ | words | {"_JUSTRIGHT_COMPLETE": "complete_bash"}

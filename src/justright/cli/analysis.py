@@ -5,9 +5,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import justright
+from justright.cli.estimator_predictions import predicted_by
 from justright.cli.flags import ColumnFlags, ModelFlags, OutputFlags, ReadingFlags, ValidationFlags
 from justright.cli.lists import items
 from justright.cli.models import find_model, prepared_if_needed, source_file
@@ -89,7 +91,7 @@ def run_diagnose(
     if best is not None and output is not None:
         steps = "; ".join(step.description for step in best.steps) or "none, as no remedy helps"
         tell(f"Predicting with the best model: {best.description}. Steps: {steps}.")
-        write_predictions(best.model, list(training.formats), rows, output)
+        write_predictions(partial(predicted_by, best.model, list(training.formats)), rows, output)
     if diagnosis.verdict in failing:
         tell(f"The verdict is {diagnosis.verdict}, which --fail-on matches.")
     return diagnosis.verdict in failing

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -12,24 +13,24 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from sklearn.pipeline import Pipeline
 
-import justright
 from justright.cli.flags import ReadingFlags
 from justright.cli.paths import STANDARD, check_paths
-from justright.cli.process import stdout_to_stderr, tell, writing_stdout
+from justright.cli.process import tell, writing_stdout
 from justright.cli.tables import read_file
 from justright.errors import InputError
+from justright.linear.losses import likeliest_classes, loss_for
+from justright.linear.model_file import ModelFile
+from justright.linear.threads import thread_count
 from justright.output import atomic_path
 from justright.report import progress_bar
 from justright.table.column import label_text
+from justright.table.encoders import Encoder, NumberEncoder
 from justright.table.files.input_file import PARQUET_SUFFIXES
-from justright.table.formats import Format
-from justright.table.names import counted, locate_columns, numbered_names
+from justright.table.names import counted, numbered_names
+from justright.table.preparation import Preparation
 from justright.table.reading import Loaded
-from justright.table.rows import column_names
 from justright.table.stream import Stream
-from justright.table.transformer import KeepColumns, PrepareColumns
 
 # Prepared categories can be a hundred times as wide as the rows that they come from.
 BATCH_ROWS = 32_768
@@ -40,22 +41,17 @@ _NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 def run_predict(saved: str, file: str, output: str | None, reading: ReadingFlags) -> None:
     output = STANDARD if output is None else output
     check_paths([saved, file], {"--output": output})
-    model = justright.load(saved)
-    if isinstance(model, Pipeline):
-        formats = model[0].preparation_.formats
-    else:
-        names = getattr(model, "feature_names_in_", numbered_names("x", model.n_features_in_))
-        formats = dict.fromkeys(names, Format("number"))
+    model = ModelFile.read(saved)
+    preparation = model.preparation or _numbers_only(model)
     with progress_bar():
-        rows = read_file(file, reading, like=formats)
-    write_predictions(model, list(formats), rows, output)
+        rows = read_file(file, reading, like=preparation.formats)
+    write_predictions(partial(_predicted, model, preparation), rows, output)
 
 
-def write_predictions(model: Any, columns: list[str], rows: Loaded, output: str) -> None:
-    """`columns` are those of the table that `model` was fitted on."""
+def write_predictions(predict: Callable[[Any], pa.Table], rows: Loaded, output: str) -> None:
     for note in rows.notes:
         tell(note)
-    later = (_predicted(model, columns, frame) for frame in _batches(rows.table))
+    later = map(predict, _batches(rows.table))
     # Most faults show in the first part, before anything has been written.
     first = next(later)
     parts = chain([first], later)
@@ -76,43 +72,35 @@ def _batches(table: Any) -> Iterator[Any]:
             yield frame.iloc[start : start + BATCH_ROWS]
 
 
-@stdout_to_stderr()
-def _predicted(model: Any, columns: list[str], frame: Any) -> pa.Table:
-    X = frame if _finds_its_columns(model) else _in_training_order(model, columns, frame)
-    try:
-        if type(model) is Pipeline and len(model) > 1:
-            # Prepared once, for both the classes and their probabilities. A subclass may hold
-            # steps that cannot transform, such as samplers.
-            X, model = model[:-1].transform(X), model[-1]
-        guesses = np.asarray(model.predict(X)).reshape(-1)
-        shares = np.asarray(model.predict_proba(X)) if hasattr(model, "predict_proba") else None
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # A user's estimator can raise anything.
-        reason = str(error).partition("\n")[0].rstrip(".")
-        raise InputError(f"The model cannot predict these rows: {reason}.") from error
+def _numbers_only(model: ModelFile) -> Preparation:
+    """For a model that was saved without a preparation. It finds the columns, and fills no gaps."""
+    width = len(model.polynomial.basis.columns.origin)
+    names = model.feature_names or numbered_names("x", width)
+    return Preparation(
+        width, names, [NumberEncoder(name, np.nan, False, ".", []) for name in names]
+    )
+
+
+def _predicted(model: ModelFile, preparation: Preparation, frame: Any) -> pa.Table:
+    X = preparation.transform(frame)
+    if model.preparation is None and (gaps := np.isnan(X).any(axis=0)).any():
+        name = preparation.names[gaps.argmax()]
+        raise InputError(f'The model cannot predict these rows: column "{name}" has gaps.')
+    scores, classes = model.polynomial.scores(X, thread_count(None)), model.classes
+    if classes is None:
+        return prediction_table(scores[:, 0], None, None)
+    shares = loss_for(len(classes)).predict(scores)
+    return prediction_table(classes[likeliest_classes(scores)], shares, classes)
+
+
+def prediction_table(guesses: np.ndarray, shares: np.ndarray | None, classes: Any) -> pa.Table:
     if guesses.dtype.kind in "OUT":
         guesses = guesses.astype(str)
     names, values = ["prediction"], [guesses]
     if shares is not None:
-        names += [f"probability_{label_text(label)}" for label in model.classes_.tolist()]
+        names += [f"probability_{label_text(label)}" for label in classes.tolist()]
         values += list(shares.T)
     return pa.table(values, names)
-
-
-def _finds_its_columns(model: Any) -> bool:
-    if isinstance(model, Pipeline):
-        return _finds_its_columns(model[0])
-    return isinstance(model, PrepareColumns | KeepColumns)
-
-
-def _in_training_order(model: Any, columns: list[str], frame: Any) -> Any:
-    positions = locate_columns(column_names(frame), columns, columns)
-    frame = frame.iloc[:, positions].set_axis(columns, axis=1)
-    fitted_on_array = columns == numbered_names("x", len(columns))
-    return (
-        frame.to_numpy() if fitted_on_array and not hasattr(model, "feature_names_in_") else frame
-    )
 
 
 def _as_spreadsheet_text(text: str) -> str:

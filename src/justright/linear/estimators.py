@@ -21,7 +21,7 @@ from justright.linear.basis import BASES, Basis
 from justright.linear.blocks import Labels
 from justright.linear.columns import learn_columns, make_basis, rough_columns
 from justright.linear.loop import LocalRunner, Loop
-from justright.linear.losses import Loss, loss_for
+from justright.linear.losses import Loss, likeliest_classes, loss_for
 from justright.linear.objective import Objective, Totals
 from justright.linear.path import FOR_KEEPING, Fits, Path
 from justright.linear.polynomial import Polynomial, term_centre
@@ -217,8 +217,8 @@ class PolynomialClassifier(ClassifierMixin, PolynomialModel):
         return self._loss.predict(scores)
 
     def predict(self, X: Any) -> np.ndarray:
-        scores = self.decision_function(X)
-        return self.classes_[(scores >= 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+        scores = self._scores(X)
+        return self.classes_[likeliest_classes(scores)]
 
     @property
     def coef_(self) -> np.ndarray:

@@ -140,6 +140,11 @@ def loss_for(n_classes: int) -> Loss:
     return LogisticLoss() if n_classes == 2 else SoftmaxLoss(n_classes)
 
 
+def likeliest_classes(scores: np.ndarray) -> np.ndarray:
+    """Their positions, from scores (m, n_outputs)."""
+    return (scores[:, 0] >= 0).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
 def constant_scores(loss: Loss, totals: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The best constant (n_fits, n_outputs), from the weighted sum of y or of each class."""
     if isinstance(loss, SquaredLoss):
