@@ -1,7 +1,7 @@
 """The main job: a verdict on a model, and remedies ranked by what they gain."""
 
-import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, Unpack
@@ -164,10 +164,8 @@ def _given(problem: Problem, model: Any, budget: Budget) -> Tested:
     trial = subject.trial()
     announce("Fitting the model")
     # Timed after the folds, since a first fit also pays for loading its library.
-    started = time.perf_counter()
-    fitted = subject.fit()
-    if isinstance(subject, Refitted):
-        budget.fit_seconds = time.perf_counter() - started
+    with budget.timing_a_fit() if isinstance(subject, Refitted) else nullcontext():
+        fitted = subject.fit()
     study, test_loss = Study.of(subject, trial, workers, budget), subject.test_loss(fitted)
     scores = shown_scores(subject.problem, fitted, trial, study.constant, test_loss)
     return Tested(study, fitted, test_loss, scores, network=network)
