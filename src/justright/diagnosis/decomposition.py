@@ -96,7 +96,8 @@ def _bounded_variance(
     loss = study.trial.cv.value
     excess = loss - noise
     # Variance falls with the rows at least as fast as bias, so its share on half of them caps it.
-    if study.variance_on_half is not None:
+    # Under a heavy penalty it is the other way round.
+    if study.variance_on_half is not None and not study.is_held_back:
         on_half = np.mean([study.on_span(span).cv.value for span in HALVES]) - noise
         variance = min(variance, excess * study.variance_on_half.value / max(on_half, study.least))
     # A stiffer model can only remove variance, and a richer one only bias. Idle columns, though,
@@ -130,10 +131,13 @@ def split_loss(
     share = max(bias / excess, 0.5) if excess else 1.0
     bias_error = float(np.hypot(share * floor.error, uncertainty * variance))
 
-    # With all the rows, variance falls. Whatever more the curve sheds comes off both parts alike.
+    # Variance follows its own law to all the rows. Whatever more the curve sheds comes off both
+    # parts alike, or off the bias alone where it is a penalty that loses its hold.
     further = max(loss * study.fall - variance * (1 - variance_kept), 0)
-    left = max(1 - further / (bias + variance * variance_kept or 1.0), 0.5)
-    bias, variance = left * bias, left * variance * variance_kept
+    variance *= variance_kept
+    falling = 0.0 if study.is_held_back else variance
+    left = max(1 - further / (bias + falling or 1.0), 0.5)
+    bias, variance = left * bias, variance - (1 - left) * falling
     total = noise + bias + variance
     relative_error = trial.cv.error / (abs(loss) or 1.0)
     noise_error = 0.0 if baseline is not None else noise * relative_error

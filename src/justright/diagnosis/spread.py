@@ -101,6 +101,23 @@ class Variance:
         return self.value / (1 + self.value * self.growth * max(rows - self.rows, 0))
 
 
+class PenalizedVariance(Variance):
+    """Variance as under a ridge penalty: in proportion to rows / (rows + λ)².
+
+    It rises with the rows until they outweigh λ. `growth` is 1 / (`rows` + λ).
+    """
+
+    @classmethod
+    def through(cls, half: Variance, more: Variance) -> "PenalizedVariance":
+        """The λ of zero or more that comes nearest to both measurements."""
+        kept = np.sqrt(more.value * half.rows / max(half.value * more.rows, 1e-300))
+        growth = np.clip((1 - kept) / max(more.rows - half.rows, 1), 0, 1 / more.rows)
+        return cls(more.rows, more.value, more.error, float(growth))
+
+    def at(self, rows: float) -> float:
+        return self.value * rows / self.rows / (1 + self.growth * (rows - self.rows)) ** 2
+
+
 def most_fall(halves: list[Trial], whole: Trial) -> float:
     """A generous bound on how far the loss fell from half of the rows to all of them."""
     weights = whole.weights * np.all([half.weights > 0 for half in halves], axis=0)

@@ -12,7 +12,13 @@ from justright.diagnosis.gains import comparable, compare
 from justright.diagnosis.panel import Panel
 from justright.diagnosis.rivals import Rivals
 from justright.diagnosis.signal import beats_constant
-from justright.diagnosis.spread import HALVES, THREE_QUARTERS, Variance, folds_for_spread
+from justright.diagnosis.spread import (
+    HALVES,
+    THREE_QUARTERS,
+    PenalizedVariance,
+    Variance,
+    folds_for_spread,
+)
 from justright.evaluation.curves import CURVE_SPANS, curve_of, whole_history
 from justright.evaluation.families import is_parametric, predicting_family
 from justright.evaluation.folds import WHOLE, Span
@@ -215,12 +221,25 @@ class Study:
     def variance_on_half(self) -> Variance | None:
         return self._variance_between(HALVES, 1)
 
+    def _fits_whole_more_closely(self) -> bool:
+        """A penalty on the summed loss does that: it shrinks a fit on half twice as hard."""
+        whole, *halves = (self.on_span(span).train_losses.mean() for span in (WHOLE, *HALVES))
+        return is_parametric(self.subject.estimator) and bool(whole < np.mean(halves))
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether the model's penalty is heavy beside its rows."""
+        return isinstance(self.variance, PenalizedVariance)
+
     @cached_property
     def variance(self) -> Variance:
         gap = Variance.from_gap(self.on_span(WHOLE))
         overlapping = self._variance_between(THREE_QUARTERS, 1 / 3)
         if self.variance_on_half is None:
             return overlapping or gap
+        # A penalty keeps the variance below what the gap implies. Outlying rows do not.
+        if overlapping and overlapping.value < gap.value and self._fits_whole_more_closely():
+            return PenalizedVariance.through(self.variance_on_half, overlapping)
         spread = self.variance_on_half.towards(overlapping)
         if not is_parametric(self.subject.estimator) or spread.at(gap.rows) <= gap.value:
             return spread
@@ -254,9 +273,7 @@ class Study:
 
     def moved_to(self, subject: Subject, trial: Trial) -> "Study":
         """A study of a changed model, with the same references."""
-        moved = replace(
-            self, subject=subject, trial=trial, budget=Budget(None, self.budget.fit_seconds)
-        )
+        moved = replace(self, subject=subject, trial=trial, budget=self.budget.renewed())
         if subject.problem.columns == self.problem.columns:
             vars(moved).update(default_search=self.default_search, panel=self.panel)
         else:
