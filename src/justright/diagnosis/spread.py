@@ -108,11 +108,10 @@ class PenalizedVariance(Variance):
     """
 
     @classmethod
-    def through(cls, half: Variance, more: Variance) -> "PenalizedVariance":
-        """The λ of zero or more that comes nearest to both measurements."""
-        kept = np.sqrt(more.value * half.rows / max(half.value * more.rows, 1e-300))
-        growth = np.clip((1 - kept) / max(more.rows - half.rows, 1), 0, 1 / more.rows)
-        return cls(more.rows, more.value, more.error, float(growth))
+    def of(cls, spread: Variance, gap: Variance) -> "PenalizedVariance":
+        """From both on the same rows: the spread is rows / (rows + λ) of what the gap implies."""
+        kept = spread.value / max(gap.value, spread.value, 1e-300)
+        return cls(spread.rows, spread.value, spread.error, kept / spread.rows)
 
     def at(self, rows: float) -> float:
         return self.value * rows / self.rows / (1 + self.growth * (rows - self.rows)) ** 2

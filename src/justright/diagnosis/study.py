@@ -239,7 +239,8 @@ class Study:
             return overlapping or gap
         # A penalty keeps the variance below what the gap implies. Outlying rows do not.
         if overlapping and overlapping.value < gap.value and self._fits_whole_more_closely():
-            return PenalizedVariance.through(self.variance_on_half, overlapping)
+            gap_on_half = Variance.from_gap(self.on_span(HALVES[0]))
+            return PenalizedVariance.of(self.variance_on_half, gap_on_half)
         spread = self.variance_on_half.towards(overlapping)
         if not is_parametric(self.subject.estimator) or spread.at(gap.rows) <= gap.value:
             return spread
