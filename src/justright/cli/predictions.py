@@ -25,7 +25,7 @@ from justright.linear.threads import thread_count
 from justright.output import atomic_path
 from justright.report import progress_bar
 from justright.table.column import label_text
-from justright.table.encoders import Encoder, NumberEncoder
+from justright.table.encoders import NumberEncoder
 from justright.table.files.input_file import PARQUET_SUFFIXES
 from justright.table.names import counted, numbered_names
 from justright.table.preparation import Preparation
