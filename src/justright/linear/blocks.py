@@ -5,6 +5,7 @@ A *cell* is a set of rows that every fit treats alike: a fold, say, or the test 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby, pairwise
 from math import ceil
 from typing import Any
@@ -55,6 +56,11 @@ class Block:
     terms: Array  # (n_terms, m); sparse for a wide sparse table
     labels: Labels
     runs: list[tuple[int, slice]]  # each cell that is present, and where its rows are
+
+    @cached_property
+    def by_row(self) -> Array:
+        """The terms transposed, which takes as long as a small product if they are sparse."""
+        return self.terms.T
 
     def membership(self, train: Array) -> Array:
         """(n_fits, m): for each row, the entry of `train` (n_fits, n_cells) for its cell."""

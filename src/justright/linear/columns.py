@@ -1,7 +1,6 @@
 """What a basis learns from the table: its origin and scale, and which columns are flags."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 from scipy import sparse
@@ -85,12 +84,12 @@ def _crossings(
         affordable = count * n_continuous + count * (count - 1) // 2 <= MOST_CROSSINGS
         flags = np.sort(flags[ranked[affordable & (balance[ranked] >= RAREST_CROSSED)]])
     # Unless all four combinations occur, a product is a sum of the two flags, as within a category.
-    pairs = [
-        (first, second)
-        for first, second in combinations(flags, 2)
-        if np.bincount(2 * raised[first] + raised[second], minlength=4).all()
-    ]
-    return flags, np.array(pairs, dtype=np.int64).reshape(-1, 2)
+    ones = raised[flags].astype(np.float32)
+    both = ones @ ones.T
+    only_first = both.diagonal()[:, None] - both
+    neither = raised.shape[1] - both - only_first - only_first.T
+    all_occur = np.minimum.reduce([both, only_first, only_first.T, neither]) > 0
+    return flags, flags[np.argwhere(np.triu(all_occur))]
 
 
 def make_basis(columns: Columns, kind: str, degree: int, raw_sample: Array | None = None) -> Basis:

@@ -22,7 +22,7 @@ Multiply = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 def _gram_times(block: Block, vectors: Array, train: Array) -> Array:
     """Each fit's Gram matrix times its own vector, as (n_fits, n_terms)."""
-    products = block.terms.T @ vectors.T
+    products = block.by_row @ vectors.T
     if len(block.runs) > 1 or train.shape[1] > 1:
         products *= block.membership(train).T
     if block.labels.weight is not None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from justright.linear.arrays import Array, cast, namespace
+from justright.linear.arrays import Array, cast, into, namespace
 
 
 def _largest_exponent(values: Array) -> float:
@@ -114,7 +114,8 @@ class SoftmaxLoss:
         y = xp.astype(y, xp.int64)
         scores -= xp.max(scores, axis=1, keepdims=True)
         of_truth = xp.take_along_axis(scores, y[None, None, :], axis=1)
-        shares = xp.exp(xp.clip(scores, -_largest_exponent(scores), None))
+        into(scores, "maximum", scores, xp.asarray(-_largest_exponent(scores), dtype=scores.dtype))
+        shares = xp.exp(scores)
         total = xp.sum(shares, axis=1, keepdims=True)
         shares *= 1.0 / total
         shares -= cast(xp.arange(self.n_outputs)[:, None] == y, shares.dtype)

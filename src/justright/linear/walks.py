@@ -43,10 +43,12 @@ def by_size(rows: np.ndarray, most_squares: float = np.inf) -> list[np.ndarray]:
 
 
 def _joined(paths: Sequence[Path], groups: Sequence[np.ndarray]) -> Path:
-    order = np.argsort(np.concatenate(groups))
-
     def gathered(owners: Sequence[Any], name: str) -> np.ndarray:
-        return np.concatenate([getattr(owner, name) for owner in owners])[order]
+        parts = [getattr(owner, name) for owner in owners]
+        whole = np.empty((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
+        for group, part in zip(groups, parts, strict=True):
+            whole[group] = part
+        return whole
 
     each = [path.moments for path in paths]
     moments = Moments(*(gathered(each, field.name) for field in fields(Moments)))
