@@ -16,7 +16,13 @@ from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    cross_val_predict,
+)
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
@@ -233,3 +239,16 @@ def test_boosting_fits_a_long_table_with_a_class_of_two_rows():
     labels[:2] = "odd"
     curve = jr.validation_curve(x, labels, model="boosting", param="max_iter", values=[1, 2], cv=2)
     assert np.isfinite(curve.cv_losses).all()
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_a_threshold_of_the_model_decides_its_errors(in_pipeline):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(300, 3))
+    y = X[:, 0] + rng.normal(size=300) > 1
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.05)
+    model = make_pipeline(StandardScaler(), model) if in_pipeline else model
+    found = jr.select(X, y, models=[model], cv=KFold(5), test_size=0)
+    assert found.metric == "error_rate"
+    errors = cross_val_predict(model, X, y, cv=KFold(5)) != y
+    assert found.cv_loss.value == pytest.approx(errors.mean())

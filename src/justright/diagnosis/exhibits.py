@@ -14,6 +14,7 @@ from justright.evaluation.fitting import fresh
 from justright.evaluation.results import ValidationCurve
 from justright.evaluation.subject import BuiltIn, Subject
 from justright.evaluation.trial import Trial, on_common_units, predicted
+from justright.evaluation.vetting import has_probabilities
 from justright.table.rows import take_rows
 from justright.table.sampling import thinned
 
@@ -95,6 +96,6 @@ def showcase(study: Study, found: dict[str, list[Point]], network: NetworkGrid |
         y=sample.y[rows],
         classes=sample.classes,
         predictions=predictions[rows],
-        has_probabilities=hasattr(study.subject.estimator, "predict_proba"),
+        has_probabilities=has_probabilities(study.subject.estimator),
         contrasts=shown,
     )

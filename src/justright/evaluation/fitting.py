@@ -16,6 +16,7 @@ from justright.errors import InputError
 from justright.evaluation.adapter import Adapter
 from justright.evaluation.layers import layers
 from justright.evaluation.problem import column_choices
+from justright.evaluation.vetting import has_probabilities
 from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
 from justright.linear.objective import UNSEEN_CLASS_ROWS
 from justright.table.column import is_a
@@ -172,7 +173,7 @@ def predict(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -
     X = _with_short_indices(X)
     if classes is None:
         return np.asarray(estimator.predict(X), dtype=float).reshape(-1)
-    if hasattr(estimator, "predict_proba"):
+    if has_probabilities(estimator):
         found = np.asarray(estimator.predict_proba(X), dtype=float)
         seen = _positions(classes, getattr(estimator, "classes_", classes))
         if len(seen) == len(classes):

@@ -126,5 +126,8 @@ def choose_metric(metric: Any, task: str, has_probabilities: bool) -> Metric:
     if metric not in suitable:
         raise InputError(f"The metric for {task} is one of {', '.join(suitable)}, not {metric!r}.")
     if METRICS[metric].needs_probabilities and not has_probabilities:
-        raise InputError(f"{metric} needs a model with predict_proba. Use the metric error_rate.")
+        raise InputError(
+            f"{metric} needs a model with predict_proba and no threshold of its own. "
+            "Use the metric error_rate."
+        )
     return METRICS[metric]

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils import get_tags
 
 from justright.errors import InputError
 from justright.evaluation.adapter import has_tags
 from justright.evaluation.layers import layers
+
+_THRESHOLDED = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
 
 def check_model(model: Any) -> None:
@@ -53,7 +56,12 @@ def _task_of(model: Any) -> str | None:
 
 
 def has_probabilities(model: Any) -> bool:
-    if isinstance(model, str) or hasattr(model, "predict_proba"):
+    """Whether a model predicts by its probabilities. One with a threshold of its own does not."""
+    if isinstance(model, str):
+        return True
+    if any(isinstance(layer.estimator, _THRESHOLDED) for layer in layers(model)):
+        return False
+    if hasattr(model, "predict_proba"):
         return True
     # A stack's default final estimator has them, but is made only when the stack is fitted.
     last = layers(model)[-1].estimator
