@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from justright.diagnosis.results import Decomposition as Decomposition
     from justright.diagnosis.results import Diagnosis as Diagnosis
     from justright.diagnosis.results import Remedy as Remedy
+    from justright.diagnosis.selector import ContinuousColumns as ContinuousColumns
     from justright.diagnosis.selector import SelectColumns as SelectColumns
     from justright.errors import InputError as InputError
     from justright.evaluation.adapter import Adapter as Adapter
@@ -60,6 +61,7 @@ _HOMES = {
     "Decomposition": "diagnosis.results",
     "Diagnosis": "diagnosis.results",
     "Remedy": "diagnosis.results",
+    "ContinuousColumns": "diagnosis.selector",
     "SelectColumns": "diagnosis.selector",
     "InputError": "errors",
     "Adapter": "evaluation.adapter",

@@ -20,7 +20,7 @@ from sklearn.svm import SVR
 import justright as jr
 from justright.diagnosis.dials import dials
 from justright.diagnosis.epochs import epoch_losses
-from justright.diagnosis.inputs import continuous_columns
+from justright.diagnosis.selector import continuous_columns
 from justright.evaluation.opening import open_problem
 from justright.evaluation.subject import subject_of
 

@@ -11,14 +11,9 @@ from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, Standar
 
 from justright.diagnosis.attempts import Attempt
 from justright.diagnosis.edits import with_columns, with_step
-from justright.diagnosis.inputs import (
-    ContinuousColumns,
-    Inputs,
-    are_plain_numbers,
-    continuous_columns,
-)
+from justright.diagnosis.inputs import Inputs, are_plain_numbers
 from justright.diagnosis.knobs import MOST_TERMS
-from justright.diagnosis.selector import SelectColumns
+from justright.diagnosis.selector import ContinuousColumns, SelectColumns, continuous_columns
 from justright.errors import InputError
 from justright.evaluation.families import predicting_family
 from justright.evaluation.layers import column_reader, transformers

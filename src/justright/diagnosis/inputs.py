@@ -6,19 +6,16 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
-from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.validation import validate_data
 
 from justright.diagnosis.edits import reading_steps
 from justright.evaluation.fitting import fresh
 from justright.evaluation.layers import layers, transformers
 from justright.evaluation.refit import Data
 from justright.evaluation.subject import Refitted
-from justright.linear.arrays import dense
 from justright.linear.threads import no_warnings
 from justright.table.rows import as_table, column_names
 
@@ -76,35 +73,6 @@ def _names_out(steps: Any) -> list[str] | None:
         return bare(rest) if rest and prefix in known else name
 
     return [bare(name) for name in names]
-
-
-def continuous_columns(table: Any) -> np.ndarray:
-    """The positions of the columns with a value between their least and their greatest."""
-    if not sparse.issparse(table):
-        values = np.asarray(table, dtype=float)
-        return np.flatnonzero(((values > values.min(0)) & (values < values.max(0))).any(axis=0))
-    cells = sparse.coo_array(table)
-    low, high = (np.ravel(end.toarray())[cells.col] for end in (cells.min(0), cells.max(0)))
-    return np.unique(cells.col[(cells.data > low) & (cells.data < high)])
-
-
-class ContinuousColumns(SelectorMixin, BaseEstimator):
-    """Keep the columns of numbers that are not flags, as a dense array.
-
-    They are found in each fit, since an encoder's flags move with the categories that it has seen.
-    """
-
-    def fit(self, X: Any, y: Any = None) -> "ContinuousColumns":
-        found = continuous_columns(validate_data(self, X, accept_sparse="csr"))
-        # A few rows may show none, and the next step needs a column.
-        self.columns_ = found if len(found) else np.array([0])
-        return self
-
-    def _get_support_mask(self) -> np.ndarray:
-        return np.isin(np.arange(self.n_features_in_), self.columns_)
-
-    def transform(self, X: Any) -> Any:
-        return dense(super().transform(X))
 
 
 def are_plain_numbers(table: Any) -> bool:

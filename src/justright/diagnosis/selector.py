@@ -3,11 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from justright.diagnosis.references import rank_columns
 from justright.errors import InputError
+from justright.linear.arrays import dense
 from justright.table.preparation import Preparation
 from justright.table.rows import as_table, column_names, take_columns
 
@@ -58,3 +61,32 @@ class SelectColumns(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
         return np.array(self.kept_, dtype=object)
+
+
+def continuous_columns(table: Any) -> np.ndarray:
+    """The positions of the columns with a value between their least and their greatest."""
+    if not sparse.issparse(table):
+        values = np.asarray(table, dtype=float)
+        return np.flatnonzero(((values > values.min(0)) & (values < values.max(0))).any(axis=0))
+    cells = sparse.coo_array(table)
+    low, high = (np.ravel(end.toarray())[cells.col] for end in (cells.min(0), cells.max(0)))
+    return np.unique(cells.col[(cells.data > low) & (cells.data < high)])
+
+
+class ContinuousColumns(SelectorMixin, BaseEstimator):
+    """Keep the columns of numbers that are not flags, as a dense array.
+
+    They are found in each fit, since an encoder's flags move with the categories that it has seen.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        found = continuous_columns(validate_data(self, X, accept_sparse="csr"))
+        # A few rows may show none, and the next step needs a column.
+        self.columns_ = found if len(found) else np.array([0])
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        return np.isin(np.arange(self.n_features_in_), self.columns_)
+
+    def transform(self, X: Any) -> Any:
+        return dense(super().transform(X))
