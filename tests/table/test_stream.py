@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import justright as jr
 from justright.errors import InputError
 from justright.table.files import delimited, parquet, spool
 from justright.table.reading import read_table
@@ -147,3 +148,6 @@ def test_the_columns_of_a_merged_dask_frame_stay_in_line():
     assert not is_shuffled(left) and not is_shuffled(merged.persist()["y"])
     stream = as_table(merged)
     np.testing.assert_array_equal(column_values(stream, "x"), column_values(stream, "y"))
+    for target in (merged["y"], merged[["y"]]):
+        with pytest.raises(InputError, match="persist"):
+            jr.select(merged[["x"]], target)

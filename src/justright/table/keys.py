@@ -22,7 +22,7 @@ from justright.table.rows import (
     is_sparse,
     take_rows,
 )
-from justright.table.stream import Stream
+from justright.table.stream import Stream, is_shuffled
 
 # Plain numbers count as dates only under such a name, and as years, a spreadsheet's serial days,
 # yyyymm, or Unix seconds or milliseconds. Elapsed time, as in an experiment, is none of these.
@@ -32,6 +32,11 @@ _CALENDARS = ((1500, 2200), (25_000, 60_000), (190_001, 220_012), (3e8, 4e9), (3
 
 def single_column(values: Any, what: str) -> tuple[Column, str | None]:
     """The values, which may come as a table of one column, and their name if they have one."""
+    if is_a(values, "dask.dataframe", "DataFrame", "Series") and is_shuffled(values):
+        raise InputError(
+            f"A merged or sorted Dask frame gives its rows in a new order each time, so the {what} "
+            "would not match them. Name its column, or call persist() on the frame first."
+        )
     if is_a(values, "dask.dataframe", "DataFrame") or is_sparse(values):
         values = as_table(values)
     named = is_frame(values) or isinstance(values, Stream)
