@@ -67,6 +67,18 @@ def test_times_without_a_zone_are_local_and_a_gap_is_the_median(form):
     np.testing.assert_array_equal(gappy[0], expected[len(TOKYO) // 2])
 
 
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Pacific/Marquesas"])
+def test_a_file_for_training_keeps_its_clock(tmp_path, zone, stream):
+    times = UTC.dt.tz_convert(zone)
+    frame(times).assign(other=1).to_csv(tmp_path / "old.csv", index=False)
+    table = read_table(tmp_path / "old.csv", stream=stream).table
+    preparation = Preparation.learn(table)
+    assert_follows(features(preparation, table), times)
+    later = read_table(tmp_path / "old.csv", like=preparation.formats).table
+    assert_follows(features(preparation, later), times)
+
+
 def test_a_file_for_prediction_keeps_its_zones(tmp_path):
     preparation = Preparation.learn(frame(BERLIN))
     frame(TOKYO).assign(other=1).to_csv(tmp_path / "new.csv", index=False)

@@ -34,7 +34,7 @@ class Cells:
 
 
 def as_mask(flags: pa.Array) -> np.ndarray:
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
 
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
@@ -50,7 +50,8 @@ def is_dash(texts: pa.Array) -> np.ndarray:
 def cast_or_none(texts: pa.Array, to: pa.DataType) -> pa.Array | None:
     try:
         # A cast that fails on every cell is slow, so try a few first.
-        texts[:64].cast(to)
+        if len(texts) > 500:
+            texts[:64].cast(to)
         return texts.cast(to)
     except pa.ArrowInvalid:
         return None

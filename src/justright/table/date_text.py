@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from justright.table.calendar import to_seconds
 from justright.table.cells import cast_or_none, matches
 from justright.table.column import to_column
+from justright.table.sampling import thinned
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _FIELD = rf"\d{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
@@ -53,6 +54,14 @@ def utc_offsets(texts: pa.Array) -> np.ndarray:
     if not matches(texts, r"(?i).*\d[:.]\d\d.*[-+zug].*").any():  # far quicker than _PATTERN
         return np.full(len(texts), np.nan)
     return _offsets(_fields(texts))
+
+
+def commonest_zone(texts: pa.Array) -> str | None:
+    """As +09:00, going by a sample. None for UTC, and for dates that name no zone."""
+    offsets = utc_offsets(texts.take(thinned(len(texts), 2000)))
+    distinct, counts = np.unique(np.nan_to_num(offsets), return_counts=True)
+    hours, minutes = divmod(int(abs(offset := distinct[counts.argmax()])) // 60, 60)
+    return f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}" if offset and hours < 24 else None
 
 
 def _fields(texts: pa.Array) -> dict[str, pa.Array]:

@@ -35,17 +35,17 @@ class Numbers:
 def plain_numbers(cells: Cells) -> Numbers | None:
     """The quick way with the usual column: numbers that can be read in one way only."""
     texts = cells.texts
-    if cast_or_none(texts, pa.float64()) is None:
+    if not len(texts) or cast_or_none(texts, pa.float64()) is None:
         return None
-    width = pc.binary_length(texts).to_numpy()
-    point = pc.find_substring(texts, ".").to_numpy()
-    zero_first = as_mask(pc.starts_with(texts, "0"))
-    if (point >= 0).any():
+    for some in (texts[:100], texts):  # the first few settle most columns
+        width = pc.binary_length(some).to_numpy()
+        point = pc.find_substring(some, ".").to_numpy()
+        zero_first = as_mask(pc.starts_with(some, "0"))
         # A dot cannot mark thousands in 0.395, 1234.395 or 1.39.
-        proof = (point >= 0) & (zero_first | (point > 4) | (width - point != 4))
-        return Numbers(decimal=".") if proof.any() else None
+        if ((point >= 0) & (zero_first | (point > 4) | (width - point != 4))).any():
+            return Numbers(decimal=".")
     may_be_codes = (zero_first & (width > 3)).any() or width.max() > 15
-    return None if may_be_codes else Numbers()
+    return None if may_be_codes or (point >= 0).any() else Numbers()
 
 
 def examine_numbers(name: str, cells: Cells, notes: ColumnNotes) -> Numbers | None:

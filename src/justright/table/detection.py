@@ -1,13 +1,14 @@
 """Work out whether columns of text spell numbers or dates, and by which convention."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from justright.table.cells import Cells, as_mask, is_dash, matches
 from justright.table.date_orders import Dates, date_format, examine_dates
-from justright.table.date_text import looks_like_date, parse_dates
+from justright.table.date_text import commonest_zone, looks_like_date, parse_dates
 from justright.table.decimal_marks import Numbers, examine_numbers, number_format, plain_numbers
 from justright.table.formats import Format
 from justright.table.notes import ColumnNotes
@@ -57,7 +58,8 @@ def detect_formats(
         if isinstance(one, Numbers):
             formats[name] = number_format(name, one, notes, decimal, marks, separator)
         elif isinstance(one, Dates):
-            formats[name] = date_format(name, one, notes, orders)
+            zone = commonest_zone(columns[name].texts)
+            formats[name] = replace(date_format(name, one, notes, orders), zone=zone)
         else:
             formats[name] = Format()
     return formats
@@ -66,11 +68,11 @@ def detect_formats(
 def _examine(
     name: str, cells: Cells, notes: ColumnNotes, date_order: str | None
 ) -> Numbers | Dates | None:
-    cells = cells.where((cells.counts > 0) & ~is_dash(cells.texts))
+    cells = cells.where(cells.counts > 0)
+    if plain := plain_numbers(cells) or plain_numbers(cells := cells.where(~is_dash(cells.texts))):
+        return plain
     if not len(cells.texts):
         return None
-    if plain := plain_numbers(cells):
-        return plain
     # A sample rules out most columns of words, which then need not be parsed.
     sample = cells.texts.take(np.arange(0, len(cells.texts), 1 + len(cells.texts) // 500))
     bare = bare_numbers(sample)

@@ -17,7 +17,9 @@ _GROUP = r"['’\p{Zs}]"
 
 def bare_numbers(texts: pa.Array) -> pa.Array:
     """Drop currency and percent signs and grouping spaces, and put a minus sign in front."""
-    if not pc.any(pc.match_substring_regex(texts, r"[^-+\d.,eE]|\d-$")).as_py():
+    unusual = texts.filter(pc.match_substring_regex(texts, r"[^-+\d.,eE]|\d-$"))
+    # No unit has four letters. The patterns below take milliseconds to compile.
+    if matches(unusual, r"(?s).*[a-zA-Z]{4}.*").all():
         return texts
     texts = pc.utf8_normalize(texts, "NFKC")
     for pattern, replacement in (

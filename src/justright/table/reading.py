@@ -150,6 +150,8 @@ def _with_text_read(loaded: Loaded, head: pd.DataFrame, request: Request) -> Loa
         )
     notes, formats = ColumnNotes(), {}
     for name, (column, spelling) in typed(table, notes).items():
-        table[name], formats[name] = column.to_array(), spelling
+        formats[name] = spelling
+        if column.offsets is None:  # else it stays text, which keeps its zones
+            table[name] = column.to_array()
     table.attrs.update(formats_attribute(formats))
     return Loaded(table, lines + notes.lines(), loaded.formats | formats)

@@ -46,7 +46,10 @@ class Plan:
                 found.count_strays(name, texts.filter(stray))
             if spelling.kind == "number" and not _all_whole(values):
                 found.not_whole.add(name)
-            columns[name] = pa.array(to_datetimes(values) if spelling.kind == "date" else values)
+            if spelling.kind == "date":
+                columns[name] = pa.array(to_datetimes(values), pa.timestamp("us", spelling.zone))
+            else:
+                columns[name] = pa.array(values)
         return pa.table(columns)
 
     def whole_columns(self, found: Findings) -> frozenset[str]:
