@@ -64,6 +64,17 @@ def test_repeats_stay_together_and_subjects_apart(columns, noise, counts):
     assert adjusted_rand_score(subjects, groups) > 0.9
 
 
+def test_faint_repeats_are_grouped_alike_under_every_seed():
+    rng, subjects = np.random.default_rng(1), np.arange(3000) // 3
+    X = rng.normal(size=(1000, 5))[subjects]
+    X += 0.15 * rng.normal(size=X.shape) * rng.lognormal(sigma=0.5, size=(3000, 1))
+    found = [find_copies(X, seed) for seed in range(8)]
+    assert all(groups is not None for groups in found)
+    shares = [np.mean(groups[::3] == groups[1::3]) for groups in found]
+    assert min(shares) > 0.5
+    assert np.ptp(shares) < 0.1
+
+
 def test_repeats_are_found_among_flipped_bits():
     X, subjects = repeats(100, 0.15)
     assert share_kept_together(subjects, find_copies((X > 0).astype(float))) == 1

@@ -13,7 +13,10 @@ from scipy.sparse.csgraph import connected_components
 
 from justright.evaluation.exact_copies import FINE_LEVELS, LARGEST_GROUP, LEAST_GROUPS, row_hashes
 
-QUERIES = 200
+# Where a few queries show a hint of a gap, many are asked, so that their luck does not decide.
+FEW_QUERIES, MANY_QUERIES, HINT = 200, 1600, 1.0
+# More queries than this add no evidence: they would show up the model's own small errors.
+MOST_TELLING = 500
 PROBE_ROWS = 20_000  # a longer table is searched in full only if this many rows show copies
 REFERENCE_GAPS = 16  # the further neighbours that show what a usual gap is
 STANDARD_ERRORS = 4.3  # the evidence that a gap shared by many queries needs
@@ -40,12 +43,16 @@ def near_copies(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray | N
     # An order that depends neither on that of the rows nor on units.
     order = np.argsort(points @ rng.standard_normal(points.shape[1], dtype=np.float32))
     points = points[order]
-    queries = np.linspace(0, n - 1, min(n, QUERIES)).astype(int)
-    distances = _nearest_distances(points, queries, most + REFERENCE_GAPS)
-    # A row that is zero in most columns has its neighbours in the space of the others.
-    dimensions = np.sum(points[queries] > lowest, axis=1).clip(1)
+    for count in (FEW_QUERIES, MANY_QUERIES):
+        queries = np.linspace(0, n - 1, min(n, count)).astype(int)
+        distances = _nearest_distances(points, queries, most + REFERENCE_GAPS)
+        # A row that is zero in most columns has its neighbours in the space of the others.
+        dimensions = np.sum(points[queries] > lowest, axis=1).clip(1)
+        surprise = _surprises(distances, dimensions, resolution, most)
+        if n <= count or _evidence(surprise, n).max() < HINT:
+            break
 
-    copies = _copies_before_gap(distances, dimensions, resolution, most, n)
+    copies = _copies_before_gap(distances, surprise, n)
     if copies is None:
         copies = _copies_before_thinning(distances, resolution, most, n)
     if copies is None:
@@ -150,10 +157,10 @@ def _gaps(distances: np.ndarray, resolution: float) -> np.ndarray:
     return np.diff(np.log(distances + resolution)) * np.arange(1, distances.shape[1])
 
 
-def _copies_before_gap(
-    distances: np.ndarray, dimensions: np.ndarray, resolution: float, most: int, n: int
-) -> np.ndarray | None:
-    """How many near-copies each query has, if its distances jump after them."""
+def _surprises(
+    distances: np.ndarray, dimensions: np.ndarray, resolution: float, most: int
+) -> np.ndarray:
+    """(n_queries, most − 1): −log p of each query's gap after 1, 2 … neighbours."""
     k = np.arange(1, most)
     gaps = _gaps(distances, resolution)
     sums = np.insert(gaps.cumsum(axis=1), 0, 0, axis=1)
@@ -164,9 +171,22 @@ def _copies_before_gap(
     soon_after = (sums[:, k + 3] - sums[:, k]) / 4
     after = (sums[:, k + REFERENCE_GAPS] - sums[:, k]) / REFERENCE_GAPS
     usual = np.maximum.reduce([before, soon_after, after]).clip(1.5 / dimensions[:, None])
-    surprise = REFERENCE_GAPS * np.log1p(gaps[:, k - 1] / usual / REFERENCE_GAPS)  # −log p
+    surprise = REFERENCE_GAPS * np.log1p(gaps[:, k - 1] / usual / REFERENCE_GAPS)
     surprise[np.diff(distances[:, :most]) < resolution] = 0
+    return surprise
 
+
+def _evidence(surprise: np.ndarray, n: int) -> np.ndarray:
+    """In standard errors, that the queries share a gap after 1, 2 … neighbours."""
+    independent = np.minimum(
+        n / (2 + np.arange(surprise.shape[1])), min(len(surprise), MOST_TELLING)
+    )
+    return (np.minimum(surprise, 6).mean(axis=0) - 1) * np.sqrt(independent)
+
+
+def _copies_before_gap(distances: np.ndarray, surprise: np.ndarray, n: int) -> np.ndarray | None:
+    """How many near-copies each query has, if its distances jump after them."""
+    k = 1 + np.arange(surprise.shape[1])
     # Some rows have a glaring gap, each after any number of neighbours.
     wide = distances[:, k] > 1.15 * distances[:, k - 1]
     strengths = np.where(wide, surprise - np.log(k), 0)
@@ -177,14 +197,15 @@ def _copies_before_gap(
             return copies * glaring
 
     # Or many have a modest one after the same number.
-    independent = np.minimum(n / (k + 1), len(distances))
-    evidence = (np.minimum(surprise, 6).mean(axis=0) - 1) * np.sqrt(independent)
+    evidence = _evidence(surprise, n)
     if evidence.max() < STANDARD_ERRORS:
         return None
-    agreed = surprise[:, evidence.argmax()]
+    # Uneven copies leave gaps among themselves too. The last strong one is where they end.
+    last = np.flatnonzero(evidence >= 0.7 * evidence.max())[-1]
+    agreed = surprise[:, last]
     # Chance alone takes a share e⁻² of the rows above 2. Leave out that many of the weakest.
     kept = max(np.mean(agreed > 2) - np.exp(-2), 0.05)
-    return k[evidence.argmax()] * (agreed >= np.quantile(agreed, 1 - kept))
+    return k[last] * (agreed >= np.quantile(agreed, 1 - kept))
 
 
 def _copies_before_thinning(
@@ -205,7 +226,7 @@ def _copies_before_thinning(
         return profile[k // 2 : k].mean() / (max(before.mean(), after.mean()) + 1e-9)
 
     copies = max(range(4, min(most, 32)), key=height)
-    evidence = (height(copies) - 1) * np.sqrt(min(n / 2, len(distances)))
+    evidence = (height(copies) - 1) * np.sqrt(min(n / 2, FEW_QUERIES))
     return np.full(len(distances), copies) if evidence >= STANDARD_ERRORS else None
 
 
