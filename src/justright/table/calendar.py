@@ -1,5 +1,6 @@
 """Calendar arithmetic on seconds since 1970."""
 
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from justright.table.column import DAY, Column, to_column, to_datetimes
 
 YEAR = 365.2425 * DAY
+_FIRST_DAY, _LAST_DAY = 1900_01_01, 2100_12_31
 Zone = str | int  # a name such as Asia/Tokyo, or seconds ahead of UTC
 
 
@@ -27,11 +29,13 @@ def from_yyyymmdd(numbers: np.ndarray) -> np.ndarray:
 
 
 def is_yyyymmdd(numbers: np.ndarray) -> bool:
-    for sample in (numbers[:20], numbers):  # the first few rule out most columns
-        known = sample[np.isfinite(sample)]
-        if known.size and not 1900_01_01 <= float(known.min()) <= float(known.max()) <= 2100_12_31:
+    for number in numbers[:20].tolist():  # the first few rule out most columns
+        if isfinite(number) and not _FIRST_DAY <= number <= _LAST_DAY:
             return False
-    return bool(known.size and not np.isnan(from_yyyymmdd(known)).any())
+    known = numbers[np.isfinite(numbers)]
+    if not known.size or not _FIRST_DAY <= float(known.min()) <= float(known.max()) <= _LAST_DAY:
+        return False
+    return not np.isnan(from_yyyymmdd(known)).any()
 
 
 def zones_of(column: Column) -> list[Zone]:

@@ -55,6 +55,7 @@ def learn_encoders(
             continue
         values = column.floats()
         known = values[np.isfinite(values)]
+        known.sort()
         n_gaps = len(values) - len(known)
         if named and _is_constant_or_tick(known, n_gaps):
             labels[name] = column.as_labels()
@@ -75,11 +76,11 @@ def learn_encoders(
 
 
 def _is_constant_or_tick(known: np.ndarray, n_gaps: int) -> bool:
-    """Whether a column holds one value. With many gaps it must be a 1, as in a ticked box.
+    """Whether sorted numbers hold one value. With many gaps it must be a 1, as in a ticked box.
 
     Any other value stays a number or a date, since a later file may spell it in another way.
     """
-    return not known.size or (known.min() == known.max() and (n_gaps <= HANDFUL or known[0] == 1))
+    return not known.size or (known[0] == known[-1] and (n_gaps <= HANDFUL or known[0] == 1))
 
 
 def _flags_gaps(name: str, n_known: int, n_gaps: int, notes: ColumnNotes) -> bool:
@@ -97,17 +98,17 @@ def _date_encoder(name: str, column: Column, spelling: Format, notes: ColumnNote
     flag, parts = _flags_gaps(name, len(utc), len(known) - len(utc), notes), _calendar_parts(local)
     notes.add("Read as dates: {}.", name, ", ".join(["trend", *map(_describe, parts)]))
     words = list(spelling.gap_words)
-    return DateEncoder(name, _median(utc), flag, parts, spelling.date_order, words, zones)
+    return DateEncoder(name, _median(np.sort(utc)), flag, parts, spelling.date_order, words, zones)
 
 
-def medians(values: np.ndarray) -> np.ndarray:
-    """Along the last axis, which must not be empty. A whole sort is quicker than np.median."""
-    ordered, count = np.sort(values), values.shape[-1]
-    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
+def middles(ordered: np.ndarray) -> np.ndarray:
+    """The medians of values sorted along the last axis. A whole sort is quicker than np.median."""
+    count = ordered.shape[-1]
+    return (ordered.T[(count - 1) // 2] + ordered.T[count // 2]) / 2
 
 
-def _median(known: np.ndarray) -> float:
-    return float(medians(known)) if known.size else 0.0
+def _median(ordered: np.ndarray) -> float:
+    return float(middles(ordered)) if ordered.size else 0.0
 
 
 def _describe(part: str) -> str:

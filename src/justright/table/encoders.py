@@ -30,8 +30,6 @@ _TRUTH = {"true": "1", "false": "0"}
 
 def _read(name: str, column: Column, spelling: Format) -> Column:
     """Read a column that came as text. Words not met in training never pass in silence."""
-    if column.kind != "label":
-        return column
     if all(str(level).lower() in _TRUTH for level in column.levels):
         truths = [float(_TRUTH[str(level).lower()]) for level in column.levels]
         return Column("number", column.spread(truths, np.nan, np.float64))
@@ -54,7 +52,7 @@ def _filled(values: np.ndarray, median: float, flag: bool, out: np.ndarray) -> n
     gaps = ~np.isfinite(values)
     if flag:
         out[:, -1] = gaps
-    return np.where(gaps, median, values) if gaps.any() else values
+    return np.where(gaps, median, values) if np.count_nonzero(gaps) else values
 
 
 @dataclass(frozen=True)
@@ -76,8 +74,9 @@ class NumberEncoder:
     def write(self, column: Column, out: np.ndarray) -> None:
         if column.kind == "date" and not np.isnan(column.values).all():
             raise InputError(f'Column "{self.column}" should hold numbers, but holds dates.')
-        numbers = _read(self.column, column, self.format).floats()
-        out[:, 0] = _filled(numbers, self.median, self.flag, out)
+        if column.kind == "label":
+            column = _read(self.column, column, self.format)
+        out[:, 0] = _filled(column.floats(), self.median, self.flag, out)
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,8 @@ class DateEncoder:
         return Format("date", date_order=self.date_order, gap_words=self.gap_words)
 
     def write(self, column: Column, out: np.ndarray) -> None:
-        column = _read(self.column, column, self._spelling)
+        if column.kind == "label":
+            column = _read(self.column, column, self._spelling)
         if column.kind == "number":
             seconds = from_yyyymmdd(column.floats())
             if (wrong := np.isnan(seconds) & np.isfinite(column.values)).any():

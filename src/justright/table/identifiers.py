@@ -15,13 +15,13 @@ _COUNTER_NAME = re.compile(
     r"|(row|serial|s|sl|sr|case|record|customer|client|account|invoice|order|patient|phone"
     r"|policy|sample code|ticket|transaction) ?(no|nr|num|number|index|key)"
 )
+_WORD, _CAMEL_HUMP = re.compile(r"[^\W_]+|#"), re.compile("(?<=[a-z])(?=[A-Z])")
 _MOSTLY_DISTINCT = 0.75
 _SENTENCE_WORDS = 5
 
 
 def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
+    return " ".join(_WORD.findall(_CAMEL_HUMP.sub(" ", name).lower()))
 
 
 def numbers_are_codes(name: str, numbers: np.ndarray, n_columns: int) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.table.encoder_choice import learn_encoders, medians
+from justright.table.encoder_choice import learn_encoders, middles
 from justright.table.encoders import Encoder, NumberEncoder
 from justright.table.formats import Format, attached_formats
 from justright.table.names import find_columns, locate_columns, numbered_names
@@ -61,8 +61,9 @@ class Preparation:
         categories = set(find_columns(names, categorical))
         if is_numeric_array(X) and len(used) == len(names) and not categories and _all_finite(X):
             # Only gaps in later rows need these medians, so a sample will do.
-            sample = np.ascontiguousarray(X[:: 1 + len(X) // _MEDIAN_ROWS].T, np.float64)
-            fills = zip(names, medians(sample).tolist(), strict=True)
+            sample = np.array(X[:: 1 + len(X) // _MEDIAN_ROWS].T, np.float64, order="C")
+            sample.sort()
+            fills = zip(names, middles(sample).tolist(), strict=True)
             plain: list[Encoder] = [NumberEncoder(n, m, False, ".", []) for n, m in fills]
             return cls(len(names), None, plain, is_identity=True)
 
