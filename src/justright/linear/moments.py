@@ -61,7 +61,7 @@ def weighted(block: Block) -> Array:
 def power_sums(block: Block) -> dict[int, Array]:
     """For each cell, the weighted sums of the terms, followed by those of their squares."""
     xp, weight = namespace(block.labels.y), weighted(block)
-    powers = (block.terms, block.terms * block.terms)
+    powers = (block.terms, block.terms**2)
     return {
         cell: xp.concat([power[:, rows] @ weight[rows] for power in powers])
         for cell, rows in block.runs
