@@ -90,6 +90,26 @@ def test_a_path_goes_on_past_the_lambdas_that_a_mixture_can_serve(form):
         assert loss == pytest.approx(alone["train_loss"][0], rel=1e-3)
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_fold_that_lacks_a_class_is_fitted_as_a_narrow_table_would_be(classes):
+    X, y = counts(90, 6, classes)
+    y[:60][y[:60] == 1] = 0
+    options = {"degrees": 1, "cv": KFold(3), "test_size": 0}
+    # A hundred copies of each column share its coefficient, and so a hundredth of its penalty.
+    narrow = jr.select(X, y, lambdas=[0.1, 10], **options).results
+    wide = jr.select(np.tile(X, 100), y, lambdas=[10, 1000], **options).results
+    for side in ("train_loss", "cv_loss"):
+        np.testing.assert_allclose(wide[side], narrow[side], rtol=1e-3)
+
+
+def test_far_apart_classes_converge_where_a_fold_lacks_one(monkeypatch):
+    rng, y = np.random.default_rng(0), np.append(np.arange(58) % 4, [4, 4])
+    X = rng.normal(size=(60, 300)) + 3 * rng.normal(size=(5, 300))[y]
+    monkeypatch.delattr("justright.linear.solvers.dual_paths")  # it would hide a failure
+    found = jr.select(X, y, degrees=1, lambdas=[0.001], cv=KFold(3), test_size=0)
+    assert not any("converged" in note for note in found.notes)
+
+
 def test_threads_change_no_coefficient():
     X, y = counts(500, 6000, 3)
     one, two = (

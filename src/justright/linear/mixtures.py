@@ -17,6 +17,7 @@ from scipy import sparse
 
 from justright.linear.kernels import DenseKernels, Gathered, SparseKernels
 from justright.linear.losses import LogisticLoss, SoftmaxLoss, constant_scores
+from justright.linear.objective import with_unseen_classes
 from justright.linear.path import Effort, Path
 
 # With fewer terms than this for each row, a sparse table is quicker to solve over its terms.
@@ -32,22 +33,20 @@ def mixture_paths(
 ) -> Iterator[Path]:
     """A path for each λ, for as long as this method suits the fits. That may be for none."""
     moments, is_sparse = table.moments, sparse.issparse(table.terms)
-    class_sums = table.weight @ (table.labels.y[:, None] == np.arange(max(loss.n_outputs, 2)))
-    terms_per_row = moments.varies.sum(axis=1) / table.member.sum(axis=1)
-    if (
-        not class_sums.all()
-        or moments.is_uneven
-        or (is_sparse and min(terms_per_row) < TERMS_PER_ROW)
-    ):
+    rows = table.member.sum(axis=1)
+    is_too_narrow = is_sparse and (moments.varies.sum(axis=1) < TERMS_PER_ROW * rows).any()
+    if is_too_narrow or moments.is_uneven:
         return
     # Mixtures grow as 1/λ and cancel in the scores, which costs digits.
     row_length = np.sum((moments.spread * moments.inverse_scale) ** 2, axis=1).max()
-    row_weight = table.weight.sum() / table.member.sum()
+    row_weight = table.weight.sum() / rows.sum()
     trusted = lambdas[lambdas * effort.worst_condition > row_weight * row_length]
     if len(trusted) == 0:
         return
     kernels = (SparseKernels if is_sparse else DenseKernels)(table, threads)
-    newton = _Newton(kernels, loss, table.labels.y, table.weight, effort)
+    is_of_class = table.labels.y[:, None] == np.arange(max(loss.n_outputs, 2))
+    class_sums, lent = with_unseen_classes(loss, table.weight @ is_of_class, rows)
+    newton = _Newton(kernels, loss, table.labels.y, table.weight, lent[..., None], effort)
     level = constant_scores(loss, class_sums, moments.weight)[..., None]
     point = _Point.at_level(level, len(table.labels.y))
     for lam in trusted:
@@ -125,31 +124,42 @@ class _Newton:
     loss: LogisticLoss | SoftmaxLoss
     y: np.ndarray
     weight: np.ndarray  # (n_fits, n_rows); zero for the rows that a fit does not have
+    lent: np.ndarray  # (n_fits, n_outputs, 1), to unseen classes
     effort: Effort
     products: int = 0  # with the kernels, for the latest λ
 
     def cost(self, point: _Point, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """Each fit's cost, and the slope of its loss in each score."""
         loss, slope = self.loss.slope(point.scores, self.y, self.weight)
-        return loss[:, None, None] + lam / 2 * _dot(point.mixtures, point.mixed), slope
+        cost = loss[:, None, None] + lam / 2 * _dot(point.mixtures, point.mixed)
+        if self.lent.any():
+            cost -= _dot(self.lent, point.level)
+            slope -= self.lent * (self.weight / self.weight.sum(axis=1, keepdims=True))[:, None]
+        return cost, slope
 
     def minimize(self, point: _Point, lam: float) -> _Point | None:
         """The optimum, unless it takes too many products."""
         self.products = 0
         cost, slope = self.cost(point, lam)
-        while (planned := self._plan_step(point, lam, cost, slope)) is not None:
+        while True:
+            # What is lent can cancel the rest of the cost.
+            size = np.abs(cost) + np.abs(self.lent).sum(axis=1, keepdims=True)
+            if (planned := self._plan_step(point, lam, size, slope)) is None:
+                return None
             step, fall = planned
             # A step leaves at most about the 3/2 power of the share that it promised.
-            is_last = (np.abs(fall) <= self.effort.tolerance ** (2 / 3) * cost).all()
+            is_last = (np.abs(fall) <= self.effort.tolerance ** (2 / 3) * size).all()
             point, cost, slope = self._advance(point, lam, cost, step, fall)
             if is_last:
                 return point
-        return None
 
     def _plan_step(
-        self, point: _Point, lam: float, cost: np.ndarray, slope: np.ndarray
+        self, point: _Point, lam: float, size: np.ndarray, slope: np.ndarray
     ) -> tuple[_Point, np.ndarray] | None:
-        """A step that is exact enough for the distance still to go, and the fall it promises."""
+        """A step that is exact enough for the distance still to go, and the fall it promises.
+
+        `size` is that of the cost.
+        """
         bend = self.loss.shares(point.scores)
         if isinstance(self.loss, LogisticLoss):
             bend *= 1 - bend
@@ -171,10 +181,10 @@ class _Newton:
             onward, shift = preconditioner.apply(residual)
             step.level += shift
             fall = -_dot(gradient, step.scores)
-            share = np.maximum(fall / cost, 0)
+            share = np.maximum(fall / size, 0)
             allowed = np.maximum(np.minimum(0.1 * share, share**1.5), self.effort.tolerance)
             # This is the duality gap of the quadratic model: it bounds what the step still misses.
-            if (_dot(bend * residual, residual) <= allowed * cost).all():
+            if (_dot(bend * residual, residual) <= allowed * size).all():
                 return step, fall
             earlier, square = square, _dot(residual, onward)
             direction = onward + _ratio(square, earlier) * direction
@@ -185,7 +195,7 @@ class _Newton:
     ) -> tuple[_Point, np.ndarray, np.ndarray]:
         """Take as much of the step as lowers each cost enough. Returns the cost and slope too."""
         length = np.ones_like(cost)
-        rounding = 1e-13 * (cost + self.weight.sum(axis=1)[:, None, None])
+        rounding = 1e-13 * (np.abs(cost) + self.weight.sum(axis=1)[:, None, None])
         while True:
             moved = point.plus(length, step)
             reached, slope = self.cost(moved, lam)

@@ -68,6 +68,23 @@ def _sums(block: Block, n_classes: int) -> dict[int, Array]:
     }
 
 
+def with_unseen_classes(
+    loss: Loss, sums: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each fit's target sums, and for each output the part that was lent to unseen classes.
+
+    What is lent counts as targets of the mean row.
+    """
+    if isinstance(loss, SquaredLoss):
+        return sums, np.zeros_like(sums)
+    n_classes = sums.shape[1]
+    weight = sums.sum(axis=1, keepdims=True)
+    share = np.minimum(UNSEEN_CLASS_ROWS / rows[:, None], 1 / (2 * n_classes))
+    lent = (sums == 0) * share * weight
+    lent -= lent.sum(axis=1, keepdims=True) * sums / weight
+    return sums + lent, lent[:, 1:] if isinstance(loss, LogisticLoss) else lent
+
+
 @dataclass(frozen=True)
 class Totals:
     """The rows that some fits share, and the sums that any degree up to `basis` needs of them."""
@@ -165,16 +182,7 @@ class Objective:
 
     @cached_property
     def _targets(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each fit's target sums, and the part of them that was lent to unseen classes."""
-        sums = self._sums[2]
-        if isinstance(self.loss, SquaredLoss):
-            return sums, np.zeros_like(sums)
-        n_classes = sums.shape[1]
-        weight = sums.sum(axis=1, keepdims=True)
-        share = np.minimum(UNSEEN_CLASS_ROWS / self.rows[:, None], 1 / (2 * n_classes))
-        lent = (sums == 0) * share * weight
-        lent -= lent.sum(axis=1, keepdims=True) * sums / weight
-        return sums + lent, lent[:, 1:] if isinstance(self.loss, LogisticLoss) else lent
+        return with_unseen_classes(self.loss, self._sums[2], self.rows)
 
     def constant(self) -> np.ndarray:
         """(n_fits, n_outputs, n_terms): the solution as λ grows without end."""
