@@ -1,4 +1,4 @@
-"""Logistic regression with more terms than rows, solved for a mixture of the rows.
+"""Logistic regression with few rows for its terms, solved for a mixture of the rows.
 
 For a mixture a and the kernel K, the scores are K a + b. At the optimum, λa + slope = 0 in every
 row. A Newton step solves
@@ -21,7 +21,9 @@ from justright.linear.objective import with_unseen_classes
 from justright.linear.path import Effort, Path
 
 # With fewer terms than this for each row, a sparse table is quicker to solve over its terms.
-TERMS_PER_ROW = 2.5
+SPARSE_TERMS_PER_ROW = 2.5
+# A dense table that takes more products than this for one λ is better served by Hessians.
+MOST_DENSE_PRODUCTS = 400
 
 
 def mixture_paths(
@@ -34,7 +36,7 @@ def mixture_paths(
     """A path for each λ, for as long as this method suits the fits. That may be for none."""
     moments, is_sparse = table.moments, sparse.issparse(table.terms)
     rows = table.member.sum(axis=1)
-    is_too_narrow = is_sparse and (moments.varies.sum(axis=1) < TERMS_PER_ROW * rows).any()
+    is_too_narrow = is_sparse and (moments.varies.sum(axis=1) < SPARSE_TERMS_PER_ROW * rows).any()
     if is_too_narrow or moments.is_uneven:
         return
     # Mixtures grow as 1/λ and cancel in the scores, which costs digits.
@@ -46,9 +48,11 @@ def mixture_paths(
     kernels = (SparseKernels if is_sparse else DenseKernels)(table, threads)
     is_of_class = table.labels.y[:, None] == np.arange(max(loss.n_outputs, 2))
     class_sums, lent = with_unseen_classes(loss, table.weight @ is_of_class, rows)
-    newton = _Newton(kernels, loss, table.labels.y, table.weight, lent[..., None], effort)
+    most = min(10 * effort.max_iter, np.inf if is_sparse else MOST_DENSE_PRODUCTS)
+    y, tolerance = table.labels.y, effort.tolerance
+    newton = _Newton(kernels, loss, y, table.weight, lent[..., None], tolerance, most)
     level = constant_scores(loss, class_sums, moments.weight)[..., None]
-    point = _Point.at_level(level, len(table.labels.y))
+    point = _Point.at_level(level, len(y))
     for lam in trusted:
         if (solved := newton.minimize(point, lam)) is None:
             return
@@ -125,8 +129,9 @@ class _Newton:
     y: np.ndarray
     weight: np.ndarray  # (n_fits, n_rows); zero for the rows that a fit does not have
     lent: np.ndarray  # (n_fits, n_outputs, 1), to unseen classes
-    effort: Effort
-    products: int = 0  # with the kernels, for the latest λ
+    tolerance: float
+    most_products: float  # with the kernels, for one λ
+    products: int = 0
 
     def cost(self, point: _Point, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """Each fit's cost, and the slope of its loss in each score."""
@@ -148,7 +153,7 @@ class _Newton:
                 return None
             step, fall = planned
             # A step leaves at most about the 3/2 power of the share that it promised.
-            is_last = (np.abs(fall) <= self.effort.tolerance ** (2 / 3) * size).all()
+            is_last = (np.abs(fall) <= self.tolerance ** (2 / 3) * size).all()
             point, cost, slope = self._advance(point, lam, cost, step, fall)
             if is_last:
                 return point
@@ -170,7 +175,7 @@ class _Newton:
         direction, shift = preconditioner.apply(residual)
         step = _Point.at_level(shift, bend.shape[2])
         square = _dot(residual, direction)
-        while self.products < 10 * self.effort.max_iter:
+        while self.products < self.most_products:
             self.products += 1
             mixed = self.kernels.times(direction)
             bent = mixed + softness * direction
@@ -182,7 +187,7 @@ class _Newton:
             step.level += shift
             fall = -_dot(gradient, step.scores)
             share = np.maximum(fall / size, 0)
-            allowed = np.maximum(np.minimum(0.1 * share, share**1.5), self.effort.tolerance)
+            allowed = np.maximum(np.minimum(0.1 * share, share**1.5), self.tolerance)
             # This is the duality gap of the quadratic model: it bounds what the step still misses.
             if (_dot(bend * residual, residual) <= allowed * size).all():
                 return step, fall

@@ -12,7 +12,7 @@ from justright.linear.dual import dual_paths
 from justright.linear.kernels import Gathered
 from justright.linear.loop import LocalRunner, Loop
 from justright.linear.losses import Loss, SquaredLoss
-from justright.linear.mixtures import TERMS_PER_ROW, mixture_paths
+from justright.linear.mixtures import SPARSE_TERMS_PER_ROW, mixture_paths
 from justright.linear.newton import NewtonSolver
 from justright.linear.path import Fits, Path, Solver
 from justright.linear.ridge import RidgeSolver
@@ -21,6 +21,8 @@ from justright.linear.walks import as_one, by_size
 WIDEST_GRAM, WIDEST_SPARSE_GRAM = 6000, 1000
 # Narrow problems stay primal however few their rows, since there one pass serves every fit.
 NARROWEST_DUAL = 200
+# From this many terms on, and this many for each row, log loss is quicker to solve over the rows.
+NARROWEST_MIXTURE, DENSE_TERMS_PER_ROW = 100, 0.7
 # Fits are solved together while their dense kernels take no more than this many numbers.
 MOST_STACKED = 2**20
 
@@ -30,6 +32,14 @@ def _primal(loss: Loss, loop: Loop, basis: Basis, cells: np.ndarray) -> Solver:
         return NewtonSolver(loop, basis, cells, loss)
     widest = WIDEST_SPARSE_GRAM if basis.columns.stays_sparse else WIDEST_GRAM
     return (RidgeSolver if basis.size <= widest else ConjugateSolver)(loop, basis, cells)
+
+
+def _suit_a_mixture(basis: Basis, rows: np.ndarray) -> np.ndarray:
+    """For fits with these numbers of rows."""
+    if basis.columns.stays_sparse:
+        return basis.size >= SPARSE_TERMS_PER_ROW * rows
+    is_wide = basis.size >= np.maximum(DENSE_TERMS_PER_ROW * rows, NARROWEST_MIXTURE)
+    return is_wide & (rows <= WIDEST_GRAM)
 
 
 class PolynomialSolver:
@@ -49,14 +59,12 @@ class PolynomialSolver:
         return _primal(self.loss, self.loop, self.basis.at_degree(degree), self.cells)
 
     def paths(self, fits: Fits) -> Iterator[Path]:
-        rows, is_sparse = fits.train @ self.loop.counts, self.basis.columns.stays_sparse
-        is_wide = self._is_wide(fits.degree) or (
-            is_sparse and self.basis.size >= TERMS_PER_ROW * rows.min()
-        )
-        if isinstance(self.loss, SquaredLoss) or not is_wide:
+        basis, loss = self.basis.at_degree(fits.degree), self.loss
+        rows, threads = fits.train @ self.loop.counts, self.loop.runner.n_jobs
+        if isinstance(loss, SquaredLoss) or not (is_short := _suit_a_mixture(basis, rows)).any():
             return self._general(fits)
-        table, groups = self._gathered(fits), by_size(rows, np.inf if is_sparse else MOST_STACKED)
-        loss, threads = self.loss, self.loop.runner.n_jobs
+        short, tall = np.flatnonzero(is_short), np.flatnonzero(~is_short)
+        table = self._gathered(basis, fits.train, fits.train[short].max(axis=0))
 
         def walk(group: np.ndarray) -> Iterator[Path]:
             lambdas = fits.lambdas
@@ -66,19 +74,24 @@ class PolynomialSolver:
             if len(lambdas):
                 yield from self._general(replace(fits, train=fits.train[group], lambdas=lambdas))
 
-        return as_one(list(map(walk, groups)), groups, threads)
+        most = np.inf if basis.columns.stays_sparse else MOST_STACKED
+        groups = [short[group] for group in by_size(rows[short], most)]
+        walks = list(map(walk, groups))
+        if len(tall) == 0:
+            return as_one(walks, groups, threads)
+        # In turn, since the tall fits are most of the work and need the threads for their passes.
+        walks.append(self._general(replace(fits, train=fits.train[tall])))
+        return as_one(walks, [*groups, tall])
 
-    def _gathered(self, fits: Fits) -> Gathered:
-        basis = self.basis.at_degree(fits.degree)
-        terms, labels = self.loop.gathered(basis, self.cells)
-        return Gathered(basis, terms, labels, fits.train[:, labels.cell])
+    def _gathered(self, basis: Basis, train: np.ndarray, cells: np.ndarray) -> Gathered:
+        terms, labels = self.loop.gathered(basis, cells)
+        return Gathered(basis, terms, labels, train[:, labels.cell])
 
     def _general(self, fits: Fits) -> Iterator[Path]:
         """By the solvers that take any loss and any λ."""
         if self._is_wide(fits.degree):
-            return dual_paths(
-                self._gathered(fits), self.loss, fits, self.loop.runner.n_jobs, _primal
-            )
+            table = self._gathered(self.basis.at_degree(fits.degree), fits.train, self.cells)
+            return dual_paths(table, self.loss, fits, self.loop.runner.n_jobs, _primal)
         if self.basis.columns.stays_sparse and self.basis.size > WIDEST_SPARSE_GRAM:
             groups, counts = by_size(fits.train @ self.loop.counts), self.loop.counts
             if len(groups) > 1 or fits.train.any(axis=0) @ counts < 0.8 * (self.cells @ counts):
