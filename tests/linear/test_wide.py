@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import justright as jr
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:'C' was deprecated")
 FORMS = {"dense": np.asarray, "sparse": sparse.csr_array}
 
 
