@@ -3,15 +3,16 @@
 Coefficients that are a *mixture* of the scaled rows give the scores kernel × mixture.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 
-from justright.linear.arrays import Array
+from justright.linear.arrays import Array, add
 from justright.linear.basis import Basis
 from justright.linear.blocks import CPU_BLOCK_TERMS, Labels
+from justright.linear.loop import Loop
 from justright.linear.moments import Moments
 from justright.linear.threads import thread_map
 
@@ -40,9 +41,10 @@ class Rows:
             scaled = self.scaled(some)
             return scaled @ scaled.T
 
-        step = max(CPU_BLOCK_TERMS // 2 // len(self.own), 512)
+        # A slice's product is as large as the kernel, so many rows get few slices.
+        step = max(CPU_BLOCK_TERMS // 2 // len(self.own), len(self.own), 512)
         slices = [slice(start, start + step) for start in range(0, len(self.mean), step)]
-        return sum(thread_map(of_terms, slices, threads), np.zeros(1))
+        return reduce(add, thread_map(of_terms, slices, threads))
 
     def coefficients(self, mixtures: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """Of the terms as they are, from mixtures (k, len(own)) and the scores at the mean."""
@@ -63,29 +65,29 @@ class Rows:
 class Gathered:
     """The rows that some fits train on."""
 
-    basis: Basis
     terms: Array  # (n_rows, n_terms)
     labels: Labels
     member: np.ndarray  # (n_fits, n_rows): which rows each fit has
+    weight: np.ndarray  # the same, times their weights
+    moments: Moments
+
+    @classmethod
+    def of(cls, loop: Loop, basis: Basis, train: np.ndarray) -> "Gathered":
+        terms, labels = loop.gathered(basis, train.max(axis=0))
+        member = train[:, labels.cell]
+        weight = member * (1.0 if labels.weight is None else labels.weight)
+        return cls(
+            terms, labels, member, weight, Moments.of(basis, weight @ terms, weight @ terms**2)
+        )
 
     def of_fits(self, fits: np.ndarray) -> "Gathered":
-        """Without the rows that none of these fits has."""
-        member = self.member[fits]
-        if (used := member.any(axis=0)).all():
-            return Gathered(self.basis, self.terms, self.labels, member)
-        return Gathered(self.basis, self.terms[used], self.labels.at(used), member[:, used])
+        moments = self.moments.take(fits)
+        return replace(self, member=self.member[fits], weight=self.weight[fits], moments=moments)
 
-    @cached_property
-    def weight(self) -> np.ndarray:
-        return self.member * (1.0 if self.labels.weight is None else self.labels.weight)
-
-    @cached_property
-    def squares(self) -> Array:
-        return self.terms**2
-
-    @cached_property
-    def moments(self) -> Moments:
-        return Moments.of(self.basis, self.weight @ self.terms, self.weight @ self.squares)
+    @property
+    def used(self) -> np.ndarray:
+        """The positions of the rows that any fit has."""
+        return np.flatnonzero(self.member.any(axis=0))
 
     def each(self) -> list[Rows]:
         scaling = zip(self.member, self.moments.mean, self.moments.inverse_scale, strict=True)
@@ -93,14 +95,17 @@ class Gathered:
 
 
 class DenseKernels:
-    """Of several fits. Mixtures and scores are (n_fits, n_outputs, n_rows)."""
+    """Of several fits. Mixtures and scores are (n_fits, n_outputs, n_used_rows)."""
 
     def __init__(self, table: Gathered, threads: int) -> None:
-        self._each = table.each()
-        self._kernels = np.zeros((*table.member.shape, len(table.terms)))
+        self._each, self._places = table.each(), table.member[:, table.used]
         formed = thread_map(lambda rows: rows.kernel(threads), self._each, threads)
-        for padded, rows, kernel in zip(self._kernels, self._each, formed, strict=True):
-            padded[np.ix_(rows.own, rows.own)] = kernel
+        if len(self._each) == 1:
+            self._kernels = next(formed)[None]
+        else:
+            self._kernels = np.zeros((*self._places.shape, self._places.shape[1]))
+            for padded, own, kernel in zip(self._kernels, self._places, formed, strict=True):
+                padded[np.ix_(own, own)] = kernel
         self.diagonal = self._kernels.diagonal(axis1=1, axis2=2)[:, None].copy()
 
     def times(self, mixtures: np.ndarray) -> np.ndarray:
@@ -108,18 +113,18 @@ class DenseKernels:
 
     def coefficients(self, mixtures: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """(n_fits, n_outputs, n_terms), given the scores (n_fits, n_outputs) at the mean."""
-        fits = zip(self._each, mixtures, levels, strict=True)
-        return np.array([rows.coefficients(own[:, rows.own], level) for rows, own, level in fits])
+        fits = zip(self._each, self._places, mixtures, levels, strict=True)
+        return np.array([rows.coefficients(a[:, own], level) for rows, own, a, level in fits])
 
 
 class SparseKernels:
     """The same, but applied through the terms: a sparse table's kernel would be dense."""
 
     def __init__(self, table: Gathered, threads: int) -> None:
-        terms, mean = table.terms, table.moments.mean.T
+        terms, mean = table.terms[table.used], table.moments.mean.T
         self._scaling = np.ascontiguousarray(table.moments.inverse_scale.T**2)
         self._scaled_mean = mean * self._scaling
-        lengths = table.squares @ self._scaling - 2 * (terms @ self._scaled_mean)
+        lengths = terms**2 @ self._scaling - 2 * (terms @ self._scaled_mean)
         lengths += np.einsum("tf,tf->f", mean, self._scaled_mean)
         self.diagonal = np.maximum(lengths.T, 0, order="C")[:, None]
         count = min(threads, 1 + terms.nnz * len(table.member) // THREAD_WORK)

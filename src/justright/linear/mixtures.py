@@ -49,8 +49,8 @@ def mixture_paths(
     is_of_class = table.labels.y[:, None] == np.arange(max(loss.n_outputs, 2))
     class_sums, lent = with_unseen_classes(loss, table.weight @ is_of_class, rows)
     most = min(10 * effort.max_iter, np.inf if is_sparse else MOST_DENSE_PRODUCTS)
-    y, tolerance = table.labels.y, effort.tolerance
-    newton = _Newton(kernels, loss, y, table.weight, lent[..., None], tolerance, most)
+    y, weight = table.labels.y[table.used], table.weight.take(table.used, axis=1)
+    newton = _Newton(kernels, loss, y, weight, lent[..., None], effort.tolerance, most)
     level = constant_scores(loss, class_sums, moments.weight)[..., None]
     point = _Point.at_level(level, len(y))
     for lam in trusted:

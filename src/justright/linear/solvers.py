@@ -21,8 +21,10 @@ from justright.linear.walks import as_one, by_size
 WIDEST_GRAM, WIDEST_SPARSE_GRAM = 6000, 1000
 # Narrow problems stay primal however few their rows, since there one pass serves every fit.
 NARROWEST_DUAL = 200
-# From this many terms on, and this many for each row, log loss is quicker to solve over the rows.
+# With this many terms, and this many for each row, log loss is quicker to solve over the rows.
 NARROWEST_MIXTURE, DENSE_TERMS_PER_ROW = 100, 0.7
+# Past this many rows the kernel costs more time and memory than it saves, unless a table is wide.
+LONGEST_MIXTURE = 2000
 # Fits are solved together while their dense kernels take no more than this many numbers.
 MOST_STACKED = 2**20
 
@@ -32,14 +34,6 @@ def _primal(loss: Loss, loop: Loop, basis: Basis, cells: np.ndarray) -> Solver:
         return NewtonSolver(loop, basis, cells, loss)
     widest = WIDEST_SPARSE_GRAM if basis.columns.stays_sparse else WIDEST_GRAM
     return (RidgeSolver if basis.size <= widest else ConjugateSolver)(loop, basis, cells)
-
-
-def _suit_a_mixture(basis: Basis, rows: np.ndarray) -> np.ndarray:
-    """For fits with these numbers of rows."""
-    if basis.columns.stays_sparse:
-        return basis.size >= SPARSE_TERMS_PER_ROW * rows
-    is_wide = basis.size >= np.maximum(DENSE_TERMS_PER_ROW * rows, NARROWEST_MIXTURE)
-    return is_wide & (rows <= WIDEST_GRAM)
 
 
 class PolynomialSolver:
@@ -58,39 +52,42 @@ class PolynomialSolver:
         degree = max(d for d in range(1, self.basis.degree + 1) if not self._is_wide(d))
         return _primal(self.loss, self.loop, self.basis.at_degree(degree), self.cells)
 
+    def _suit_a_mixture(self, degree: int, rows: np.ndarray) -> np.ndarray:
+        """For fits with these numbers of rows."""
+        size = self.basis.at_degree(degree).size
+        if self.basis.columns.stays_sparse:
+            return size >= SPARSE_TERMS_PER_ROW * rows
+        is_short = rows <= min(size / DENSE_TERMS_PER_ROW, LONGEST_MIXTURE)
+        return is_short & (size >= NARROWEST_MIXTURE) | self._is_wide(degree)
+
     def paths(self, fits: Fits) -> Iterator[Path]:
-        basis, loss = self.basis.at_degree(fits.degree), self.loss
-        rows, threads = fits.train @ self.loop.counts, self.loop.runner.n_jobs
-        if isinstance(loss, SquaredLoss) or not (is_short := _suit_a_mixture(basis, rows)).any():
+        loss, rows, threads = self.loss, fits.train @ self.loop.counts, self.loop.runner.n_jobs
+        is_short = self._suit_a_mixture(fits.degree, rows)
+        if isinstance(loss, SquaredLoss) or not is_short.any():
             return self._general(fits)
         short, tall = np.flatnonzero(is_short), np.flatnonzero(~is_short)
-        table = self._gathered(basis, fits.train, fits.train[short].max(axis=0))
+        table = Gathered.of(self.loop, self.basis.at_degree(fits.degree), fits.train[short])
 
         def walk(group: np.ndarray) -> Iterator[Path]:
-            lambdas = fits.lambdas
+            lambdas, train = fits.lambdas, fits.train[short[group]]
             for path in mixture_paths(table.of_fits(group), loss, lambdas, fits.effort, threads):
                 lambdas = lambdas[1:]
                 yield path
             if len(lambdas):
-                yield from self._general(replace(fits, train=fits.train[group], lambdas=lambdas))
+                yield from self._general(replace(fits, train=train, lambdas=lambdas))
 
-        most = np.inf if basis.columns.stays_sparse else MOST_STACKED
-        groups = [short[group] for group in by_size(rows[short], most)]
-        walks = list(map(walk, groups))
+        alike = by_size(rows[short], np.inf if self.basis.columns.stays_sparse else MOST_STACKED)
+        walks, groups = list(map(walk, alike)), [short[group] for group in alike]
         if len(tall) == 0:
             return as_one(walks, groups, threads)
         # In turn, since the tall fits are most of the work and need the threads for their passes.
         walks.append(self._general(replace(fits, train=fits.train[tall])))
         return as_one(walks, [*groups, tall])
 
-    def _gathered(self, basis: Basis, train: np.ndarray, cells: np.ndarray) -> Gathered:
-        terms, labels = self.loop.gathered(basis, cells)
-        return Gathered(basis, terms, labels, train[:, labels.cell])
-
     def _general(self, fits: Fits) -> Iterator[Path]:
         """By the solvers that take any loss and any λ."""
         if self._is_wide(fits.degree):
-            table = self._gathered(self.basis.at_degree(fits.degree), fits.train, self.cells)
+            table = Gathered.of(self.loop, self.basis.at_degree(fits.degree), fits.train)
             return dual_paths(table, self.loss, fits, self.loop.runner.n_jobs, _primal)
         if self.basis.columns.stays_sparse and self.basis.size > WIDEST_SPARSE_GRAM:
             groups, counts = by_size(fits.train @ self.loop.counts), self.loop.counts
