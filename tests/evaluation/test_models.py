@@ -11,6 +11,7 @@ import sklearn
 from lightgbm import LGBMRegressor
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
@@ -252,3 +253,9 @@ def test_a_threshold_of_the_model_decides_its_errors(in_pipeline):
     assert found.metric == "error_rate"
     errors = cross_val_predict(model, X, y, cv=KFold(5)) != y
     assert found.cv_loss.value == pytest.approx(errors.mean())
+
+
+def test_calibration_overrules_a_threshold():
+    X = np.random.default_rng(1).normal(size=(200, 3))
+    model = CalibratedClassifierCV(FixedThresholdClassifier(LogisticRegression(), threshold=0.05))
+    assert jr.select(X, X[:, 0] > 0, models=[model]).metric == "log_loss"

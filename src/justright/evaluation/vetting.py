@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 from justright.errors import InputError
 from justright.evaluation.adapter import has_tags
 from justright.evaluation.layers import layers
+from justright.table.column import is_a
 
 _THRESHOLDED = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
@@ -59,8 +60,11 @@ def has_probabilities(model: Any) -> bool:
     """Whether a model predicts by its probabilities. One with a threshold of its own does not."""
     if isinstance(model, str):
         return True
-    if any(isinstance(layer.estimator, _THRESHOLDED) for layer in layers(model)):
-        return False
+    for layer in layers(model):
+        if is_a(layer.estimator, "sklearn.calibration", "CalibratedClassifierCV"):
+            break
+        if isinstance(layer.estimator, _THRESHOLDED):
+            return False
     if hasattr(model, "predict_proba"):
         return True
     # A stack's default final estimator has them, but is made only when the stack is fitted.
