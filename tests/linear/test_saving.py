@@ -177,7 +177,7 @@ def test_format_1_means_what_the_docs_say(name, monkeypatch):
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: "", "not a justright model"),
         (lambda text: '{"verdict": "just_right"}', "not a justright model"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade justright"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "Upgrade justright"),
         (lambda text: text.replace('["z0"], ["z1"]', '["z1"], ["z0"]'), '"terms" does not fit'),
         (lambda text: text.replace('"origin": [', '"origin": [NaN, '), '"origin" does not fit'),
         (lambda text: text.replace('"pool": true', '"pool": false'), '"prepare" does not fit'),

@@ -5,7 +5,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.pipeline import make_pipeline
 
+import justright as jr
 from justright.errors import InputError
 from justright.table.keys import read_times
 from justright.table.preparation import Preparation
@@ -68,7 +70,7 @@ def test_times_without_a_zone_are_local_and_a_gap_is_the_median(form):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Pacific/Marquesas"])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Pacific/Marquesas"])
 def test_a_file_for_training_keeps_its_clock(tmp_path, zone, stream):
     times = UTC.dt.tz_convert(zone)
     frame(times).assign(other=1).to_csv(tmp_path / "old.csv", index=False)
@@ -77,6 +79,14 @@ def test_a_file_for_training_keeps_its_clock(tmp_path, zone, stream):
     assert_follows(features(preparation, table), times)
     later = read_table(tmp_path / "old.csv", like=preparation.formats).table
     assert_follows(features(preparation, later), times)
+
+
+def test_cells_without_a_zone_among_zoned_ones_are_local_in_a_file_too(tmp_path):
+    spelled = TOKYO.astype(str)
+    spelled[::4] = spelled[::4].str.removesuffix("+09:00")
+    frame(spelled).assign(other=1).to_csv(tmp_path / "mixed.csv", index=False)
+    table = read_table(tmp_path / "mixed.csv").table
+    assert_follows(features(Preparation.learn(table), table), TOKYO)
 
 
 def test_a_file_for_prediction_keeps_its_zones(tmp_path):
@@ -93,3 +103,17 @@ def test_a_model_saved_without_zones_follows_utc():
         Preparation.from_dict(stored)
     del stored["encoders"][0]["zones"]
     assert_follows(features(Preparation.from_dict(stored), frame(TOKYO)), UTC)
+
+
+@pytest.mark.parametrize(("times", "version"), [(TOKYO, 2), (UTC.dt.tz_localize(None), 1)])
+def test_only_a_model_with_zones_needs_the_second_format(tmp_path, times, version):
+    model = make_pipeline(jr.PrepareColumns(), jr.PolynomialRegressor())
+    jr.save(model.fit(frame(times), times.dt.hour), tmp_path / "m.json")
+    assert json.loads((tmp_path / "m.json").read_text())["format"] == version
+    loaded = jr.load(tmp_path / "m.json")
+    np.testing.assert_array_equal(loaded.predict(frame(BERLIN)), model.predict(frame(BERLIN)))
+
+
+def test_the_last_day_of_9999_is_far_ahead_in_any_zone():
+    never = pd.DataFrame({"at": ["9999-12-31 23:59:59+00:00"]})
+    assert features(Preparation.learn(frame(BERLIN)), never)["at"][0] == pytest.approx(7979, abs=1)

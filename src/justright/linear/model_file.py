@@ -21,7 +21,7 @@ from justright.linear.polynomial import Guard, Polynomial
 from justright.table.preparation import Preparation
 
 SIGNATURE = "justright model"
-FORMAT = 1
+FORMAT = 2  # the latest; it added the zones of dates
 _LABELS = (str, int, float, bool)
 
 
@@ -39,7 +39,7 @@ class ModelFile:
     def read(cls, path: str | os.PathLike[str]) -> "ModelFile":
         stored = _parse(path)
         with naming_damage(path):
-            require(stored.get("format") == FORMAT, "format")
+            require(stored.get("format") in range(1, FORMAT + 1), "format")
             model = stored["model"]
             require(model["task"] in ("regression", "classification"), "task")
             classes = None if model["task"] == "regression" else _decode_classes(model["classes"])

@@ -11,7 +11,6 @@ from justright._version import __version__
 from justright.errors import InputError
 from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
 from justright.linear.model_file import (
-    FORMAT,
     SIGNATURE,
     ModelFile,
     encode_classes,
@@ -21,6 +20,7 @@ from justright.linear.model_file import (
     texts,
 )
 from justright.output import write_text
+from justright.table.preparation import Preparation
 from justright.table.transformer import PrepareColumns
 
 _ESTIMATORS = {"regression": PolynomialRegressor, "classification": PolynomialClassifier}
@@ -50,7 +50,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         raise InputError("The model has not been fitted. Call fit before saving it.")
     stored = {
         "type": SIGNATURE,
-        "format": FORMAT,
+        "format": _format_for(front[0].preparation_) if front else 1,
         "written_by": f"justright {__version__}",
         "steps": [name for name, _ in model.steps] if front else None,
         "prepare": _encode_prepare(front[0]) if front else None,
@@ -72,6 +72,11 @@ def load(path: str | os.PathLike[str]) -> Any:
             return model
         prepare = PrepareColumns.fitted(file.preparation, **file.stored["prepare"]["parameters"])
         return Pipeline(list(zip(texts(file.stored, "steps", 2), (prepare, model), strict=True)))
+
+
+def _format_for(preparation: Preparation) -> int:
+    """The lowest that holds it, so that older releases open what they can and refuse the rest."""
+    return 2 if any(getattr(one, "zones", ()) for one in preparation.encoders or ()) else 1
 
 
 def _as_json(value: Any) -> Any:

@@ -70,4 +70,6 @@ def offsets_in(zone: Zone, seconds: np.ndarray) -> Any:
         return zone
     import pandas as pd
 
-    return to_column(pd.DatetimeIndex(to_datetimes(seconds), tz="UTC").tz_convert(zone)).offsets
+    # A stand-in for "never", such as 9999-12-31, would overflow on its way to the zone.
+    moments = to_datetimes(np.clip(seconds, -250 * YEAR, 250 * YEAR))
+    return to_column(pd.DatetimeIndex(moments, tz="UTC").tz_convert(zone)).offsets

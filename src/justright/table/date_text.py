@@ -7,7 +7,6 @@ import pyarrow.compute as pc
 from justright.table.calendar import to_seconds
 from justright.table.cells import cast_or_none, matches
 from justright.table.column import to_column
-from justright.table.sampling import thinned
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _FIELD = rf"\d{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
@@ -42,8 +41,9 @@ def parse_dates(texts: pa.Array, order: str | None) -> np.ndarray:
 
 def date_readings(texts: pa.Array, orders: list[str | None]) -> dict[str | None, np.ndarray]:
     """The cells read in each order. Under None, only those that show their own are dates."""
-    if (iso := cast_or_none(texts, pa.timestamp("us"))) is not None:
-        return dict.fromkeys(orders, to_column(iso.to_numpy(zero_copy_only=False)).values)
+    for zone in (None, "UTC"):
+        if (seconds := _iso_seconds(texts, zone)) is not None:
+            return dict.fromkeys(orders, seconds)
     fields = _fields(texts)
     time = _time_of_day(fields) - np.nan_to_num(_offsets(fields))
     return {order: _midnights(fields, order) + time for order in orders}
@@ -51,17 +51,19 @@ def date_readings(texts: pa.Array, orders: list[str | None]) -> dict[str | None,
 
 def utc_offsets(texts: pa.Array) -> np.ndarray:
     """How many seconds each cell's clock is ahead of UTC; NaN where it does not say."""
+    if (utc := _iso_seconds(texts, "UTC")) is not None:
+        clock = _iso_seconds(pc.replace_substring_regex(texts, r"(Z|[-+]\d\d:?\d*)$", ""), None)
+        if clock is not None:
+            return np.round(clock - utc)
     if not matches(texts, r"(?i).*\d[:.]\d\d.*[-+zug].*").any():  # far quicker than _PATTERN
         return np.full(len(texts), np.nan)
     return _offsets(_fields(texts))
 
 
-def commonest_zone(texts: pa.Array) -> str | None:
-    """As +09:00, going by a sample. None for UTC, and for dates that name no zone."""
-    offsets = utc_offsets(texts.take(thinned(len(texts), 2000)))
-    distinct, counts = np.unique(np.nan_to_num(offsets), return_counts=True)
-    hours, minutes = divmod(int(abs(offset := distinct[counts.argmax()])) // 60, 60)
-    return f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}" if offset and hours < 24 else None
+def _iso_seconds(texts: pa.Array, zone: str | None) -> np.ndarray | None:
+    """The quick way, if all cells are ISO 8601: with an offset if `zone` is given, else without."""
+    moments = cast_or_none(texts, pa.timestamp("us", zone))
+    return None if moments is None else to_column(moments.to_numpy(zero_copy_only=False)).values
 
 
 def _fields(texts: pa.Array) -> dict[str, pa.Array]:

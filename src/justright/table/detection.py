@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from justright.table.cells import Cells, as_mask, is_dash, matches
 from justright.table.date_orders import Dates, date_format, examine_dates
-from justright.table.date_text import commonest_zone, looks_like_date, parse_dates
+from justright.table.date_text import looks_like_date, parse_dates, utc_offsets
 from justright.table.decimal_marks import Numbers, examine_numbers, number_format, plain_numbers
 from justright.table.formats import Format
 from justright.table.notes import ColumnNotes
@@ -58,8 +58,8 @@ def detect_formats(
         if isinstance(one, Numbers):
             formats[name] = number_format(name, one, notes, decimal, marks, separator)
         elif isinstance(one, Dates):
-            zone = commonest_zone(columns[name].texts)
-            formats[name] = replace(date_format(name, one, notes, orders), zone=zone)
+            zoned = bool(np.nan_to_num(utc_offsets(columns[name].texts)).any())
+            formats[name] = replace(date_format(name, one, notes, orders), zoned=zoned)
         else:
             formats[name] = Format()
     return formats

@@ -106,16 +106,12 @@ class DateEncoder:
 
     @property
     def format(self) -> Format:
-        """A file's dates lose their zones when they are read, so zoned ones are left as text."""
-        return Format() if self.zones else self._spelling
-
-    @property
-    def _spelling(self) -> Format:
-        return Format("date", date_order=self.date_order, gap_words=self.gap_words)
+        zoned = bool(self.zones)
+        return Format("date", date_order=self.date_order, gap_words=self.gap_words, zoned=zoned)
 
     def write(self, column: Column, out: np.ndarray) -> None:
         if column.kind == "label":
-            column = _read(self.column, column, self._spelling)
+            column = _read(self.column, column, self.format)
         if column.kind == "number":
             seconds = from_yyyymmdd(column.floats())
             if (wrong := np.isnan(seconds) & np.isfinite(column.values)).any():

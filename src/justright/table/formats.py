@@ -45,8 +45,8 @@ class Format:
     doubt: str | None = None
     # Words such as "unknown" that stood for a gap in training, and so are no surprise later.
     gap_words: Sequence[str] = field(default=(), compare=False)
-    # The commonest offset of dates from UTC, such as +09:00. A column of timestamps has only one.
-    zone: str | None = field(default=None, compare=False)
+    # Dates with offsets stay text until they are prepared: a column of timestamps has one zone.
+    zoned: bool = field(default=False, compare=False)
 
     def refuse_if_ambiguous(self) -> None:
         if self.doubt:

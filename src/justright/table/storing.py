@@ -1,12 +1,12 @@
-"""A column preparation as strict JSON: part of saved-model format 1."""
+"""A column preparation as strict JSON: part of the saved-model format."""
 
 from __future__ import annotations
 
 import sys
-import zoneinfo
 from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from justright.errors import InputError
 from justright.limits import MAX_COLUMNS, MAX_SPARSE_COLUMNS
@@ -53,7 +53,10 @@ def _among(*choices: str) -> Check:
 def _is_zone(value: Any) -> bool:
     if type(value) is int:
         return abs(value) < _BEYOND_ANY_OFFSET
-    return type(value) is str and value in zoneinfo.available_timezones()
+    try:
+        return bool(ZoneInfo(value))
+    except (KeyError, OSError, TypeError, ValueError):
+        return False
 
 
 _CHECKS: dict[str, Check] = {

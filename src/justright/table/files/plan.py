@@ -39,17 +39,14 @@ class Plan:
         columns = {}
         for position, (name, spelling) in zip(self.positions, self.formats.items(), strict=True):
             texts = columns[name] = block.column(position).combine_chunks()
-            if spelling.kind == "text":
+            if spelling.kind == "text" or spelling.zoned:
                 continue
             values, stray = parse_cells(texts, spelling)
             if stray.any():
                 found.count_strays(name, texts.filter(stray))
             if spelling.kind == "number" and not _all_whole(values):
                 found.not_whole.add(name)
-            if spelling.kind == "date":
-                columns[name] = pa.array(to_datetimes(values), pa.timestamp("us", spelling.zone))
-            else:
-                columns[name] = pa.array(values)
+            columns[name] = pa.array(to_datetimes(values) if spelling.kind == "date" else values)
         return pa.table(columns)
 
     def whole_columns(self, found: Findings) -> frozenset[str]:
@@ -161,7 +158,9 @@ def _formats_like(
         for name, found in shown.items():
             found.refuse_if_ambiguous()
             if found.kind == trained[name].kind:
-                formats[name] = replace(found, gap_words=trained[name].gap_words)
+                formats[name] = replace(
+                    trained[name], decimal=found.decimal, date_order=found.date_order
+                )
     return formats
 
 
