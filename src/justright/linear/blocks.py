@@ -100,10 +100,11 @@ class Part:
         arguments = job.arguments if xp is np else map_arrays(xp.asarray, job.arguments)
         blocks: Any = self._blocks(job)
         if job.keep:
-            key = (job.basis, job.cells, job.n_outputs)
-            if self._kept[0] != key:
-                self._kept = (key, list(blocks))
-            blocks = self._kept[1]
+            # Read once, since another thread may keep other blocks meanwhile.
+            key, kept = (job.basis, job.cells, job.n_outputs), self._kept
+            if kept[0] != key:
+                self._kept = kept = (key, list(blocks))
+            blocks = kept[1]
         total = None
         # A diverging trial step overflows; the solvers see that in the loss and step back.
         with np.errstate(over="ignore", invalid="ignore"):
