@@ -35,7 +35,7 @@ class Numbers:
 def plain_numbers(cells: Cells) -> Numbers | None:
     """The quick way with the usual column: numbers that can be read in one way only."""
     texts = cells.texts
-    if not len(texts) or cast_or_none(texts, pa.float64()) is None:
+    if cast_or_none(texts, pa.float64()) is None:
         return None
     for some in (texts[:100], texts):  # the first few settle most columns
         width = pc.binary_length(some).to_numpy()

@@ -69,10 +69,12 @@ def _examine(
     name: str, cells: Cells, notes: ColumnNotes, date_order: str | None
 ) -> Numbers | Dates | None:
     cells = cells.where(cells.counts > 0)
-    if plain := plain_numbers(cells) or plain_numbers(cells := cells.where(~is_dash(cells.texts))):
-        return plain
     if not len(cells.texts):
         return None
+    if plain := plain_numbers(cells):
+        return plain
+    if (dashes := is_dash(cells.texts)).any():
+        return _examine(name, cells.where(~dashes), notes, date_order)
     # A sample rules out most columns of words, which then need not be parsed.
     sample = cells.texts.take(np.arange(0, len(cells.texts), 1 + len(cells.texts) // 500))
     bare = bare_numbers(sample)
