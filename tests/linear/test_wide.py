@@ -61,7 +61,7 @@ def test_weighted_rows_and_copies_that_disagree_reach_the_optimum(seed, form, cl
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("classes", [2, 4])
 def test_each_size_of_a_curve_equals_a_refit(form, classes):
-    # The largest size has too few terms for each row to be solved as the smaller ones are.
+    # If sparse, the largest size has too few terms for each row to be solved as the others are.
     X, y = counts(600, 1100, classes)
     sizes, model = [40, 100, 450], jr.PolynomialClassifier(lam=300)
     options = {"sizes": sizes, "shuffle": False, "cv": KFold(4)}

@@ -147,9 +147,7 @@ class SparseKernels:
         """(n_terms, n_fits, n_outputs), for mixtures that add up to zero. The mean row scores 0."""
         by_row = np.ascontiguousarray(mixtures.reshape(-1, mixtures.shape[-1]).T)
         parts = self._transposed
-        coef, *others = thread_map(lambda part: part[0] @ by_row[part[1]], parts, len(parts))
-        for other in others:
-            coef += other
+        coef = reduce(add, thread_map(lambda part: part[0] @ by_row[part[1]], parts, len(parts)))
         coef = coef.reshape(-1, *mixtures.shape[:2])
         at_mean = np.einsum("tfo,tf->fo", coef, self._scaled_mean)
         coef *= self._scaling[:, :, None]

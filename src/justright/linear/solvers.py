@@ -16,7 +16,7 @@ from justright.linear.mixtures import SPARSE_TERMS_PER_ROW, mixture_paths
 from justright.linear.newton import NewtonSolver
 from justright.linear.path import Fits, Path, Solver
 from justright.linear.ridge import RidgeSolver
-from justright.linear.walks import as_one, by_size
+from justright.linear.walks import ALIKE, as_one, by_size
 
 WIDEST_GRAM, WIDEST_SPARSE_GRAM = 6000, 1000
 # Narrow problems stay primal however few their rows, since there one pass serves every fit.
@@ -91,7 +91,7 @@ class PolynomialSolver:
             return dual_paths(table, self.loss, fits, self.loop.runner.n_jobs, _primal)
         if self.basis.columns.stays_sparse and self.basis.size > WIDEST_SPARSE_GRAM:
             groups, counts = by_size(fits.train @ self.loop.counts), self.loop.counts
-            if len(groups) > 1 or fits.train.any(axis=0) @ counts < 0.8 * (self.cells @ counts):
+            if len(groups) > 1 or fits.train.any(axis=0) @ counts < ALIKE * (self.cells @ counts):
                 return self._size_by_size(fits, groups)
         return self._narrow.paths(fits)
 

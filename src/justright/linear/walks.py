@@ -13,6 +13,9 @@ from justright.linear.moments import Moments
 from justright.linear.path import Path
 from justright.linear.threads import thread_map
 
+# A fit with this share of the rows or more loses little by passing over all of them.
+ALIKE = 0.8
+
 
 def in_step(walks: Sequence[Iterator[Path]], threads: int = 1) -> Iterator[list[Path]]:
     """From walks along the same λ in strides of their own, paths for the same λ at a time."""
@@ -35,7 +38,7 @@ def by_size(rows: np.ndarray, most_squares: float = np.inf) -> list[np.ndarray]:
     """
     groups, left = [], np.argsort(-rows, kind="stable")
     while len(left):
-        alike = (rows[left] >= 0.8 * rows[left[0]]) & (np.cumsum(rows[left] ** 2) <= most_squares)
+        alike = (rows[left] >= ALIKE * rows[left[0]]) & (np.cumsum(rows[left] ** 2) <= most_squares)
         alike[0] = True
         groups.append(left[alike])
         left = left[~alike]
