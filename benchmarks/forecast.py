@@ -22,7 +22,7 @@ from sklearn.ensemble import (
 
 import justright as jr
 from benchmarks.tables import REGRESSION, RealTable, add_tables_option, chosen_tables
-from justright.evaluation.metrics import clipped
+from justright.metrics.losses import clipped
 
 FACTOR = 4
 LEAST_SCORED, MOST_SCORED = 700, 10_000

@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeRegressor
 import justright as jr
 from benchmarks.every_path import FOLDS, LAMBDAS
 from benchmarks.timing import ratio_cell
-from justright.diagnosis.references import reference_models
+from justright.models.reference import reference_models
 
 # Rows, columns of numbers and columns of text.
 SHAPES = {"small": (300, 4, 1), "tall": (200_000, 6, 2), "wide": (300, 1000, 1)}

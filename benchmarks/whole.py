@@ -24,7 +24,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import justright as jr
 from benchmarks.large import run_justright
 from benchmarks.tables import add_tables_option, chosen_tables
-from justright.diagnosis.references import reference_models
+from justright.models.reference import reference_models
 
 
 class Stopped(BaseException):

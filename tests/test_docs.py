@@ -20,15 +20,15 @@ import justright as jr
 from justright import limits
 from justright.cli import main
 from justright.diagnosis import results, verdict
-from justright.evaluation import families
 from justright.evaluation.forecast import RowsNeeded
 from justright.evaluation.opening import Options
+from justright.models.families import registry
 
 ROOT = Path(__file__).parents[1]
 DOCS, EXAMPLES = ROOT / "docs", ROOT / "examples"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 BLOCK = re.compile(r"^(<!-- not run: [^\n]+ -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-LINK_DEFINITION = re.compile(r"^\[([\w.]+)\]: (\S+)$", re.MULTILINE)
+CONSTANT = re.compile(r"(\d[\d.,e-]*)(%| MiB|)<!--([\w.]+)-->")
 UNITS = {"": 1, "%": 0.01, " MiB": 2**20}
 
 
@@ -62,7 +62,7 @@ def tutorial_folder(tmp_path, monkeypatch):
     shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(families, "FAMILIES", list(families.FAMILIES))
+    monkeypatch.setattr(registry, "FAMILIES", list(registry.FAMILIES))
     monkeypatch.setenv("PYTHONWARNINGS", "")
     runpy.run_path("make_houses.py")
     pyplot.switch_backend("agg")
@@ -116,16 +116,20 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
 
 
-@each_of([page for page in PAGES if LINK_DEFINITION.search(text_of(page))])
-def test_a_number_that_links_to_a_constant_equals_it(page):
-    homes = dict(LINK_DEFINITION.findall(prose_of(page)))
-    quoted = re.findall(r"\[(\d[\d.,e-]*)([^\]]*)\]\[([\w.]+)\]", prose_of(page))
-    assert {name for *_, name in quoted} == set(homes)
-    for number, unit, name in quoted:
-        module = homes[name].removeprefix("../src/").removesuffix(".py").removesuffix("/__init__")
-        value = attrgetter(name)(import_module(module.replace("/", ".")))
+def values_named(name):
+    """The constant of this name, in whichever modules of the package define it."""
+    assignment = re.compile(rf"^(\w+, )*{name.partition('.')[0]}(, \w+)* = ", re.MULTILINE)
+    package = Path(jr.__file__).parent
+    homes = [path for path in package.rglob("*.py") if assignment.search(text_of(path))]
+    modules = (".".join(path.relative_to(package.parent).with_suffix("").parts) for path in homes)
+    return [attrgetter(name)(import_module(each.removesuffix(".__init__"))) for each in modules]
+
+
+@each_of([page for page in PAGES if CONSTANT.search(text_of(page))])
+def test_a_number_that_names_a_constant_equals_it(page):
+    for number, unit, name in CONSTANT.findall(prose_of(page)):
         written = float(number.replace(",", "")) * UNITS[unit]
-        assert written == pytest.approx(value, rel=1e-9, abs=0), name
+        assert pytest.approx(written, rel=1e-9, abs=0) in values_named(name), name
 
 
 @pytest.mark.parametrize(
@@ -133,7 +137,7 @@ def test_a_number_that_links_to_a_constant_equals_it(page):
 )
 def test_every_threshold_and_limit_is_stated(module, page):
     constants = {name for name, value in vars(module).items() if isinstance(value, int | float)}
-    assert constants - set(dict(LINK_DEFINITION.findall(text_of(DOCS / page)))) == set()
+    assert constants - {name for *_, name in CONSTANT.findall(text_of(DOCS / page))} == set()
 
 
 def test_the_reference_has_every_name_option_and_field():

@@ -8,38 +8,38 @@ from justright._version import __version__ as __version__
 if TYPE_CHECKING:
     from justright.diagnosis.decomposition import decompose as decompose
     from justright.diagnosis.diagnose import diagnose as diagnose
-    from justright.diagnosis.references import BoostedTreesClassifier as BoostedTreesClassifier
-    from justright.diagnosis.references import BoostedTreesRegressor as BoostedTreesRegressor
-    from justright.diagnosis.references import KernelClassifier as KernelClassifier
-    from justright.diagnosis.references import KernelRegressor as KernelRegressor
-    from justright.diagnosis.references import ShrunkForestClassifier as ShrunkForestClassifier
-    from justright.diagnosis.references import ShrunkForestRegressor as ShrunkForestRegressor
-    from justright.diagnosis.references import StepwiseClassifier as StepwiseClassifier
-    from justright.diagnosis.references import StepwiseRegressor as StepwiseRegressor
     from justright.diagnosis.results import Decomposition as Decomposition
     from justright.diagnosis.results import Diagnosis as Diagnosis
     from justright.diagnosis.results import Remedy as Remedy
-    from justright.diagnosis.selector import ContinuousColumns as ContinuousColumns
-    from justright.diagnosis.selector import SelectColumns as SelectColumns
     from justright.errors import InputError as InputError
-    from justright.evaluation.adapter import Adapter as Adapter
     from justright.evaluation.curves import learning_curve as learning_curve
     from justright.evaluation.curves import validation_curve as validation_curve
-    from justright.evaluation.estimate import Estimate as Estimate
-    from justright.evaluation.families import Family as Family
-    from justright.evaluation.families import register_family as register_family
-    from justright.evaluation.knob import Knob as Knob
-    from justright.evaluation.named_models import CalibrationFolds as CalibrationFolds
     from justright.evaluation.results import LearningCurve as LearningCurve
     from justright.evaluation.results import Selection as Selection
     from justright.evaluation.results import ValidationCurve as ValidationCurve
     from justright.evaluation.selection import select as select
-    from justright.linear.descent import cost as cost
-    from justright.linear.descent import gradient as gradient
-    from justright.linear.estimators import PolynomialClassifier as PolynomialClassifier
-    from justright.linear.estimators import PolynomialRegressor as PolynomialRegressor
-    from justright.linear.saving import load as load
-    from justright.linear.saving import save as save
+    from justright.metrics.estimate import Estimate as Estimate
+    from justright.models.adapter import Adapter as Adapter
+    from justright.models.column_selection import ContinuousColumns as ContinuousColumns
+    from justright.models.column_selection import SelectColumns as SelectColumns
+    from justright.models.families.knob import Knob as Knob
+    from justright.models.families.registry import Family as Family
+    from justright.models.families.registry import register_family as register_family
+    from justright.models.polynomial.estimators import PolynomialClassifier as PolynomialClassifier
+    from justright.models.polynomial.estimators import PolynomialRegressor as PolynomialRegressor
+    from justright.models.polynomial.gradient_descent import cost as cost
+    from justright.models.polynomial.gradient_descent import gradient as gradient
+    from justright.models.presets import CalibrationFolds as CalibrationFolds
+    from justright.models.reference import BoostedTreesClassifier as BoostedTreesClassifier
+    from justright.models.reference import BoostedTreesRegressor as BoostedTreesRegressor
+    from justright.models.reference import KernelClassifier as KernelClassifier
+    from justright.models.reference import KernelRegressor as KernelRegressor
+    from justright.models.reference import ShrunkForestClassifier as ShrunkForestClassifier
+    from justright.models.reference import ShrunkForestRegressor as ShrunkForestRegressor
+    from justright.models.reference import StepwiseClassifier as StepwiseClassifier
+    from justright.models.reference import StepwiseRegressor as StepwiseRegressor
+    from justright.persistence.saving import load as load
+    from justright.persistence.saving import save as save
     from justright.table.reading import ReadOptions as ReadOptions
     from justright.table.reading import read_table as read_table
     from justright.table.transformer import KeepColumns as KeepColumns
@@ -50,38 +50,38 @@ if TYPE_CHECKING:
 _HOMES = {
     "decompose": "diagnosis.decomposition",
     "diagnose": "diagnosis.diagnose",
-    "BoostedTreesClassifier": "diagnosis.references",
-    "BoostedTreesRegressor": "diagnosis.references",
-    "KernelClassifier": "diagnosis.references",
-    "KernelRegressor": "diagnosis.references",
-    "ShrunkForestClassifier": "diagnosis.references",
-    "ShrunkForestRegressor": "diagnosis.references",
-    "StepwiseClassifier": "diagnosis.references",
-    "StepwiseRegressor": "diagnosis.references",
+    "BoostedTreesClassifier": "models.reference",
+    "BoostedTreesRegressor": "models.reference",
+    "KernelClassifier": "models.reference",
+    "KernelRegressor": "models.reference",
+    "ShrunkForestClassifier": "models.reference",
+    "ShrunkForestRegressor": "models.reference",
+    "StepwiseClassifier": "models.reference",
+    "StepwiseRegressor": "models.reference",
     "Decomposition": "diagnosis.results",
     "Diagnosis": "diagnosis.results",
     "Remedy": "diagnosis.results",
-    "ContinuousColumns": "diagnosis.selector",
-    "SelectColumns": "diagnosis.selector",
+    "ContinuousColumns": "models.column_selection",
+    "SelectColumns": "models.column_selection",
     "InputError": "errors",
-    "Adapter": "evaluation.adapter",
+    "Adapter": "models.adapter",
     "learning_curve": "evaluation.curves",
     "validation_curve": "evaluation.curves",
-    "Estimate": "evaluation.estimate",
-    "Family": "evaluation.families",
-    "Knob": "evaluation.knob",
-    "register_family": "evaluation.families",
-    "CalibrationFolds": "evaluation.named_models",
+    "Estimate": "metrics.estimate",
+    "Family": "models.families.registry",
+    "Knob": "models.families.knob",
+    "register_family": "models.families.registry",
+    "CalibrationFolds": "models.presets",
     "LearningCurve": "evaluation.results",
     "Selection": "evaluation.results",
     "ValidationCurve": "evaluation.results",
     "select": "evaluation.selection",
-    "cost": "linear.descent",
-    "gradient": "linear.descent",
-    "PolynomialClassifier": "linear.estimators",
-    "PolynomialRegressor": "linear.estimators",
-    "load": "linear.saving",
-    "save": "linear.saving",
+    "cost": "models.polynomial.gradient_descent",
+    "gradient": "models.polynomial.gradient_descent",
+    "PolynomialClassifier": "models.polynomial.estimators",
+    "PolynomialRegressor": "models.polynomial.estimators",
+    "load": "persistence.saving",
+    "save": "persistence.saving",
     "ReadOptions": "table.reading",
     "read_table": "table.reading",
     "KeepColumns": "table.transformer",

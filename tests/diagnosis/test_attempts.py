@@ -18,11 +18,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVR
 
 import justright as jr
-from justright.diagnosis.dials import dials
 from justright.diagnosis.epochs import epoch_losses
-from justright.diagnosis.selector import continuous_columns
 from justright.evaluation.opening import open_problem
 from justright.evaluation.subject import subject_of
+from justright.models.column_selection import continuous_columns
+from justright.models.parameters import dials
 
 QUICKLY = {"n_jobs": 1, "cv": 3}
 

@@ -25,8 +25,8 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 import justright as jr
-from justright.evaluation import families
 from justright.model_names import MODEL_NAMES
+from justright.models.families import registry
 
 QUICKLY = {"n_jobs": 1, "cv": 3}
 
@@ -254,7 +254,7 @@ def test_an_estimator_without_tags_gets_the_remedies_that_need_no_parameters(
 
 
 def test_a_registered_family_is_turned_and_a_failure_is_skipped(curved, monkeypatch):
-    monkeypatch.setattr(families, "FAMILIES", list(families.FAMILIES))
+    monkeypatch.setattr(registry, "FAMILIES", list(registry.FAMILIES))
     knob = jr.Knob("share", "penalty", (0.0, 0.5, 1.0))
     jr.register_family(jr.Family(["Shrunk"], [knob], quick=True))
     d = jr.diagnose(*curved(), model=Shrunk(), **QUICKLY)

@@ -14,7 +14,7 @@ import justright as jr
 from justright.evaluation.curves import CURVE_SPANS
 from justright.evaluation.opening import open_problem
 from justright.evaluation.subject import BuiltIn
-from justright.linear.path import FOR_SKETCHING
+from justright.models.polynomial.path import FOR_SKETCHING
 
 FOLDS = model_selection.KFold(4, shuffle=True, random_state=0)
 MSE = {"scoring": "neg_mean_squared_error", "cv": FOLDS}

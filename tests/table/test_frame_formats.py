@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import justright as jr
-from justright.table.formats import with_formats
+from justright.table.parsing.formats import with_formats
 from justright.table.rows import take_columns, take_rows
 from justright.table.transformer import PrepareColumns
 

@@ -17,7 +17,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 from justright.errors import InputError
-from justright.table.formats import with_formats
+from justright.table.parsing.formats import with_formats
 from justright.table.preparation import Preparation
 from justright.table.transformer import KeepColumns, PrepareColumns
 

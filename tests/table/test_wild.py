@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from justright.errors import InputError
-from justright.table.giveaway import giveaway_notes
 from justright.table.preparation import Preparation
 from justright.table.reading import ReadOptions, read_table
 from justright.table.rows import column_values, take_rows
 from justright.table.target import read_target
+from justright.validation.leakage.target import giveaway_notes
 
 
 def load(public_data, index, **how):

@@ -19,9 +19,9 @@ from justright.cli.predictions import write_predictions
 from justright.cli.process import stdout_to_stderr, tell
 from justright.cli.tables import Training, read_file
 from justright.errors import InputError
-from justright.evaluation.fitting import is_built_in
 from justright.evaluation.search import CLASSIC_LAMBDAS
-from justright.linear.cluster import connected
+from justright.models.fitting import is_built_in
+from justright.models.polynomial.cluster import connected
 from justright.report import progress_bar
 from justright.table.rows import take_columns
 from justright.verdicts import Verdict

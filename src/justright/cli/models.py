@@ -11,8 +11,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import InputTags, get_tags
 
 from justright.errors import InputError
-from justright.evaluation.fitting import is_built_in
 from justright.model_names import MODEL_NAMES
+from justright.models.fitting import is_built_in
 from justright.table.transformer import PrepareColumns
 
 _ALIASES = {

@@ -19,13 +19,13 @@ from justright.cli.paths import STANDARD, check_paths
 from justright.cli.process import tell, writing_stdout
 from justright.cli.tables import read_file
 from justright.errors import InputError
-from justright.linear.losses import likeliest_classes, loss_for
-from justright.linear.model_file import ModelFile
-from justright.linear.threads import thread_count
+from justright.models.polynomial.losses import likeliest_classes, loss_for
 from justright.output import atomic_path
+from justright.parallel import thread_count
+from justright.persistence.model_file import ModelFile
 from justright.report import progress_bar
 from justright.table.column import label_text
-from justright.table.encoders import NumberEncoder
+from justright.table.encoding.encoders import NumberEncoder
 from justright.table.files.input_file import PARQUET_SUFFIXES
 from justright.table.names import counted, numbered_names
 from justright.table.preparation import Preparation

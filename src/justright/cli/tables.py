@@ -8,8 +8,8 @@ import pandas as pd
 from justright.cli.flags import ColumnFlags, ReadingFlags
 from justright.errors import InputError
 from justright.progress import announce
-from justright.table.formats import Format
 from justright.table.names import find_column, named_columns
+from justright.table.parsing.formats import Format
 from justright.table.reading import Loaded, ReadOptions, read_table
 from justright.table.rows import column_names, column_values, take_columns
 

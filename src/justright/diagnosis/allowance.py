@@ -9,7 +9,7 @@ from justright.diagnosis.spread import HALVES, folds_for_spread, most_fall, spre
 from justright.evaluation.refit import begin
 from justright.evaluation.subject import Refitted, Subject
 from justright.evaluation.trial import Trial
-from justright.linear.path import FOR_SKETCHING
+from justright.models.polynomial.path import FOR_SKETCHING
 
 STAGE = "Measuring the floor"
 

@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline, make_union
 
 import justright
-from justright.evaluation.adapter import Adapter, as_last_step
-from justright.evaluation.describe import changed_params
+from justright.models.adapter import Adapter, as_last_step
+from justright.models.describe import changed_params
 
 WIDEST = 76
 _OWN_IMPORT = "import justright as jr"

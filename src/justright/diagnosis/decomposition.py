@@ -16,13 +16,13 @@ from justright.diagnosis.results import Decomposition
 from justright.diagnosis.spread import HALVES, most_fall
 from justright.diagnosis.study import Study
 from justright.errors import InputError
-from justright.evaluation.estimate import Estimate
-from justright.evaluation.families import is_parametric
 from justright.evaluation.folds import WHOLE
 from justright.evaluation.opening import Options, open_problem
 from justright.evaluation.subject import subject_of, workers_for
 from justright.evaluation.trial import mean_and_error
-from justright.linear.threads import single_threaded_blas
+from justright.metrics.estimate import Estimate
+from justright.models.families.registry import is_parametric
+from justright.parallel import single_threaded_blas
 
 # No floor is put further than this below a loss that some model has really reached.
 MOST_OWN_VARIANCE = 0.5

@@ -21,8 +21,6 @@ from justright.diagnosis.settings import settings_of
 from justright.diagnosis.study import Study
 from justright.diagnosis.verdict import judge, separates_classes
 from justright.errors import InputError
-from justright.evaluation.describe import describe
-from justright.evaluation.estimate import Estimate
 from justright.evaluation.opening import Options, open_problem
 from justright.evaluation.problem import Problem
 from justright.evaluation.result import Deferred, Result
@@ -32,7 +30,9 @@ from justright.evaluation.search import Grid
 from justright.evaluation.selection import DEFAULT_RULE, check_rule, select_polynomial
 from justright.evaluation.subject import Refitted, subject_of, workers_for
 from justright.evaluation.workers import Workers
-from justright.linear.threads import single_threaded_blas
+from justright.metrics.estimate import Estimate
+from justright.models.describe import describe
+from justright.parallel import single_threaded_blas
 from justright.progress import announce
 from justright.verdicts import Verdict
 

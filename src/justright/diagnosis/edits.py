@@ -7,8 +7,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from justright.diagnosis.code import Source
-from justright.evaluation.adapter import as_last_step
-from justright.evaluation.layers import Layer, column_reader, layers, search_grids, transformers
+from justright.models.adapter import as_last_step
+from justright.models.introspection import Layer, column_reader, layers, search_grids, transformers
 
 # Steps that treat all columns alike, whatever their names and however many they are.
 _NUMERIC_STEPS = ("Scaler", "PolynomialFeatures", "SplineTransformer", "Normalizer")

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from justright.evaluation.fitting import fresh, innermost, weight_argument
-from justright.evaluation.layers import layers
 from justright.evaluation.refit import Data
 from justright.evaluation.subject import Refitted
-from justright.linear.threads import no_warnings, single_threaded_blas
+from justright.models.fitting import fresh, innermost, weight_argument
+from justright.models.introspection import layers
+from justright.parallel import no_warnings, single_threaded_blas
 from justright.progress import announce
 from justright.table.sampling import thinned
 

@@ -10,11 +10,11 @@ from justright.diagnosis.polynomials import contrasts
 from justright.diagnosis.results import Contrast, Showcase
 from justright.diagnosis.study import Study
 from justright.evaluation.curves import parameter_curve
-from justright.evaluation.fitting import fresh
 from justright.evaluation.results import ValidationCurve
 from justright.evaluation.subject import BuiltIn, Subject
 from justright.evaluation.trial import Trial, on_common_units, predicted
-from justright.evaluation.vetting import has_probabilities
+from justright.models.estimator_checks import has_probabilities
+from justright.models.fitting import fresh
 from justright.table.rows import take_rows
 from justright.table.sampling import thinned
 

@@ -13,12 +13,12 @@ from justright.diagnosis.attempts import Attempt
 from justright.diagnosis.edits import with_columns, with_step
 from justright.diagnosis.inputs import Inputs, are_plain_numbers
 from justright.diagnosis.knobs import MOST_TERMS
-from justright.diagnosis.selector import ContinuousColumns, SelectColumns, continuous_columns
 from justright.errors import InputError
-from justright.evaluation.families import predicting_family
-from justright.evaluation.layers import column_reader, transformers
 from justright.evaluation.problem import Problem
 from justright.evaluation.subject import Refitted
+from justright.models.column_selection import ContinuousColumns, SelectColumns, continuous_columns
+from justright.models.families.registry import predicting_family
+from justright.models.introspection import column_reader, transformers
 from justright.table.names import counted, find_columns, listing
 from justright.table.preparation import Preparation
 from justright.table.rows import column_names, is_frame, take_columns

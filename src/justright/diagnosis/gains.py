@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from justright.evaluation.estimate import Z90, Estimate
 from justright.evaluation.trial import Trial, mean_and_error
+from justright.metrics.estimate import Z90, Estimate
 
 RESAMPLES = 400
 # Losses per row show the luck of the validation rows, but not that of the training rows.

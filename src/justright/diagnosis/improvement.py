@@ -4,11 +4,11 @@ from justright.diagnosis.networks import NetworkGrid
 from justright.diagnosis.remedies import Finding, findings_of, try_remedies
 from justright.diagnosis.results import Improvement, advised_change
 from justright.diagnosis.study import Study
-from justright.evaluation.describe import describe
-from justright.evaluation.estimate import Estimate
 from justright.evaluation.subject import BuiltIn, Refitted, Subject
-from justright.linear.estimators import PolynomialModel
-from justright.linear.threads import single_threaded_blas
+from justright.metrics.estimate import Estimate
+from justright.models.describe import describe
+from justright.models.polynomial.estimators import PolynomialModel
+from justright.parallel import single_threaded_blas
 
 MOST_STEPS = 4
 

@@ -12,11 +12,11 @@ from sklearn.dummy import DummyRegressor
 from sklearn.pipeline import make_pipeline
 
 from justright.diagnosis.edits import reading_steps
-from justright.evaluation.fitting import fresh
-from justright.evaluation.layers import layers, transformers
 from justright.evaluation.refit import Data
 from justright.evaluation.subject import Refitted
-from justright.linear.threads import no_warnings
+from justright.models.fitting import fresh
+from justright.models.introspection import layers, transformers
+from justright.parallel import no_warnings
 from justright.table.rows import as_table, column_names
 
 

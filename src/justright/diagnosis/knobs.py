@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
 
 from justright.diagnosis.attempts import Attempt, Turn
-from justright.diagnosis.dials import Dial, dials
 from justright.diagnosis.edits import with_estimator, with_grid, with_params
 from justright.diagnosis.inputs import Inputs
-from justright.evaluation.families import predicting_family
-from justright.evaluation.knob import Knob
-from justright.evaluation.layers import layers
 from justright.evaluation.subject import Refitted
+from justright.models.families.knob import Knob
+from justright.models.families.registry import predicting_family
+from justright.models.introspection import layers
+from justright.models.parameters import Dial, dials
 
 # By the knob's role, and whether the model becomes more flexible.
 _KINDS = {

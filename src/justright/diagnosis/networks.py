@@ -11,12 +11,12 @@ from justright.diagnosis.attempts import Attempt
 from justright.diagnosis.edits import Edit, with_params
 from justright.diagnosis.epochs import epoch_losses
 from justright.diagnosis.results import Contrast, NetworkStudy
-from justright.evaluation.families import predicting_family
-from justright.evaluation.knob import network_size
-from justright.evaluation.layers import layers, search_grids
 from justright.evaluation.refit import run
 from justright.evaluation.subject import Refitted, Subject
 from justright.evaluation.trial import Trial, on_common_units
+from justright.models.families.knob import network_size
+from justright.models.families.registry import predicting_family
+from justright.models.introspection import layers, search_grids
 from justright.table.names import counted
 
 Setting = tuple[tuple[int, ...], float]  # hidden layers and alpha

@@ -10,16 +10,16 @@ from sklearn.ensemble import VotingClassifier, VotingRegressor
 
 from justright.diagnosis.attempts import Attempt, Member
 from justright.diagnosis.gains import compare
-from justright.diagnosis.references import blend_weights
 from justright.diagnosis.rivals import PANEL_ENDS, Rivals
 from justright.diagnosis.spread import last_folds
-from justright.evaluation.describe import describe
 from justright.evaluation.problem import Problem
 from justright.evaluation.search import Search
 from justright.evaluation.selection import candidate
 from justright.evaluation.subject import BuiltIn, Refitted, Subject
 from justright.evaluation.trial import Trial, predicted
 from justright.evaluation.workers import Workers
+from justright.models.describe import describe
+from justright.models.reference import blend_weights
 
 # A member with less weight than this is not worth its place in the average.
 LEAST_WEIGHT = 0.1

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 from justright.diagnosis.results import Contrast, Showcase
-from justright.evaluation.estimate import Z90
-from justright.linear.threads import no_warnings
+from justright.metrics.estimate import Z90
+from justright.parallel import no_warnings
 from justright.table.rows import column_names, column_values, table_like, take_rows
 
 _MOST_FITTED = 1000  # rows

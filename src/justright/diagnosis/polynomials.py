@@ -9,11 +9,11 @@ from sklearn.pipeline import make_pipeline
 from justright.diagnosis.attempts import Attempt
 from justright.diagnosis.features import SPLINED_COLUMNS, splines
 from justright.diagnosis.results import Contrast
-from justright.evaluation.describe import describe
 from justright.evaluation.search import Grid, Search
 from justright.evaluation.selection import candidate, searched
 from justright.evaluation.subject import BuiltIn, Refitted
 from justright.evaluation.trial import Trial
+from justright.models.describe import describe
 
 # The best few of each kind are enough to tell how much luck there is in picking the best.
 KEPT_OF_A_KIND = 12

@@ -21,11 +21,11 @@ from justright.diagnosis.polynomials import neighbours, with_splines
 from justright.diagnosis.race import FEW_FOR_ONE_FOLD, LEAST_SEEN_GAIN, RACE_ENDS, race
 from justright.diagnosis.results import Remedy
 from justright.diagnosis.study import SCORED_TRAINING_ROWS, Study
-from justright.evaluation.estimate import Estimate
-from justright.evaluation.families import is_parametric
 from justright.evaluation.forecast import prior_fall
 from justright.evaluation.subject import BuiltIn, Refitted
 from justright.evaluation.trial import Trial
+from justright.metrics.estimate import Estimate
+from justright.models.families.registry import is_parametric
 from justright.table.names import counted
 
 # Smaller gains are not worth a change, or the collecting of rows, however sure they are.

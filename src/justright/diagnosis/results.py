@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from justright.evaluation.estimate import Estimate
 from justright.evaluation.result import Result, plain, reporter, unlisted
 from justright.evaluation.results import LearningCurve, Scores, Selection, ValidationCurve
+from justright.metrics.estimate import Estimate
 from justright.output import write_text
 from justright.verdicts import Verdict
 

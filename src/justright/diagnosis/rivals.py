@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 from justright.diagnosis.attempts import Member
 from justright.diagnosis.budget import Budget
-from justright.diagnosis.references import reference_models
 from justright.diagnosis.spread import folds_for_spread
 from justright.evaluation.problem import Problem
 from justright.evaluation.refit import Entrant, begin, run
 from justright.evaluation.subject import Refitted, Subject
 from justright.evaluation.workers import Workers
+from justright.models.reference import reference_models
 
 # The share of the time budget that is spent when the references must be done.
 PANEL_ENDS = 0.65

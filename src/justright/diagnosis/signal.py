@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from justright.diagnosis.gains import comparable, compare
-from justright.evaluation.metrics import METRICS
 from justright.evaluation.problem import Problem
 from justright.evaluation.trial import Trial
+from justright.metrics.losses import METRICS
 
 # A signal is a lead over a constant of this many standard errors.
 SIGNAL_ERRORS = 4.0

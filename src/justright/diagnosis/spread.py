@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from justright.evaluation.folds import Span
-from justright.evaluation.metrics import clipped
 from justright.evaluation.problem import Problem
 from justright.evaluation.trial import Trial, mean_and_error, per_weight, predicted
+from justright.metrics.losses import clipped
 
 # In sixteenths of a fold's training rows: two fits that share no rows, and two that each have a
 # third of their rows to themselves.

@@ -20,9 +20,7 @@ from justright.diagnosis.spread import (
     folds_for_spread,
 )
 from justright.evaluation.curves import CURVE_SPANS, curve_of, whole_history
-from justright.evaluation.families import is_parametric, predicting_family
 from justright.evaluation.folds import WHOLE, Span
-from justright.evaluation.layers import layers
 from justright.evaluation.problem import Problem
 from justright.evaluation.refit import run
 from justright.evaluation.remarks import common_fields
@@ -33,7 +31,9 @@ from justright.evaluation.selection import searched
 from justright.evaluation.subject import BuiltIn, Refitted, Subject
 from justright.evaluation.trial import Trial, mean_and_error, pooled
 from justright.evaluation.workers import Workers
-from justright.linear.path import FOR_SKETCHING
+from justright.models.families.registry import is_parametric, predicting_family
+from justright.models.introspection import layers
+from justright.models.polynomial.path import FOR_SKETCHING
 
 # The share of the time budget that is spent when the curve must be done.
 CURVE_ENDS = 0.5

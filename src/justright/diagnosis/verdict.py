@@ -9,8 +9,8 @@ from justright.diagnosis.decomposition import BASELINE
 from justright.diagnosis.remedies import Finding
 from justright.diagnosis.results import Decomposition
 from justright.diagnosis.study import Study
-from justright.evaluation.estimate import Estimate
-from justright.evaluation.families import predicting_family
+from justright.metrics.estimate import Estimate
+from justright.models.families.registry import predicting_family
 from justright.verdicts import Verdict
 
 # A part is high when it is at least this share of the loss and of the other part, clear of noise.

@@ -10,7 +10,6 @@ from sklearn.base import clone
 
 from justright.errors import InputError
 from justright.evaluation.dealing import SLICES
-from justright.evaluation.families import memorizes
 from justright.evaluation.folds import Folds, Span
 from justright.evaluation.forecast import Forecaster
 from justright.evaluation.opening import Options, open_problem
@@ -21,6 +20,7 @@ from justright.evaluation.search import Grid
 from justright.evaluation.selection import candidate, searched
 from justright.evaluation.subject import BuiltIn, Refitted, Subject, subject_of, trials_of
 from justright.evaluation.trial import Trial, on_common_units
+from justright.models.families.registry import memorizes
 
 CURVE_SPANS: list[Span] = [(0, end) for end in (1, 2, 4, 8, 12, SLICES)]
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from justright.errors import InputError
-from justright.evaluation.estimate import Estimate
+from justright.metrics.estimate import Estimate
 
 DRAWS = 4000
 HORIZON = 1000  # times the rows measured: a goal beyond it is out of reach

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.evaluation.copies import find_copies, groups_of_equal
-from justright.evaluation.exact_copies import FINE_LEVELS, LEAST_SHARE, row_hashes
-from justright.evaluation.problem import Pool, offered_columns
-from justright.evaluation.series import drifts
+from justright.evaluation.problem import Pool
 from justright.evaluation.splits import LEARN, Request
 from justright.table.column import Column
-from justright.table.identifiers import holds_sentences
+from justright.table.encoding.identifiers import holds_sentences
 from justright.table.keys import date_columns
 from justright.table.preparation import Preparation
 from justright.table.rows import column_at, column_names, is_numeric_array, is_sparse, take_columns
 from justright.table.sampling import SAMPLE_ROWS, thinned_in_runs
 from justright.table.stream import Stream
+from justright.table.transformer import offered_columns
+from justright.validation.leakage.duplicates import find_copies, groups_of_equal
+from justright.validation.leakage.exact_duplicates import FINE_LEVELS, LEAST_SHARE, row_hashes
+from justright.validation.leakage.time_order import drifts
 
 # Past this, copies are looked for in a sample, and only exact ones are then kept together.
 MOST_COMPARED_ROWS = 200_000

@@ -8,7 +8,6 @@ from typing import Any, TypedDict
 import numpy as np
 
 from justright.errors import InputError
-from justright.evaluation.fitting import is_built_in, unwrapped
 from justright.evaluation.given_splits import (
     is_splitter,
     parts_groups,
@@ -17,18 +16,19 @@ from justright.evaluation.given_splits import (
     with_splitter,
 )
 from justright.evaluation.leaks import guard_against_leaks
-from justright.evaluation.metrics import choose_metric
-from justright.evaluation.problem import Pool, Problem, column_choices
+from justright.evaluation.problem import Pool, Problem
 from justright.evaluation.splits import LEARN, UNUSED, Request, Splits, make_splits
-from justright.evaluation.vetting import agreed_task, check_model, has_probabilities
 from justright.limits import MIN_ROWS
-from justright.linear.arrays import device_namespace
-from justright.linear.cluster import ClusterRunner, active_client
-from justright.linear.loop import LocalRunner, Runner
-from justright.linear.threads import thread_count
-from justright.table.formats import with_formats
+from justright.metrics.losses import choose_metric
+from justright.models.estimator_checks import agreed_task, check_model, has_probabilities
+from justright.models.fitting import is_built_in, unwrapped
+from justright.models.polynomial.arrays import device_namespace
+from justright.models.polynomial.cluster import ClusterRunner, active_client
+from justright.models.polynomial.loop import LocalRunner, Runner
+from justright.parallel import thread_count
 from justright.table.keys import read_groups, read_times
 from justright.table.names import counted
+from justright.table.parsing.formats import with_formats
 from justright.table.rows import (
     as_table,
     column_names,
@@ -40,6 +40,7 @@ from justright.table.rows import (
 from justright.table.sampling import checked_weights, thinned_in_runs
 from justright.table.stream import Stream
 from justright.table.target import read_target
+from justright.table.transformer import column_choices
 
 POOL_ROWS = 100_000  # see `Pool`
 

@@ -1,6 +1,5 @@
 """A table with its target, splits and metric: what every analysis works on."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,33 +8,18 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.evaluation.folds import Folds
-from justright.evaluation.metrics import Metric
 from justright.evaluation.splits import UNUSED, Splits
 from justright.evaluation.trial import Trial, per_weight, predicted
-from justright.linear.arrays import Array
-from justright.linear.blocks import Labels
-from justright.linear.loop import Loop, Piece, Runner
-from justright.linear.objective import UNSEEN_CLASS_ROWS
+from justright.metrics.losses import Metric
+from justright.models.polynomial.arrays import Array
+from justright.models.polynomial.blocks import Labels
+from justright.models.polynomial.loop import Loop, Piece, Runner
+from justright.models.polynomial.solvers.objective import UNSEEN_CLASS_ROWS
 from justright.table.preparation import Preparation
 from justright.table.rows import is_frame, is_sparse, take_rows
 from justright.table.sampling import SAMPLE_ROWS, thinned
 from justright.table.stream import Stream
-from justright.table.transformer import KeepColumns
-
-
-def column_choices(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `features`, `ignore` and `categorical` that name any column, each as a list."""
-    choices = {}
-    for name in ("features", "ignore", "categorical"):
-        chosen = settings.get(name)
-        if chosen is not None and (listed := [chosen] if np.isscalar(chosen) else list(chosen)):
-            choices[name] = listed
-    return choices
-
-
-def offered_columns(table: Any, columns: dict[str, Any]) -> list[str]:
-    """The columns that a model may read."""
-    return KeepColumns(columns.get("features"), columns.get("ignore")).fit(table).kept_
+from justright.table.transformer import column_choices, offered_columns
 
 
 @dataclass(frozen=True, eq=False)

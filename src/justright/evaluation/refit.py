@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from justright.evaluation.fitting import fit, fresh, numbers_its_classes, predict, ran_out_of_steps
 from justright.evaluation.folds import Folds
-from justright.evaluation.metrics import Metric
 from justright.evaluation.problem import Problem
 from justright.evaluation.trial import Trial, per_weight
 from justright.evaluation.workers import Workers
 from justright.limits import MAX_ROWS
+from justright.metrics.losses import Metric
+from justright.models.fitting import fit, fresh, numbers_its_classes, predict, ran_out_of_steps
 from justright.progress import announce
 from justright.table.rows import take_rows
 from justright.table.sampling import thinned

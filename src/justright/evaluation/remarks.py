@@ -7,7 +7,7 @@ from justright.evaluation.problem import Problem
 from justright.evaluation.scores import from_loss
 from justright.evaluation.subject import BuiltIn, Subject
 from justright.evaluation.trial import Trial
-from justright.table.giveaway import giveaway_notes
+from justright.validation.leakage.target import giveaway_notes
 
 GIVEAWAY_ROWS = 2000
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from justright.evaluation.estimate import Estimate
 from justright.evaluation.forecast import Forecaster, RowsNeeded
 from justright.evaluation.result import Result, plain, unlisted
+from justright.metrics.estimate import Estimate
 
 # For each of "train", "cv", "test" and "constant" that was measured: "rmse" and "r2", or
 # "accuracy" and "auc". They are shown, and choose nothing.

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from justright.evaluation.estimate import Estimate
-from justright.evaluation.fitting import predict
 from justright.evaluation.problem import Problem
 from justright.evaluation.results import Scores
 from justright.evaluation.trial import Trial, per_weight, predicted
+from justright.metrics.estimate import Estimate
+from justright.models.fitting import predict
 
 # Accuracy on the training rows is read off this many of them.
 SHOWN_TRAINING_ROWS = 5000

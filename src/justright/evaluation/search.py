@@ -14,8 +14,8 @@ from justright.evaluation.climb import STAGE, climb
 from justright.evaluation.default_grid import default_degrees, default_lambdas
 from justright.evaluation.sweep import Rung, Scored, Sweep
 from justright.evaluation.trial import Trial, mean_and_error
-from justright.linear.basis import BASES
-from justright.linear.path import FOR_SCORING, FOR_SEARCH
+from justright.models.polynomial.basis import BASES
+from justright.models.polynomial.path import FOR_SCORING, FOR_SEARCH
 from justright.progress import announce
 
 RULES = ("lowest", "simplest")

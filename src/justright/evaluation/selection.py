@@ -8,7 +8,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from justright.errors import InputError
-from justright.evaluation.describe import describe
 from justright.evaluation.opening import Options, open_problem
 from justright.evaluation.problem import Problem
 from justright.evaluation.remarks import common_fields
@@ -20,7 +19,8 @@ from justright.evaluation.subject import BuiltIn, Subject, polynomial_model, sub
 from justright.evaluation.sweep import Sweep
 from justright.evaluation.trial import Trial
 from justright.evaluation.workers import Workers
-from justright.linear.threads import single_threaded_blas
+from justright.models.describe import describe
+from justright.parallel import single_threaded_blas
 from justright.progress import announce
 
 DEFAULT_RULE = "lowest"

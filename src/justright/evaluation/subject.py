@@ -10,27 +10,31 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from justright.errors import InputError
-from justright.evaluation.adapter import as_last_step
-from justright.evaluation.estimate import Estimate
-from justright.evaluation.fitting import fresh, is_built_in, unwrapped, weight_argument
 from justright.evaluation.folds import Folds
-from justright.evaluation.layers import column_reader, columns_read
-from justright.evaluation.metrics import Metric
-from justright.evaluation.named_models import named_model
 from justright.evaluation.problem import Problem
 from justright.evaluation.refit import Data, Entrant, failure_of, run
 from justright.evaluation.sweep import Sweep, add_losses
 from justright.evaluation.trial import Trial, mean_loss, per_weight
 from justright.evaluation.workers import Workers
 from justright.limits import MAX_ROWS
-from justright.linear.arrays import Array
-from justright.linear.blocks import Block
-from justright.linear.estimators import PolynomialClassifier, PolynomialModel, PolynomialRegressor
-from justright.linear.losses import Loss
-from justright.linear.path import FOR_SCORING, Effort
-from justright.linear.polynomial import Polynomial
-from justright.linear.solvers import PolynomialSolver
-from justright.linear.threads import no_warnings, single_threaded_blas
+from justright.metrics.estimate import Estimate
+from justright.metrics.losses import Metric
+from justright.models.adapter import as_last_step
+from justright.models.fitting import fresh, is_built_in, unwrapped, weight_argument
+from justright.models.introspection import column_reader, columns_read
+from justright.models.polynomial.arrays import Array
+from justright.models.polynomial.blocks import Block
+from justright.models.polynomial.estimators import (
+    PolynomialClassifier,
+    PolynomialModel,
+    PolynomialRegressor,
+)
+from justright.models.polynomial.losses import Loss
+from justright.models.polynomial.path import FOR_SCORING, Effort
+from justright.models.polynomial.polynomial import Polynomial
+from justright.models.polynomial.solvers.dispatch import PolynomialSolver
+from justright.models.presets import named_model
+from justright.parallel import no_warnings, single_threaded_blas
 from justright.progress import announce
 from justright.table.names import listing
 from justright.table.transformer import KeepColumns, PrepareColumns
@@ -241,7 +245,9 @@ def subject_of(problem: Problem, model: Any, workers: Workers | None = None) -> 
     """`model` is the user's estimator, or the name of a family."""
     workers = workers or Workers(problem.threads)
     if isinstance(model, str):
-        return Refitted(problem, named_model(model, problem), workers, on_matrix=True)
+        counts = np.bincount(problem.y[problem.used_rows()]) if problem.n_classes else None
+        named = named_model(model, counts, problem.splits.plan[0].sizes.min(), problem.is_sparse)
+        return Refitted(problem, named, workers, on_matrix=True)
     bare, columns = unwrapped(model)
     if columns is not None:
         problem = problem.with_columns({**problem.columns, **columns})

@@ -8,20 +8,20 @@ from itertools import product
 import numpy as np
 
 from justright.evaluation.folds import Folds
-from justright.evaluation.metrics import Metric
 from justright.evaluation.problem import Problem
 from justright.evaluation.trial import Trial, per_weight
-from justright.linear.arrays import Array, add, namespace, sum_by
-from justright.linear.basis import Basis, Columns
-from justright.linear.blocks import Block
-from justright.linear.columns import learn_columns, make_basis
-from justright.linear.loop import Loop
-from justright.linear.losses import Loss, loss_for
-from justright.linear.moments import weighted
-from justright.linear.path import Effort, Fits, Path
-from justright.linear.polynomial import Polynomial
-from justright.linear.solvers import PolynomialSolver
-from justright.linear.walks import in_step
+from justright.metrics.losses import Metric
+from justright.models.polynomial.arrays import Array, add, namespace, sum_by
+from justright.models.polynomial.basis import Basis, Columns
+from justright.models.polynomial.blocks import Block
+from justright.models.polynomial.columns import learn_columns, make_basis
+from justright.models.polynomial.loop import Loop
+from justright.models.polynomial.losses import Loss, loss_for
+from justright.models.polynomial.moments import weighted
+from justright.models.polynomial.path import Effort, Fits, Path
+from justright.models.polynomial.polynomial import Polynomial
+from justright.models.polynomial.solvers.dispatch import PolynomialSolver
+from justright.models.polynomial.solvers.fit_groups import in_step
 
 # The Gram matrices of one pass may take this many bytes. Past that, each fit gets its own pass.
 MOST_GRAM_BYTES = 500 * 2**20

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from justright.evaluation.estimate import Estimate
+from justright.metrics.estimate import Estimate
 
 
 def mean_and_error(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

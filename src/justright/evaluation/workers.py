@@ -13,8 +13,8 @@ import joblib
 import sklearn
 from threadpoolctl import ThreadpoolController
 
-from justright.linear.cluster import active_client
-from justright.linear.threads import no_warnings, single_threaded_blas, thread_map
+from justright.models.polynomial.cluster import active_client
+from justright.parallel import no_warnings, single_threaded_blas, thread_map
 
 # Starting worker processes takes about this many seconds. Threads that wait on each other for
 # the interpreter are given as long before processes take over.

@@ -6,9 +6,9 @@ from functools import singledispatch
 import numpy as np
 
 from justright.diagnosis.results import Decomposition, Diagnosis, Improvement, Remedy
-from justright.evaluation.estimate import Estimate
 from justright.evaluation.result import Result
 from justright.evaluation.results import LearningCurve, Scores, Selection, ValidationCurve
+from justright.metrics.estimate import Estimate
 from justright.report import captions
 from justright.report.sweeps import along_parameter
 from justright.report.words import (

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 
 from justright.diagnosis.pictures import Agreement, Calibration, Fits, Recall, pictures
 from justright.diagnosis.results import Decomposition, Diagnosis, NetworkStudy
-from justright.evaluation.estimate import Estimate
 from justright.evaluation.result import Result
 from justright.evaluation.results import LearningCurve, Selection, ValidationCurve
+from justright.metrics.estimate import Estimate
 from justright.report import captions, sweeps
 from justright.report.charts import curves, fits, maps, rows
 from justright.report.words import capitalized, setting

@@ -4,7 +4,7 @@ import math
 import re
 from numbers import Integral, Real
 
-from justright.evaluation.estimate import Estimate
+from justright.metrics.estimate import Estimate
 
 MISSING = "–"
 

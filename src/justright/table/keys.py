@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.table.calendar import from_yyyymmdd, is_yyyymmdd
 from justright.table.column import Column, is_a, to_column
-from justright.table.formats import type_column, type_columns
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
+from justright.table.parsing.calendar import from_yyyymmdd, is_yyyymmdd
+from justright.table.parsing.formats import type_column, type_columns
 from justright.table.rows import (
     as_table,
     column_at,

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.table.encoder_choice import learn_encoders, middles
-from justright.table.encoders import Encoder, NumberEncoder
-from justright.table.formats import Format, attached_formats
+from justright.table.encoding.encoders import Encoder, NumberEncoder
+from justright.table.encoding.inference import learn_encoders, middles
 from justright.table.names import find_columns, locate_columns, numbered_names
 from justright.table.notes import ColumnNotes
+from justright.table.parsing.formats import Format, attached_formats
 from justright.table.rows import (
     as_table,
     column_names,

@@ -18,9 +18,14 @@ from justright.table.files.header import Layout
 from justright.table.files.input_file import InputFile
 from justright.table.files.options import ReadOptions, Request
 from justright.table.files.plan import Plan, make_plan, to_frame
-from justright.table.formats import Format, formats_attribute, refuse_many_strays, type_columns
 from justright.table.names import match_columns, named_columns
 from justright.table.notes import ColumnNotes
+from justright.table.parsing.formats import (
+    Format,
+    formats_attribute,
+    refuse_many_strays,
+    type_columns,
+)
 from justright.table.rows import as_table
 from justright.table.stream import Stream
 

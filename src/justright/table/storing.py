@@ -10,15 +10,15 @@ from zoneinfo import ZoneInfo
 
 from justright.errors import InputError
 from justright.limits import MAX_COLUMNS, MAX_SPARSE_COLUMNS
-from justright.table.encoders import (
+from justright.table.encoding.encoders import (
     CALENDAR_PARTS,
     CategoryEncoder,
     DateEncoder,
     Encoder,
     NumberEncoder,
 )
-from justright.table.formats import DATE_ORDERS
 from justright.table.names import numbered_names
+from justright.table.parsing.formats import DATE_ORDERS
 
 if TYPE_CHECKING:
     from justright.table.preparation import Preparation

@@ -8,10 +8,10 @@ import numpy as np
 from justright.errors import InputError
 from justright.limits import MAX_CLASSES, refuse_above
 from justright.table.column import Column, label_text, merge_spellings
-from justright.table.formats import Format, describe_strays, read_labels, type_column
 from justright.table.keys import single_column
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
+from justright.table.parsing.formats import Format, describe_strays, read_labels, type_column
 
 TASKS = ("regression", "classification")
 # Whole numbers are classes if there are at most this many, each seen this often on average.

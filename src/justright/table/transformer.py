@@ -1,6 +1,6 @@
 """Column preparation and column choice as steps of a scikit-learn pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -94,3 +94,18 @@ class KeepColumns(_TakesAnyTable):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
         return np.array(self.kept_, object)
+
+
+def column_choices(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `features`, `ignore` and `categorical` that name any column, each as a list."""
+    choices = {}
+    for name in ("features", "ignore", "categorical"):
+        chosen = settings.get(name)
+        if chosen is not None and (listed := [chosen] if np.isscalar(chosen) else list(chosen)):
+            choices[name] = listed
+    return choices
+
+
+def offered_columns(table: Any, columns: dict[str, Any]) -> list[str]:
+    """The columns that a model may read."""
+    return KeepColumns(columns.get("features"), columns.get("ignore")).fit(table).kept_

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from justright.diagnosis.results import NetworkStudy
-from justright.evaluation.estimate import Estimate
 from justright.evaluation.results import CoefficientPath, LearningCurve
+from justright.metrics.estimate import Estimate
 from justright.report.charts.lettering import measure, name_axes, width_of, write
 from justright.report.charts.palette import BLUE, GREY, ORANGE, SERIES
 from justright.report.charts.scales import frame_losses, log_x, number_ticks, padded, spread_x

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from justright.table.cells import Cells
-from justright.table.formats import STRAY_NOTE, Format, describe_strays
 from justright.table.notes import ColumnNotes
+from justright.table.parsing.cells import Cells
+from justright.table.parsing.formats import STRAY_NOTE, Format, describe_strays
 
 _MOST_STRAYS = 1_000
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from justright.table.cells import is_dash
 from justright.table.column import GAP_WORDS
-from justright.table.detection import is_value
 from justright.table.names import counted, plain_name
+from justright.table.parsing.cells import is_dash
+from justright.table.parsing.detection import is_value
 
 _MOST_TITLES = 60
 _MOST_CELLS = 4_000

@@ -10,13 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from justright.errors import InputError
-from justright.table.cells import Cells, as_mask, cast_or_none, is_dash
 from justright.table.column import LARGEST_EXACT_INTEGER, to_datetimes
-from justright.table.detection import detect_formats, is_value, parse_cells
 from justright.table.files.findings import Findings
 from justright.table.files.header import Layout
 from justright.table.files.options import ReadOptions, Request
-from justright.table.formats import Format
 from justright.table.names import (
     counted,
     distinct_names,
@@ -25,6 +22,9 @@ from justright.table.names import (
     numbered_names,
 )
 from justright.table.notes import ColumnNotes
+from justright.table.parsing.cells import Cells, as_mask, cast_or_none, is_dash
+from justright.table.parsing.detection import detect_formats, is_value, parse_cells
+from justright.table.parsing.formats import Format
 
 NO_ROWS = "The file has a header but no rows."
 

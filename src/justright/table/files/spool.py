@@ -16,7 +16,7 @@ from justright.errors import InputError
 from justright.table.files.delimited import TextFile
 from justright.table.files.findings import Findings
 from justright.table.files.plan import Plan, make_plan, to_frame
-from justright.table.formats import formats_attribute
+from justright.table.parsing.formats import formats_attribute
 from justright.table.stream import PART_CELLS, PART_ROWS, Stream
 
 _SAMPLE_CELLS = 2_000_000

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from justright.table.cells import as_mask, matches
 from justright.table.column import GAP_WORDS
-from justright.table.detection import is_value
 from justright.table.files.findings import Findings
 from justright.table.files.header import Layout
 from justright.table.files.options import Request
 from justright.table.names import plain_name
+from justright.table.parsing.cells import as_mask, matches
+from justright.table.parsing.detection import is_value
 
 _GAPS = pa.array(sorted(GAP_WORDS))
 _TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt|合计|합계", re.IGNORECASE)

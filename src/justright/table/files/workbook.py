@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from justright.errors import InputError
 from justright.limits import MIN_ROWS
-from justright.table.cells import as_mask, matches
 from justright.table.files.findings import Findings
 from justright.table.files.header import Layout, find_layout
 from justright.table.files.options import Request
 from justright.table.files.tidying import tidy
 from justright.table.names import find_column, listing
+from justright.table.parsing.cells import as_mask, matches
 
 
 def read_sheet(

@@ -1,1 +1,0 @@
-"""Polynomial bases, ridge and logistic paths, and the estimators built on them."""

@@ -1,0 +1,1 @@
+"""Estimators: the built-in ones, and what is known of other libraries'."""

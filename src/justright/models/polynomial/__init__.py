@@ -1,0 +1,1 @@
+"""Polynomial bases, the loop over rows, and the estimators built on them."""

@@ -1,0 +1,1 @@
+"""Regularization paths for ridge and logistic regression."""

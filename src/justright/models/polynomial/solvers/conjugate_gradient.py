@@ -1,0 +1,130 @@
+"""Ridge regression on tables too wide for a Gram matrix, by conjugate gradients.
+
+In the scaled terms λ only shifts the matrix, so every λ has the same Krylov space. One run for the
+smallest λ gives them all (Jegerlehner, "Krylov space solvers for shifted linear systems").
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from justright.models.polynomial.arrays import Array
+from justright.models.polynomial.basis import Basis
+from justright.models.polynomial.blocks import Block
+from justright.models.polynomial.loop import Loop
+from justright.models.polynomial.losses import SquaredLoss
+from justright.models.polynomial.path import Effort, Fits, Path
+from justright.models.polynomial.solvers.objective import Objective, Totals
+
+# Takes the positions of some fits and a vector for each, and applies each fit's matrix to its own.
+Multiply = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def _gram_times(block: Block, vectors: Array, train: Array) -> Array:
+    """Each fit's Gram matrix times its own vector, as (n_fits, n_terms)."""
+    products = block.by_row @ vectors.T
+    if len(block.runs) > 1 or train.shape[1] > 1:
+        products *= block.membership(train).T
+    if block.labels.weight is not None:
+        products *= block.labels.weight[:, None]
+    return (block.terms @ products).T
+
+
+def gram_times(objective: Objective, fits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    member = objective.train[fits].astype(float)
+    return objective.totals.of(_gram_times, objective.basis, member, vectors, member)
+
+
+class ConjugateSolver:
+    def __init__(self, loop: Loop, basis: Basis, cells: np.ndarray) -> None:
+        self.basis, self.totals = basis, Totals(loop, basis, cells, SquaredLoss())
+
+    def paths(self, fits: Fits) -> Iterator[Path]:
+        objective = Objective(self.totals, self.basis.at_degree(fits.degree), fits.train)
+        moments, constant, lambdas = objective.moments, objective.constant(), fits.lambdas
+        inverse = moments.inverse_scale
+        loss, gradient = objective.unpenalized(np.arange(len(constant)), constant)
+        right = np.ascontiguousarray(-gradient[:, 0] * inverse)
+
+        def on_terms(which: np.ndarray | slice, scaled: np.ndarray) -> np.ndarray:
+            """The coefficients that give the same scores from terms that are not centred."""
+            coef = scaled * inverse[which]
+            coef[..., 0] = -np.vecdot(coef, moments.mean[which])
+            return coef
+
+        def multiply(which: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+            own = slice(None) if len(which) == len(constant) else which
+            return gram_times(objective, which, on_terms(own, vectors)) * inverse[own]
+
+        if moments.is_uneven:
+            # Terms that do not vary have no equation, so any diagonal will do for them.
+            diagonal = moments.weight[:, None] * (moments.spread / moments.penalty_scale) ** 2
+            each = (_solve_uneven(multiply, right, lam, diagonal, fits.effort) for lam in lambdas)
+            solutions, settled, steps = zip(*each, strict=True)
+            solved, converged, iterations = np.array(solutions), np.array(settled), max(steps)
+        else:
+            solved, converged, iterations = _solve_shifts(multiply, right, lambdas, fits.effort)
+        explained = np.vecdot(solved, right) + lambdas[:, None] * np.vecdot(solved, solved)
+        train_loss = np.maximum(2 * loss - explained, 0) / moments.weight
+        coef = (on_terms(slice(None), solved) + constant[:, 0]).swapaxes(0, 1)[:, :, None]
+        yield Path(lambdas, coef, train_loss.T, converged.T, moments, iterations)
+
+
+def _solve_uneven(
+    multiply: Multiply, right: np.ndarray, lam: float, diagonal: np.ndarray, effort: Effort
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """One λ, scaled to a unit diagonal, or the largest term alone would decide when to stop."""
+    scale = 1 / np.sqrt(diagonal + lam)
+
+    def balanced(fits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        vectors = vectors * scale[fits]
+        return (multiply(fits, vectors) + lam * vectors) * scale[fits]
+
+    solved, converged, iterations = _solve_shifts(balanced, right * scale, np.zeros(1), effort)
+    return solved[0] * scale, converged[0], iterations
+
+
+def _solve_shifts(
+    multiply: Multiply, right: np.ndarray, lambdas: np.ndarray, effort: Effort
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Solutions (n_lambdas, n_fits, n_terms) of (A + λI) w = right, and which have converged.
+
+    The residual of each λ stays a multiple, ζ, of that of the smallest.
+    """
+    shifts = (lambdas - lambdas[-1])[:, None]
+    solved = np.zeros((len(lambdas), *right.shape))
+    directions, residual = np.tile(right, (len(lambdas), 1, 1)), right.copy()
+    square = np.vecdot(right, right)
+    # The loss on other rows errs in proportion to the residual, not to its square.
+    goal = square * effort.tolerance**1.4
+    zeta, earlier_zeta = np.ones((2, len(lambdas), len(right)))
+    earlier_length, turn = np.ones(len(right)), np.zeros(len(right))
+    iteration = 0
+    while iteration < 10 * effort.max_iter:
+        iteration += 1
+        is_open = zeta**2 * square > goal
+        fits = np.flatnonzero(is_open[-1])
+        if len(fits) == 0:
+            break
+        own = slice(None) if len(fits) == len(right) else fits
+        direction = directions[-1, own]
+        bent = multiply(fits, direction) + lambdas[-1] * direction
+        length = square[own] / np.vecdot(direction, bent)
+        residual[own] -= length[:, None] * bent
+        now, before = zeta[:, own].copy(), earlier_zeta[:, own]
+        pull = length * turn[own] * (before - now) + before * earlier_length[own] * (
+            1 + shifts * length
+        )
+        ratio = np.where(is_open[:, own], before * earlier_length[own] / pull, 0.0)
+        new_square = np.vecdot(residual[own], residual[own])
+        turn[own], square[own], earlier_length[own] = new_square / square[own], new_square, length
+        for step, fit in zip(*np.nonzero(ratio), strict=True):
+            # One vector at a time, in place: these are far larger than the cache together.
+            share, at = ratio[step, fit], fits[fit]
+            vector = directions[step, at]
+            solved[step, at] += length[fit] * share * vector
+            vector *= turn[at] * share**2
+            vector += now[step, fit] * share * residual[at]
+        earlier_zeta[:, own] = np.where(ratio, now, 1.0)
+        zeta[:, own] = now * ratio
+    return solved, zeta**2 * square <= goal, iteration

@@ -1,0 +1,165 @@
+"""A sparse sum of lines, curves, steps and their products, in the manner of MARS."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from justright.models.reference.base import (
+    SelfTuningClassifier,
+    SelfTuningModel,
+    SelfTuningRegressor,
+)
+from justright.models.reference.columns import survey
+from justright.models.reference.losses import Loss, fit_linear, is_numeric, loss_for
+from justright.models.reference.term_search import Prices, TermSearch
+from justright.models.reference.terms import (
+    Dictionary,
+    Factor,
+    Term,
+    columns_of,
+    evaluate,
+    is_line,
+)
+
+_MAX_LINES = 100
+_MAX_CURVED_COLUMNS = 10
+_MAX_PARENTS = 20
+_MAX_ROUNDS = 7
+_MAX_COEFFICIENTS = 120
+_NEGLIGIBLE = 0.003  # a gain in deviance per row that is not worth another round
+_LOGIT_PENALTY = 0.1  # on a standardized term: keeps separable classes finite
+
+
+@dataclass(frozen=True)
+class SumOfTerms:
+    terms: list[Term]  # the intercept first
+    coef: np.ndarray  # (n_scores, n_terms)
+    loss: Loss
+
+    def scores(self, columns: np.ndarray) -> np.ndarray:
+        return self.coef @ evaluate(self.terms, columns)
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        return self.loss.predictions(self.scores(columns))
+
+
+class _Stepwise(SelfTuningModel):
+    def __init__(self, max_terms: int = 40) -> None:
+        self.max_terms = max_terms
+
+    def _learn(self, columns: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> SumOfTerms:
+        return _Selection(columns, targets, weights, self.n_features_in_).run(self.max_terms)
+
+    @property
+    def terms_(self) -> list[Term]:
+        """The chosen terms. A factor's `column` is a position in X; knots are in standard units."""
+        terms = self.model_.terms[1:] if isinstance(self.model_, SumOfTerms) else []
+        kept = self.scaling_.kept.tolist()
+        return [tuple(part._replace(column=kept[part.column]) for part in term) for term in terms]
+
+    @property
+    def support_(self) -> np.ndarray:
+        """A mask of the columns of X that the model uses."""
+        return np.isin(np.arange(self.n_features_in_), list(columns_of(self.terms_)))
+
+
+class StepwiseRegressor(_Stepwise, SelfTuningRegressor):
+    """Least squares on at most `max_terms` terms, chosen by an extended BIC.
+
+    A term is a product of up to three lines, powers, ramps, steps or waves, each of one column.
+    After fitting, `terms_` lists them and `support_` marks the columns that they use.
+    """
+
+
+class StepwiseClassifier(_Stepwise, SelfTuningClassifier):
+    """Logistic or multinomial regression on terms chosen as `StepwiseRegressor` chooses them."""
+
+
+class _Selection:
+    """Rounds of adding, adjusting and dropping terms, each followed by an exact fit."""
+
+    def __init__(
+        self, columns: np.ndarray, targets: np.ndarray, weights: np.ndarray, n_searched: int
+    ) -> None:
+        self.columns, self.targets, self.weights = columns, targets, weights
+        self.loss = loss_for(targets)
+        per_column = np.log(max(n_searched, 8))  # even a few columns offer many terms
+        free_scores = max(len(targets) - 1, 1)
+        self.prices = Prices(per_term=2 * (free_scores - 1), per_column=per_column)
+        found = survey(columns, targets, weights, n_searched)
+        self.useful = found.ranking[: min(found.n_useful, _MAX_LINES)].tolist()
+        self.leading = list(dict.fromkeys([*found.nonlinear, *found.ranking.tolist()]))
+        lines = list(dict.fromkeys(self.leading[:_MAX_LINES] + self.useful))
+        self.dictionary = Dictionary(columns, lines, _MAX_CURVED_COLUMNS)
+
+    def run(self, max_terms: int) -> SumOfTerms:
+        constant = self.loss.constant(self.targets, self.weights)[:, None]
+        room = min(max_terms, len(self.weights) // 4, _MAX_COEFFICIENTS // len(constant))
+        # Curves and products are most of the work, and one that is dropped again still counts.
+        curves_left = room // 2 + 2
+        fits = [self._fit([()], constant)]
+        # Far from the fit, the quadratic approximation of log loss mistakes lines for curves.
+        lines: list[Term] = [(Factor(column),) for column in self.useful[: room // 2]]
+        fits.append(self._fit([(), *lines], np.pad(constant, [(0, 0), (0, len(lines))])))
+        model, criterion = fits[-1]
+        for _ in range(_MAX_ROUNDS):
+            search, units = self._search_around(model)
+            pace = 8 if is_numeric(self.targets) else max(3, len(model.terms) // 2)
+            count = min(pace, room + 1 - len(model.terms), curves_left + 2)
+            search.grow(self._parents(model.terms), self.dictionary, count)
+            curves_left -= sum(not is_line(term) for term in search.terms[len(model.terms) :])
+            search.adjust(self.dictionary)
+            search.prune()
+            fits.append(self._fit(search.terms, search.coef / units))
+            gain = criterion - fits[-1][1]
+            model, criterion = fits[-1]
+            if gain < 2 + _NEGLIGIBLE * len(self.weights) or curves_left <= 0 or count <= 0:
+                break
+        return self._shrunk(min(fits, key=lambda fit: fit[1])[0])
+
+    def _parents(self, terms: list[Term]) -> list[Term]:
+        """What a new factor may multiply: parts of the model, and the leading columns."""
+        lines: list[Term] = [(Factor(column),) for column in self.leading[:_MAX_CURVED_COLUMNS]]
+        parts = [part for term in terms for part in (term, *zip(term)) if len(part) < 3]
+        return list(dict.fromkeys([(), *lines[:6], *parts, *lines]))[:_MAX_PARENTS]
+
+    def _search_around(self, model: SumOfTerms) -> tuple[TermSearch, np.ndarray]:
+        """The least-squares problem of a Newton step, and the units of its coefficients.
+
+        With several classes, each curvature is taken as the row's total times the class's share.
+        """
+        scores = model.scores(self.columns)
+        residuals, curvatures = self.loss.derivatives(self.targets, scores)
+        curvatures = curvatures + 0.005 * curvatures.mean() + 1e-9
+        totals = curvatures.sum(axis=0)
+        units = np.sqrt(curvatures @ self.weights / (totals @ self.weights))[:, None]
+        if len(scores) > 1:
+            units /= np.sqrt(1 - 1 / len(scores))  # the scores have one degree of freedom too many
+        roots = np.sqrt(self.weights * totals)
+        response = roots * (scores * units + residuals / (totals * units))
+        known = not is_numeric(self.targets)
+        return TermSearch(model.terms, self.columns, response, roots, self.prices, known), units
+
+    def _penalties(self, design: np.ndarray) -> np.ndarray:
+        strength = 1e-8 if is_numeric(self.targets) else _LOGIT_PENALTY
+        return strength * design.var(axis=1) + 1e-8
+
+    def _fit(self, terms: list[Term], start: np.ndarray) -> tuple[SumOfTerms, float]:
+        """The model with these terms, and its deviance plus their price."""
+        design = evaluate(terms, self.columns)
+        coef, value = fit_linear(design, self.targets, self.weights, self._penalties(design), start)
+        deviance = 2 * value
+        if is_numeric(self.targets):
+            deviance = len(self.weights) * np.log(value / self.weights.sum() + 1e-9)
+        return SumOfTerms(terms, coef, self.loss), deviance + self.prices.of_model(terms)
+
+    def _shrunk(self, model: SumOfTerms) -> SumOfTerms:
+        """Refit with each coefficient's own size as its prior, which shrinks the doubtful ones."""
+        design = evaluate(model.terms, self.columns)
+        noise = 1.0
+        if is_numeric(self.targets):
+            noise = np.average((self.targets - model.coef @ design)[0] ** 2, weights=self.weights)
+        penalties = noise / ((model.coef**2).mean(axis=0) + 1e-12) + 1e-8
+        penalties[0] = 1e-8
+        coef, _ = fit_linear(design, self.targets, self.weights, penalties, model.coef)
+        return SumOfTerms(model.terms, coef, self.loss)

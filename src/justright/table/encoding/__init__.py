@@ -1,0 +1,1 @@
+"""Rules that turn columns into finite numbers."""

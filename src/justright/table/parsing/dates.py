@@ -1,0 +1,132 @@
+"""Dates in the usual spellings, as seconds since 1970."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from justright.table.column import to_column
+from justright.table.parsing.calendar import to_seconds
+from justright.table.parsing.cells import cast_or_none, matches
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_FIELD = rf"\d{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
+_SUFFIX = r"(?:st|nd|rd|th)?"
+_PATTERN = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+    rf"(?P<first>{_FIELD}){_SUFFIX}[-/., 年년]+(?P<second>{_FIELD}){_SUFFIX}"
+    rf"(?:[-/., 月월]+(?P<third>\d{{1,4}}))?[.日일月월]?"
+    r"(?:[t ,_:]+(?P<hour>\d{1,2})[:.](?P<minute>\d\d)(?:[:.](?P<seconds>\d\d(?:\.\d+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?P<utc>z|utc|gmt)?"
+    r"(?:(?P<zone_sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+)
+_LONG_MONTHS = (
+    "january|february|march|april|june|july|august|sept|september|october|november|december"
+)
+# Two-digit years up to this one are in the 2000s, as in POSIX.
+_LAST_SHORT_YEAR = 68
+
+
+def looks_like_date(texts: pa.Array) -> np.ndarray:
+    texts = pc.utf8_lower(texts)
+    # "Market 10" and "Junior-12" only begin like a month.
+    labels = matches(texts, r"[a-z]{4,}\W+\d+") & ~matches(texts, rf"(?:{_LONG_MONTHS})\W.*")
+    return matches(texts, _PATTERN) & ~labels
+
+
+def parse_dates(texts: pa.Array, order: str | None) -> np.ndarray:
+    """NaN where a cell is no date. `order` is for cells that do not show theirs, like 01/02/14."""
+    texts = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1-\2-\3")
+    return date_readings(texts, [order])[order]
+
+
+def date_readings(texts: pa.Array, orders: list[str | None]) -> dict[str | None, np.ndarray]:
+    """The cells read in each order. Under None, only those that show their own are dates."""
+    for zone in (None, "UTC"):
+        if (seconds := _iso_seconds(texts, zone)) is not None:
+            return dict.fromkeys(orders, seconds)
+    fields = _fields(texts)
+    time = _time_of_day(fields) - np.nan_to_num(_offsets(fields))
+    return {order: _midnights(fields, order) + time for order in orders}
+
+
+def utc_offsets(texts: pa.Array) -> np.ndarray:
+    """How many seconds each cell's clock is ahead of UTC; NaN where it does not say."""
+    if (utc := _iso_seconds(texts, "UTC")) is not None:
+        clock = _iso_seconds(pc.replace_substring_regex(texts, r"(Z|[-+]\d\d:?\d*)$", ""), None)
+        if clock is not None:
+            return np.round(clock - utc)
+    if not matches(texts, r"(?i).*\d[:.]\d\d.*[-+zug].*").any():  # far quicker than _PATTERN
+        return np.full(len(texts), np.nan)
+    return _offsets(_fields(texts))
+
+
+def _iso_seconds(texts: pa.Array, zone: str | None) -> np.ndarray | None:
+    """The quick way, if all cells are ISO 8601: with an offset if `zone` is given, else without."""
+    moments = cast_or_none(texts, pa.timestamp("us", zone))
+    return None if moments is None else to_column(moments.to_numpy(zero_copy_only=False)).values
+
+
+def _fields(texts: pa.Array) -> dict[str, pa.Array]:
+    found = pc.extract_regex(pc.utf8_lower(texts), _PATTERN)
+    return {
+        field.name: cells.fill_null("")
+        for field, cells in zip(found.type, found.flatten(), strict=True)
+    }
+
+
+def _numbers(cells: pa.Array) -> np.ndarray:
+    digits = pc.if_else(matches(cells, r"[\d.]+"), cells, pa.scalar(None, cells.type))
+    return digits.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _time_of_day(fields: dict[str, pa.Array]) -> np.ndarray:
+    hour, minute, second = (
+        np.nan_to_num(_numbers(fields[name])) for name in ("hour", "minute", "seconds")
+    )
+    valid = (hour <= 24) & (minute < 60) & (second < 61)
+    afternoon = matches(fields["half"], "pm")
+    hour = np.where(matches(fields["half"], "[ap]m"), hour % 12 + 12 * afternoon, hour)
+    return np.where(valid, 3600 * hour + 60 * minute + second, np.nan)
+
+
+def _offsets(fields: dict[str, pa.Array]) -> np.ndarray:
+    minutes = 60 * _numbers(fields["zone_hour"]) + np.nan_to_num(_numbers(fields["zone_minute"]))
+    offsets = np.where(matches(fields["zone_sign"], "-"), -60, 60) * minutes
+    return np.where(matches(fields["utc"], ".+"), np.nan_to_num(offsets), offsets)
+
+
+def _midnights(fields: dict[str, pa.Array], order: str | None) -> np.ndarray:
+    cells = [fields[name] for name in ("first", "second", "third")]
+    width = np.array([pc.binary_length(one).to_numpy() for one in cells])
+    month_named = np.array(
+        [
+            pc.index_in(pc.utf8_slice_codeunits(one, 0, 3), pa.array(_MONTHS, one.type))
+            .fill_null(-1)
+            .to_numpy()
+            for one in cells
+        ]
+    )
+    named = month_named >= 0
+    value = np.where(named, month_named + 1, [_numbers(one) for one in cells])
+    no_day = width[2] == 0
+    value[2, no_day] = 1
+
+    # For each cell, which of its three fields hold the year, the month and the day.
+    unreadable, ymd, dmy, mdy, month_year = range(-1, 4)
+    places = np.array([(0, 1, 2), (2, 1, 0), (2, 0, 1), (1, 0, 2)])
+    cases = [
+        ((width[0] == 4) & ~named[0], ymd),
+        (no_day & (named[0] | (width[1] == 4)), month_year),
+        (no_day, unreadable),
+        (named[0], mdy),
+        ((width[2] <= 2) & (order == "ymd"), ymd),
+        (named[1], dmy),
+    ]
+    otherwise = {"dmy": dmy, "mdy": mdy}.get(order or "", unreadable)
+    layout = np.select([when for when, _ in cases], [then for _, then in cases], otherwise)
+    place = places[layout].T
+    year, month, day = np.take_along_axis(value, place, axis=0)
+    year_width = np.take_along_axis(np.where(named, 0, width), place[:1], axis=0)[0]
+    year = np.where(year_width == 2, year + np.where(year <= _LAST_SHORT_YEAR, 2000, 1900), year)
+    valid = (layout != unreadable) & ((year_width == 2) | (year_width == 4))
+    return np.where(valid, to_seconds(year, month, day), np.nan)

@@ -1,0 +1,186 @@
+"""How each column of text is to be read. Files and frames share this."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from justright.errors import InputError
+from justright.table.column import Column, label_text
+from justright.table.names import counted, listing
+from justright.table.notes import ColumnNotes
+from justright.table.rows import (
+    attribute,
+    column_at,
+    column_names,
+    columns_at,
+    is_frame,
+    take_columns,
+    take_rows,
+    text_candidates,
+    with_attributes,
+)
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+# A few words among numbers or dates are gaps. More than this share make the column text.
+STRAY_SHARE = 0.2
+STRAY_NOTE = "Cells that are not {kind}s count as missing in {{}}."
+_MOST_GAP_WORDS = 20
+_SAMPLE_ROWS = 100_000
+_ATTRIBUTE = "justright.formats"
+
+
+@dataclass(frozen=True)
+class Format:
+    """How the cells of one column are spelled."""
+
+    kind: str = "text"  # or "number" or "date"
+    decimal: str = "."
+    date_order: str | None = None
+    # The message to stop with if this ambiguous column is used. It stays text until then.
+    doubt: str | None = None
+    # Words such as "unknown" that stood for a gap in training, and so are no surprise later.
+    gap_words: Sequence[str] = field(default=(), compare=False)
+    # Dates with offsets stay text until they are prepared: a column of timestamps has one zone.
+    zoned: bool = field(default=False, compare=False)
+
+    def refuse_if_ambiguous(self) -> None:
+        if self.doubt:
+            raise InputError(self.doubt)
+
+    def with_gap_words(self, strays: Mapping[str, int]) -> Format:
+        commonest = sorted(self.surprises(strays), key=strays.__getitem__, reverse=True)
+        return replace(self, gap_words=[*self.gap_words, *commonest][:_MOST_GAP_WORDS])
+
+    def surprises(self, strays: Mapping[str, int]) -> dict[str, int]:
+        return {word: count for word, count in strays.items() if word not in self.gap_words}
+
+
+def formats_attribute(formats: Mapping[str, Format]) -> dict[str, str]:
+    """A table's conventions, for its `attrs`: a model learned from any of its rows keeps them."""
+    unusual = {
+        name: asdict(one)
+        for name, one in formats.items()
+        if one != Format("number") or one.gap_words
+    }
+    # One string, because pandas deep-copies attrs at every step.
+    return {_ATTRIBUTE: json.dumps(unusual)} if unusual else {}
+
+
+def attached_formats(X: Any) -> dict[str, Format]:
+    stored = json.loads(attribute(X, _ATTRIBUTE) or "{}")
+    return {name: Format(**fields) for name, fields in stored.items()}
+
+
+def type_columns(
+    columns: Mapping[str, Column],
+    notes: ColumnNotes,
+    known: Mapping[str, Format] | None = None,
+    **options: str | None,
+) -> dict[str, tuple[Column, Format]]:
+    """Read text as numbers or dates where it spells them, just as in a file.
+
+    `known` holds what the whole table showed, which counts for more than these rows of it.
+    `options` are those of `detect_formats`.
+    """
+    known = known or {}
+    words = {name for name, one in known.items() if one.kind == "text"}
+    texts = {n: one for n, one in columns.items() if n not in words and _may_spell_values(one)}
+    formats: dict[str, Format] = {}
+    if texts:
+        from justright.table.parsing.cells import Cells
+        from justright.table.parsing.detection import detect_formats
+
+        cells = {name: Cells(_level_texts(one), one.counts()) for name, one in texts.items()}
+        formats = detect_formats(cells, notes, **options)
+    typed = {}
+    for name, column in columns.items():
+        found = formats.get(name, Format("text" if column.kind == "label" else column.kind))
+        if name in known and (found.doubt or found.kind == known[name].kind):
+            found = known[name]
+        if name in formats and found.kind != "text":
+            column, strays = read_labels(column, found)
+            if strays:
+                notes.add(STRAY_NOTE.format(kind=found.kind), name, describe_strays(strays))
+                found = found.with_gap_words(strays)
+        typed[name] = column, found
+    return typed
+
+
+def type_column(name: str, column: Column, notes: ColumnNotes) -> tuple[Column, Format]:
+    """One column by itself. Categories that spell numbers or dates are read too."""
+    return type_columns({name: replace(column, declared=False)}, notes)[name]
+
+
+def with_formats(X: Any) -> Any:
+    """A frame that remembers how all its rows spell numbers and dates; else X itself.
+
+    A fold may lack the one cell, such as 13/01/2020, that settles how a column is read.
+    """
+    if not is_frame(X) or attached_formats(X) or not (positions := text_candidates(X)):
+        return X
+    names, rows = column_names(X), np.arange(0, len(X), 1 + len(X) // _SAMPLE_ROWS)
+    heads = columns_at(take_rows(X, rows[:200]), positions)
+    chosen = [names[at] for at, head in zip(positions, heads, strict=True) if _holds_values(head)]
+    if not chosen:
+        return X
+    sample = take_rows(take_columns(X, chosen), rows)
+    columns = {name: column_at(sample, position) for position, name in enumerate(chosen)}
+    typed = type_columns(columns, ColumnNotes())
+    settled = {name: found for name, (_, found) in typed.items() if not found.doubt}
+    return with_attributes(X, formats_attribute(settled))
+
+
+def _holds_values(column: Column) -> bool:
+    from justright.table.parsing.detection import is_value
+
+    return _may_spell_values(column) and bool(is_value(_level_texts(column)).any())
+
+
+def _may_spell_values(column: Column) -> bool:
+    if column.kind != "label" or column.declared:
+        return False
+    sample = column.levels[:: max(1, len(column.levels) // 200)]
+    return any(character.isdigit() for level in sample for character in str(level)[:40])
+
+
+def _level_texts(column: Column) -> Any:
+    import pyarrow as pa
+
+    return pa.array([label_text(level) for level in column.levels], pa.string())
+
+
+def read_labels(column: Column, spelling: Format) -> tuple[Column, dict[str, int]]:
+    """Read labels as numbers or dates. Those that are neither come back with their counts."""
+    from justright.table.parsing.dates import utc_offsets
+    from justright.table.parsing.detection import parse_cells
+
+    texts = _level_texts(column)
+    values, stray = parse_cells(texts, spelling)
+    strays = {}
+    if stray.any():
+        counts = column.counts()
+        strays = {str(column.levels[i]): int(counts[i]) for i in np.flatnonzero(stray * counts)}
+    if spelling.kind == "date":
+        return column.as_dates(values, utc_offsets(texts)), strays
+    return Column("number", column.spread(values, np.nan, np.float64)), strays
+
+
+def describe_strays(strays: Mapping[str, int]) -> str:
+    return f"{counted(sum(strays.values()), 'cell')}: {listing(strays, 3)}"
+
+
+def refuse_many_strays(name: str, spelling: Format, strays: Mapping[str, int], n_rows: int) -> None:
+    """Stop where a column that should hold numbers or dates plainly holds something else."""
+    kind, strays = spelling.kind, spelling.surprises(strays)
+    if sum(strays.values()) > STRAY_SHARE * n_rows:
+        raise InputError(
+            f'Column "{name}" should hold {kind}s, but other things fill '
+            f"{describe_strays(strays)}. Correct or empty them, or give "
+            f"{'--date-order' if kind == 'date' else '--decimal'} if they are only spelled "
+            "another way."
+        )

@@ -1,0 +1,1 @@
+"""Datasets, splits, and the evaluator that fits models on them."""

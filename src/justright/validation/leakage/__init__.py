@@ -1,0 +1,1 @@
+"""Checks for whatever would flatter a validation score."""

@@ -1,0 +1,261 @@
+"""What is assumed of other libraries' estimators, and of those that users write."""
+
+import json
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from lightgbm import LGBMRegressor
+from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier, StackingRegressor
+from sklearn.feature_selection import RFE
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    cross_val_predict,
+)
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
+from xgboost import XGBRegressor
+
+import justright as jr
+from justright.models.families.registry import family_of
+from justright.models.fitting import fresh, ran_out_of_steps
+from justright.models.parameters import dials
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(120, 3))
+y = X[:, 0] + rng.normal(size=120)
+counts = np.clip(y.round() + 2, 0, 4).astype(int)
+weight = rng.uniform(0.1, 3, 120)
+
+
+def scored(model, X=X, y=y, **options):
+    return jr.select(X, y, models=[model], n_jobs=1, **options)
+
+
+class Plain:
+    def get_params(self, deep=True):
+        return {}
+
+    def fit(self, X, y):
+        self.ridge_ = Ridge().fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.ridge_.predict(X)
+
+
+class MixinOnly(RegressorMixin, Plain):
+    pass
+
+
+class MixinLast(BaseEstimator, RegressorMixin, Plain):
+    pass
+
+
+@pytest.mark.parametrize("kind", [MixinOnly, MixinLast])
+def test_a_mixin_tells_the_task_wherever_it_stands(kind):
+    found, expected = (scored(model, y=counts, ignore=2) for model in (kind(), Ridge()))
+    assert (found.task, found.cv_loss) == ("regression", expected.cv_loss)
+
+
+def test_numbers_are_not_scored_as_classes():
+    with pytest.raises(jr.InputError, match='task="regression"'):
+        scored(Plain(), y=counts)
+
+
+def test_a_stack_with_its_default_final_estimator():
+    assert scored(StackingRegressor([("ridge", Ridge())])).cv_loss.value < y.var()
+    stack = StackingClassifier([("logistic", LogisticRegression())])
+    assert scored(stack, y=y > 0).metric == "log_loss"
+
+
+def test_a_model_that_cannot_be_cloned_is_named():
+    class Copying(Ridge):
+        def __init__(self, columns):
+            self.columns = list(columns)
+
+    with pytest.raises(jr.InputError, match=r"survive sklearn\.clone"):
+        scored(Copying([0]))
+
+
+def test_a_model_that_ignores_columns_still_cannot_read_the_target():
+    frame = pd.DataFrame(X, columns=["a", "b", "id"]).assign(price=y)
+    model = make_pipeline(jr.PrepareColumns(ignore=pd.Index(["id", "b"])), jr.PolynomialRegressor())
+    assert scored(model, frame, "price").model[-1].input_names_ == ["a"]
+
+
+def test_a_wrapper_that_refuses_weights_is_fitted_without_them():
+    model = OneVsRestClassifier(LogisticRegression())
+    found = scored(model, y=counts, sample_weight=weight, test_size=0)
+    np.testing.assert_allclose(found.model.predict_proba(X), model.fit(X, counts).predict_proba(X))
+    assert any("takes no sample weights" in note for note in found.notes)
+
+
+@pytest.mark.parametrize("requests", [(True, True), (False, True), (None, True), (None, None)])
+def test_weights_reach_a_pipeline_under_metadata_routing(requests):
+    with sklearn.config_context(enable_metadata_routing=True):
+        steps = StandardScaler(), Ridge(100)
+        for step, request in zip(steps, requests, strict=True):
+            step.set_fit_request(sample_weight=request)
+        found = scored(make_pipeline(*steps), sample_weight=weight, test_size=0)
+    scaled = StandardScaler().fit(X, sample_weight=weight if requests[0] else None).transform(X)
+    np.testing.assert_allclose(found.model[-1].coef_, Ridge(100).fit(scaled, y, weight).coef_)
+
+
+def test_groups_reach_an_inner_splitter_under_metadata_routing():
+    groups, model = np.arange(120) // 4, RidgeCV((1, 30), cv=GroupKFold(3))
+    with sklearn.config_context(enable_metadata_routing=True):
+        found = scored(model, groups=groups, cv=GroupKFold(3), test_size=0)
+        expected = cross_val_predict(model, X, y, cv=GroupKFold(3), params={"groups": groups})
+    assert found.cv_loss.value == pytest.approx(np.mean((y - expected) ** 2))
+
+
+@pytest.mark.filterwarnings("ignore:Found")
+def test_each_lightgbm_alias_overrides_the_names_after_it():
+    def predictions(**settings):
+        model = LGBMRegressor(**{"n_estimators": 4, "n_jobs": 1, "verbose": -1, **settings})
+        return model.fit(X, y).predict(X)
+
+    unlimited = LGBMRegressor(max_depth=None)
+    for knob in family_of(unlimited).knobs:
+        assert knob.applies is None or not knob.applies(unlimited)
+        names = [*knob.aliases, knob.param]
+        for at, alias in enumerate(knob.aliases):
+            alone = predictions(**{knob.param: 3})
+            together = predictions(**dict.fromkeys(names[at:], 9) | {alias: 3})
+            np.testing.assert_allclose(together, alone, err_msg=alias)
+
+
+def test_named_models_suit_sparse_and_tiny_tables():
+    assert scored("boosting", sparse.csr_matrix(X), cv=KFold(2)).cv_loss.value < 2 * y.var()
+    assert np.isfinite(jr.select(X[:12], y[:12], models="neighbours").cv_loss.value)
+
+
+def test_a_scorer_is_no_metric():
+    with pytest.raises(jr.InputError, match="scorer"):
+        jr.select(X, y, metric=get_scorer("r2"))
+
+
+def test_a_category_that_only_the_test_rows_have_is_named():
+    frame = pd.DataFrame({"city": ["a", "b"] * 59 + ["a", "Oslo"]})
+    split = ["train"] * 70 + ["cv"] * 30 + ["test"] * 20
+    with pytest.raises(jr.InputError, match=r"cannot predict the test rows.*Oslo"):
+        scored(make_pipeline(OneHotEncoder(), Ridge()), frame, split=split)
+
+
+@pytest.mark.parametrize("rare", [1, 2, 3])
+def test_the_named_svm_allows_a_rare_class(rare):
+    labels = np.where(np.arange(120) < rare, "rare", np.where(X[:, 0] > 0, "up", "down"))
+    found = scored("svm", y=labels)
+    assert not [note for note in found.notes if "failed" in note]
+    assert found.scores["cv"]["accuracy"] > 0.85
+
+
+@pytest.mark.parametrize("booster", ["gbtree", "gblinear"])
+def test_xgboost_is_described_with_the_defaults_of_its_booster(booster):
+    model = XGBRegressor(booster=booster, n_estimators=1, n_jobs=1)
+    found = {dial.param: dial.value for dial in dials(model) if dial.param != "n_estimators"}
+    config = json.loads(model.fit(X, y).get_booster().save_config())["learner"]["gradient_booster"]
+    used = config.get("tree_train_param") or config["updater"]["linear_train_param"]
+    assert {"reg_lambda", "learning_rate"} <= set(found)
+    assert found == pytest.approx({name: float(used[name]) for name in found})
+
+
+class CatBoost(BaseEstimator):
+    """Lists only the parameters that were set, as the real one does."""
+
+    def __init__(self, iterations=None, depth=None, l2_leaf_reg=None, **others):
+        self.set_params(iterations=iterations, depth=depth, l2_leaf_reg=l2_leaf_reg, **others)
+
+    def get_params(self, deep=True):
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def set_params(self, **params):
+        vars(self).update(params)
+        return self
+
+
+def test_catboost_has_knobs_that_it_does_not_list_and_gets_one_thread(monkeypatch):
+    monkeypatch.setitem(sys.modules, "catboost", SimpleNamespace(CatBoost=CatBoost))
+    model = make_pipeline(StandardScaler(), CatBoost(max_depth=3, eta=0.1))
+    found = {dial.param: dial.value for dial in dials(model)}
+    assert found == {"max_depth": 3, "iterations": 1000, "l2_leaf_reg": 3}
+    assert [dial.param for dial in dials(CatBoost())] == ["depth", "iterations"]
+    assert fresh(model, 0, one_thread=True)[-1].thread_count == 1
+    assert "thread_count" not in model[-1].get_params()
+
+
+def test_a_frozen_model_is_refused_and_a_frozen_step_is_left_alone():
+    with pytest.raises(jr.InputError, match="Give the model that it holds"):
+        jr.diagnose(X, y, model=FrozenEstimator(Ridge().fit(X, y)))
+    model = make_pipeline(FrozenEstimator(PolynomialFeatures().fit(X)), Ridge())
+    assert [dial.name for dial in dials(model)] == ["ridge__alpha"]
+
+
+def test_a_search_that_shuffles_without_a_seed_repeats_itself():
+    search = GridSearchCV(Ridge(), {"alpha": [1, 10]}, cv=KFold(3, shuffle=True))
+    assert fresh(search, 0).fit(X, y).best_score_ == fresh(search, 0).fit(X, y).best_score_
+    assert search.cv.random_state is None
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("wrapper", [OneVsRestClassifier, RFE])
+def test_a_wrapped_model_can_run_out_of_steps(wrapper):
+    assert ran_out_of_steps(wrapper(LogisticRegression(max_iter=1)).fit(X, counts))
+    assert not ran_out_of_steps(wrapper(LogisticRegression()).fit(X, counts))
+
+
+def test_a_splitter_gets_its_groups_argument_as_from_scikit_learn():
+    class Thirds:
+        def split(self, X, y, groups):
+            return KFold(3).split(X)
+
+    assert scored(Ridge(), cv=Thirds()).cv_loss == scored(Ridge(), cv=KFold(3)).cv_loss
+
+
+@pytest.mark.parametrize("name", ["tree", "svm"])
+def test_named_models_take_a_sparse_array_with_long_indices(name):
+    rows, columns = np.nonzero(X > 0)
+    long = sparse.csr_array((X[X > 0], (rows.astype(np.int64), columns.astype(np.int64))))
+    assert long.indices.dtype == np.int64
+    assert scored(name, long).cv_loss == scored(name, sparse.csr_matrix(long.toarray())).cv_loss
+
+
+def test_boosting_fits_a_long_table_with_a_class_of_two_rows():
+    x = np.random.default_rng(0).normal(size=(21_000, 1))
+    labels = np.where(x[:, 0] > 0, "high", "low")
+    labels[:2] = "odd"
+    curve = jr.validation_curve(x, labels, model="boosting", param="max_iter", values=[1, 2], cv=2)
+    assert np.isfinite(curve.cv_losses).all()
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_a_threshold_of_the_model_decides_its_errors(in_pipeline):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(300, 3))
+    y = X[:, 0] + rng.normal(size=300) > 1
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.05)
+    model = make_pipeline(StandardScaler(), model) if in_pipeline else model
+    found = jr.select(X, y, models=[model], cv=KFold(5), test_size=0)
+    assert found.metric == "error_rate"
+    errors = cross_val_predict(model, X, y, cv=KFold(5)) != y
+    assert found.cv_loss.value == pytest.approx(errors.mean())
+
+
+def test_calibration_overrules_a_threshold():
+    X = np.random.default_rng(1).normal(size=(200, 3))
+    model = CalibratedClassifierCV(FixedThresholdClassifier(LogisticRegression(), threshold=0.05))
+    assert jr.select(X, X[:, 0] > 0, models=[model]).metric == "log_loss"
