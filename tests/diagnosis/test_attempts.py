@@ -22,7 +22,7 @@ from justright.diagnosis.epochs import epoch_losses
 from justright.evaluation.opening import open_problem
 from justright.evaluation.subject import subject_of
 from justright.models.column_selection import continuous_columns
-from justright.models.parameters import dials
+from justright.models.parameters import hyperparameters
 
 QUICKLY = {"n_jobs": 1, "cv": 3}
 
@@ -57,7 +57,7 @@ def test_unnamed_members_and_array_parameters_do_not_stop_a_diagnosis(
     ],
 )
 def test_a_search_decides_which_parameters_have_an_effect(search, turned):
-    assert [dial.param for dial in dials(search)] == turned
+    assert [dial.param for dial in hyperparameters(search)] == turned
 
 
 def test_a_parameter_that_two_members_have_is_named_in_full(curved):

@@ -32,7 +32,7 @@ from xgboost import XGBRegressor
 import justright as jr
 from justright.models.families.registry import family_of
 from justright.models.fitting import fresh, ran_out_of_steps
-from justright.models.parameters import dials
+from justright.models.parameters import hyperparameters
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(120, 3))
@@ -167,7 +167,9 @@ def test_the_named_svm_allows_a_rare_class(rare):
 @pytest.mark.parametrize("booster", ["gbtree", "gblinear"])
 def test_xgboost_is_described_with_the_defaults_of_its_booster(booster):
     model = XGBRegressor(booster=booster, n_estimators=1, n_jobs=1)
-    found = {dial.param: dial.value for dial in dials(model) if dial.param != "n_estimators"}
+    found = {
+        each.param: each.value for each in hyperparameters(model) if each.param != "n_estimators"
+    }
     config = json.loads(model.fit(X, y).get_booster().save_config())["learner"]["gradient_booster"]
     used = config.get("tree_train_param") or config["updater"]["linear_train_param"]
     assert {"reg_lambda", "learning_rate"} <= set(found)
@@ -191,9 +193,9 @@ class CatBoost(BaseEstimator):
 def test_catboost_has_knobs_that_it_does_not_list_and_gets_one_thread(monkeypatch):
     monkeypatch.setitem(sys.modules, "catboost", SimpleNamespace(CatBoost=CatBoost))
     model = make_pipeline(StandardScaler(), CatBoost(max_depth=3, eta=0.1))
-    found = {dial.param: dial.value for dial in dials(model)}
+    found = {each.param: each.value for each in hyperparameters(model)}
     assert found == {"max_depth": 3, "iterations": 1000, "l2_leaf_reg": 3}
-    assert [dial.param for dial in dials(CatBoost())] == ["depth", "iterations"]
+    assert [each.param for each in hyperparameters(CatBoost())] == ["depth", "iterations"]
     assert fresh(model, 0, one_thread=True)[-1].thread_count == 1
     assert "thread_count" not in model[-1].get_params()
 
@@ -202,7 +204,7 @@ def test_a_frozen_model_is_refused_and_a_frozen_step_is_left_alone():
     with pytest.raises(jr.InputError, match="Give the model that it holds"):
         jr.diagnose(X, y, model=FrozenEstimator(Ridge().fit(X, y)))
     model = make_pipeline(FrozenEstimator(PolynomialFeatures().fit(X)), Ridge())
-    assert [dial.name for dial in dials(model)] == ["ridge__alpha"]
+    assert [each.name for each in hyperparameters(model)] == ["ridge__alpha"]
 
 
 def test_a_search_that_shuffles_without_a_seed_repeats_itself():

@@ -16,7 +16,7 @@ from justright.evaluation.subject import Refitted
 from justright.models.families.knob import Knob
 from justright.models.families.registry import predicting_family
 from justright.models.introspection import layers
-from justright.models.parameters import Dial, dials
+from justright.models.parameters import Hyperparameter, hyperparameters
 
 # By the knob's role, and whether the model becomes more flexible.
 _KINDS = {
@@ -56,7 +56,7 @@ def _is_sensible(knob: Knob, value: Any, current: Any, subject: Refitted, width:
 def knob_attempts(subject: Refitted, width: int, exhaustive: bool) -> Iterator[Attempt]:
     """`width` is the number of columns that the model's numeric steps get."""
     predictor_inputs = cache(lambda: Inputs.for_predictor(subject))
-    found = dials(subject.estimator)
+    found = hyperparameters(subject.estimator)
     uses = Counter(dial.param for dial in found)
     for dial in found:
         knob, tried, values = dial.knob, dial.searched or [dial.value], list(dial.knob.values)
@@ -83,7 +83,9 @@ def knob_attempts(subject: Refitted, width: int, exhaustive: bool) -> Iterator[A
     yield from _first_penalty(subject)
 
 
-def _turned(subject: Refitted, dial: Dial, label: str, current: Any, value: Any) -> Attempt:
+def _turned(
+    subject: Refitted, dial: Hyperparameter, label: str, current: Any, value: Any
+) -> Attempt:
     knob = dial.knob
     loosens = looseness(knob, value) > looseness(knob, current)
     kind = _KINDS[knob.role, loosens]

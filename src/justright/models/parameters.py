@@ -16,7 +16,7 @@ from justright.models.introspection import Layer, search_grids
 
 
 @dataclass(frozen=True)
-class Dial:
+class Hyperparameter:
     """A knob, on one estimator inside a model."""
 
     knob: Knob
@@ -79,11 +79,11 @@ def _ends(values: Any) -> list[Any]:
     return list(np.where(np.isfinite(ends), ends, values.ppf([0.01, 0.99])))
 
 
-def dials(model: Any) -> list[Dial]:
-    return [dial for dial in _within(Layer(model), None) if dial.has_effect]
+def hyperparameters(model: Any) -> list[Hyperparameter]:
+    return [each for each in _within(Layer(model), None) if each.has_effect]
 
 
-def _within(layer: Layer, search: Layer | None) -> Iterator[Dial]:
+def _within(layer: Layer, search: Layer | None) -> Iterator[Hyperparameter]:
     estimator = layer.estimator
     if isinstance(estimator, FrozenEstimator):
         return
@@ -94,7 +94,7 @@ def _within(layer: Layer, search: Layer | None) -> Iterator[Dial]:
             # CatBoost lists only the parameters that were set.
             if param in settings or param in signature(type(estimator)).parameters:
                 n_values = 3 if len(family.knobs) == 1 else 2 if position == 0 else 1
-                yield Dial(knob, param, layer, search, n_values)
+                yield Hyperparameter(knob, param, layer, search, n_values)
     if isinstance(estimator, Pipeline):
         for position in range(len(estimator)):
             yield from _within(layer.step(position), search)
