@@ -14,7 +14,7 @@ import justright as jr
 from justright.evaluation.curves import CURVE_SPANS
 from justright.evaluation.opening import open_problem
 from justright.evaluation.subject import BuiltIn
-from justright.models.polynomial.path import FOR_SKETCHING
+from justright.models.polynomial.solvers.path import FOR_CURVES
 
 FOLDS = model_selection.KFold(4, shuffle=True, random_state=0)
 MSE = {"scoring": "neg_mean_squared_error", "cv": FOLDS}
@@ -103,7 +103,7 @@ def test_a_diagnosis_solves_its_curve_for_classes_that_are_far_apart():
     )
     ours = BuiltIn.of(open_problem(X, y, {}, 0), jr.PolynomialClassifier(lam=0.05))
     plan = ours.problem.splits.within(CURVE_SPANS)
-    losses = [trial.cv.value for trial in ours.trials(plan, len(CURVE_SPANS), FOR_SKETCHING)]
+    losses = [trial.cv.value for trial in ours.trials(plan, len(CURVE_SPANS), FOR_CURVES)]
     expected = jr.learning_curve(X, y, model=theirs).cv_losses
     np.testing.assert_allclose(losses[1:], expected[-5:], rtol=0.05)
 

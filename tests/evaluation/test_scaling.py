@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 import justright as jr
 from justright import progress
 from justright.evaluation import opening
-from justright.models.polynomial.cluster import connected
+from justright.models.polynomial.terms.cluster import connected
 from justright.table.reading import read_table
 
 GRID = {"degrees": [1, 2], "lambdas": [0, 1, 100]}

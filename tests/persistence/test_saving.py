@@ -161,7 +161,7 @@ def documented_prediction(stored, row):
 
 @pytest.mark.parametrize("name", FIXTURES)
 def test_format_1_means_what_the_docs_say(name, monkeypatch):
-    monkeypatch.setattr("justright.models.polynomial.basis.BOUNDED_PRODUCTS", 10_000)
+    monkeypatch.setattr("justright.models.polynomial.terms.basis.BOUNDED_PRODUCTS", 10_000)
     stored = json.loads((FORMAT_1 / f"{name}.json").read_text())
     with (FORMAT_1 / "rows.csv").open() as file:
         expected = [documented_prediction(stored, row) for row in csv.DictReader(file)]

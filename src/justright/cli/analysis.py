@@ -21,7 +21,7 @@ from justright.cli.tables import Training, read_file
 from justright.errors import InputError
 from justright.evaluation.search import CLASSIC_LAMBDAS
 from justright.models.fitting import is_built_in
-from justright.models.polynomial.cluster import connected
+from justright.models.polynomial.terms.cluster import connected
 from justright.report import progress_bar
 from justright.table.rows import take_columns
 from justright.verdicts import Verdict

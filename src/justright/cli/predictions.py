@@ -19,7 +19,7 @@ from justright.cli.paths import STANDARD, check_paths
 from justright.cli.process import tell, writing_stdout
 from justright.cli.tables import read_file
 from justright.errors import InputError
-from justright.models.polynomial.losses import likeliest_classes, loss_for
+from justright.models.losses import likeliest_classes, loss_for
 from justright.output import atomic_path
 from justright.parallel import thread_count
 from justright.persistence.model_file import ModelFile

@@ -9,7 +9,7 @@ from justright.diagnosis.spread import HALVES, folds_for_spread, most_fall, spre
 from justright.evaluation.refit import begin
 from justright.evaluation.subject import Refitted, Subject
 from justright.evaluation.trial import Trial
-from justright.models.polynomial.path import FOR_SKETCHING
+from justright.models.polynomial.solvers.path import FOR_CURVES
 
 STAGE = "Measuring the floor"
 
@@ -34,7 +34,7 @@ class Allowance:
     def _on_halves(self, subject: Subject) -> list[Trial]:
         if isinstance(subject, Refitted):
             return self._refits[subject].trials(2)
-        return subject.trials(self._plan, 2, FOR_SKETCHING)
+        return subject.trials(self._plan, 2, FOR_CURVES)
 
     def measure(self) -> float:
         self._finish()

@@ -33,7 +33,7 @@ from justright.evaluation.trial import Trial, mean_and_error, pooled
 from justright.evaluation.workers import Workers
 from justright.models.families.registry import is_parametric, predicting_family
 from justright.models.introspection import layers
-from justright.models.polynomial.path import FOR_SKETCHING
+from justright.models.polynomial.solvers.path import FOR_CURVES
 
 # The share of the time budget that is spent when the curve must be done.
 CURVE_ENDS = 0.5
@@ -185,7 +185,7 @@ class Study:
             if size * subject.problem.n_classes * subject.problem.rows > DEAR_LOGISTIC:
                 plan = [f.only(np.isin(f.fold, folds_for_spread(subject.problem))) for f in plan]
             plan = [folds for folds in plan if len(folds.fold)]
-            trials = subject.trials(plan, len(spans), FOR_SKETCHING)
+            trials = subject.trials(plan, len(spans), FOR_CURVES)
         else:
             entrant = subject.entrant(plan, most_scored=SCORED_TRAINING_ROWS)
             stage, last = "Measuring the learning curve", subject.problem.splits.fold_numbers[-1:]

@@ -6,7 +6,7 @@ import numpy as np
 
 from justright.evaluation.default_grid import default_lambdas
 from justright.evaluation.sweep import Scored, Sweep
-from justright.models.polynomial.path import FOR_SEARCH
+from justright.models.polynomial.solvers.path import FOR_SEARCH
 from justright.progress import announce
 
 # Shares of the validation loss: a degree that gains less than the first has gained nothing.

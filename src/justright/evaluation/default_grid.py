@@ -3,7 +3,7 @@
 import numpy as np
 
 from justright.evaluation.sweep import Sweep
-from justright.models.polynomial.basis import Basis
+from justright.models.polynomial.terms.basis import Basis
 
 # The default degrees keep rows × terms² within this, where the rows are not too many for that.
 RIDGE_WORK, LOGISTIC_WORK = 6e9, 1.2e9

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from justright.evaluation.dealing import SLICES, members
-from justright.models.polynomial.blocks import cell_counts
+from justright.models.polynomial.terms.blocks import cell_counts
 
 # A pass keeps a Gram matrix for each cell, so a splitter with many folds takes several passes.
 MOST_CELLS = 32

@@ -20,11 +20,11 @@ from justright.evaluation.problem import Pool, Problem
 from justright.evaluation.splits import LEARN, UNUSED, Request, Splits, make_splits
 from justright.limits import MIN_ROWS
 from justright.metrics.losses import choose_metric
+from justright.models.arrays import device_namespace
 from justright.models.estimator_checks import agreed_task, check_model, has_probabilities
 from justright.models.fitting import is_built_in, unwrapped
-from justright.models.polynomial.arrays import device_namespace
-from justright.models.polynomial.cluster import ClusterRunner, active_client
-from justright.models.polynomial.loop import LocalRunner, Runner
+from justright.models.polynomial.terms.cluster import ClusterRunner, active_client
+from justright.models.polynomial.terms.loop import LocalRunner, Runner
 from justright.parallel import thread_count
 from justright.table.keys import read_groups, read_times
 from justright.table.names import counted

@@ -11,10 +11,10 @@ from justright.evaluation.folds import Folds
 from justright.evaluation.splits import UNUSED, Splits
 from justright.evaluation.trial import Trial, per_weight, predicted
 from justright.metrics.losses import Metric
-from justright.models.polynomial.arrays import Array
-from justright.models.polynomial.blocks import Labels
-from justright.models.polynomial.loop import Loop, Piece, Runner
+from justright.models.arrays import Array
 from justright.models.polynomial.solvers.objective import UNSEEN_CLASS_ROWS
+from justright.models.polynomial.terms.blocks import Labels
+from justright.models.polynomial.terms.loop import Loop, Piece, Runner
 from justright.table.preparation import Preparation
 from justright.table.rows import is_frame, is_sparse, take_rows
 from justright.table.sampling import SAMPLE_ROWS, thinned

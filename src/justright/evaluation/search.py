@@ -14,8 +14,8 @@ from justright.evaluation.climb import STAGE, climb
 from justright.evaluation.default_grid import default_degrees, default_lambdas
 from justright.evaluation.sweep import Rung, Scored, Sweep
 from justright.evaluation.trial import Trial, mean_and_error
-from justright.models.polynomial.basis import BASES
-from justright.models.polynomial.path import FOR_SCORING, FOR_SEARCH
+from justright.models.polynomial.solvers.path import FOR_SCORING, FOR_SEARCH
+from justright.models.polynomial.terms.basis import BASES
 from justright.progress import announce
 
 RULES = ("lowest", "simplest")
@@ -155,16 +155,16 @@ def _whole_grid(
     sweep: Sweep, kind: str, degrees: list[int], given: list[float] | None
 ) -> list[Scored]:
     if given is None:
-        lambdas, effort = default_lambdas(sweep, sweep.basis(kind)), FOR_SEARCH
+        lambdas, options = default_lambdas(sweep, sweep.basis(kind)), FOR_SEARCH
     else:
-        lambdas, effort = np.sort(np.array(given, dtype=float))[::-1], FOR_SCORING
+        lambdas, options = np.sort(np.array(given, dtype=float))[::-1], FOR_SCORING
     rungs: list[Rung] = []
     start = None
     for degree in sorted(degrees):
         if start is not None:
             # A lower degree's terms come first, so its solution is a start for the next.
             start = np.pad(start, [(0, 0), (0, sweep.basis(kind, degree).size - start.shape[1])])
-        found = list(sweep.solve(kind, degree, lambdas, effort, start))
+        found = list(sweep.solve(kind, degree, lambdas, options, start))
         start = found[0].paths[0].coef[:, 0].mean(axis=0) if sweep.problem.n_classes else None
         rungs += found
     return sweep.score(rungs)

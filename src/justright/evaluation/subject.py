@@ -20,19 +20,19 @@ from justright.limits import MAX_ROWS
 from justright.metrics.estimate import Estimate
 from justright.metrics.losses import Metric
 from justright.models.adapter import as_last_step
+from justright.models.arrays import Array
 from justright.models.fitting import fresh, is_built_in, unwrapped, weight_argument
 from justright.models.introspection import column_reader, columns_read
-from justright.models.polynomial.arrays import Array
-from justright.models.polynomial.blocks import Block
+from justright.models.losses import Loss
 from justright.models.polynomial.estimators import (
     PolynomialClassifier,
     PolynomialModel,
     PolynomialRegressor,
 )
-from justright.models.polynomial.losses import Loss
-from justright.models.polynomial.path import FOR_SCORING, Effort
 from justright.models.polynomial.polynomial import Polynomial
 from justright.models.polynomial.solvers.dispatch import PolynomialSolver
+from justright.models.polynomial.solvers.path import FOR_SCORING, SolverOptions
+from justright.models.polynomial.terms.blocks import Block
 from justright.models.presets import named_model
 from justright.parallel import no_warnings, single_threaded_blas
 from justright.progress import announce
@@ -178,14 +178,18 @@ class BuiltIn:
     def trial(self) -> Trial:
         return self._trials(self.sweep, 1)[0]
 
-    def trials(self, plan: list[Folds], n_slots: int, effort: Effort = FOR_SCORING) -> list[Trial]:
+    def trials(
+        self, plan: list[Folds], n_slots: int, options: SolverOptions = FOR_SCORING
+    ) -> list[Trial]:
         announce("Measuring the learning curve")
-        return self._trials(self._sweep(self.problem, plan), n_slots, effort)
+        return self._trials(self._sweep(self.problem, plan), n_slots, options)
 
-    def _trials(self, sweep: Sweep, n_slots: int, effort: Effort = FOR_SCORING) -> list[Trial]:
+    def _trials(
+        self, sweep: Sweep, n_slots: int, options: SolverOptions = FOR_SCORING
+    ) -> list[Trial]:
         model, lambdas = self.estimator, np.array([float(self.estimator.lam)])
         with single_threaded_blas():
-            rungs = sweep.solve(model.basis, model.degree, lambdas, effort, self.start)
+            rungs = sweep.solve(model.basis, model.degree, lambdas, options, self.start)
             (scored,) = sweep.score(list(rungs))
         return [sweep.trial(scored, 0, slot) for slot in range(n_slots)]
 

@@ -11,17 +11,16 @@ from justright.evaluation.folds import Folds
 from justright.evaluation.problem import Problem
 from justright.evaluation.trial import Trial, per_weight
 from justright.metrics.losses import Metric
-from justright.models.polynomial.arrays import Array, add, namespace, sum_by
-from justright.models.polynomial.basis import Basis, Columns
-from justright.models.polynomial.blocks import Block
-from justright.models.polynomial.columns import learn_columns, make_basis
-from justright.models.polynomial.loop import Loop
-from justright.models.polynomial.losses import Loss, loss_for
-from justright.models.polynomial.moments import weighted
-from justright.models.polynomial.path import Effort, Fits, Path
+from justright.models.arrays import Array, add, namespace, sum_by
+from justright.models.losses import Loss, loss_for
 from justright.models.polynomial.polynomial import Polynomial
 from justright.models.polynomial.solvers.dispatch import PolynomialSolver
-from justright.models.polynomial.solvers.fit_groups import in_step
+from justright.models.polynomial.solvers.fit_groups import zip_paths
+from justright.models.polynomial.solvers.path import Fits, Path, SolverOptions
+from justright.models.polynomial.terms.basis import Basis, Columns
+from justright.models.polynomial.terms.blocks import Block
+from justright.models.polynomial.terms.columns import learn_columns, make_basis
+from justright.models.polynomial.terms.loop import Loop
 
 # The Gram matrices of one pass may take this many bytes. Past that, each fit gets its own pass.
 MOST_GRAM_BYTES = 500 * 2**20
@@ -33,7 +32,7 @@ def add_losses(
     """Weighted sums by unit: of the losses of scores (m, k, n_outputs), and of the weights."""
     xp, labels = namespace(scores), block.labels
     losses = metric.losses(labels.y[rows], loss.predict(scores))
-    weight = weighted(block)[rows, None]
+    weight = block.weights[rows, None]
     if labels.weight is not None:
         losses *= weight
     if n_units == 1 or labels.unit is None:
@@ -175,18 +174,20 @@ class Sweep:
         kind: str,
         degree: int,
         lambdas: np.ndarray,
-        effort: Effort,
+        options: SolverOptions,
         start: np.ndarray | None = None,
     ) -> Iterator[Rung]:
         """Rungs for descending `lambdas`, a few λ at a time."""
         basis = self.basis(kind, degree)
 
         def paths(folds: Folds) -> Iterator[Path]:
-            return self.solver(kind, folds).paths(Fits(degree, folds.train, lambdas, effort, start))
+            return self.solver(kind, folds).paths(
+                Fits(degree, folds.train, lambdas, options, start)
+            )
 
         # With many passes to make, each is finished before the next, so that few are held at once.
         walks = [paths(f) if len(self.plan) == 1 else iter(list(paths(f))) for f in self.plan]
-        return (Rung(basis, wave) for wave in in_step(walks))
+        return (Rung(basis, wave) for wave in zip_paths(walks))
 
     @property
     def slots(self) -> np.ndarray:

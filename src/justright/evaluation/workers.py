@@ -13,7 +13,7 @@ import joblib
 import sklearn
 from threadpoolctl import ThreadpoolController
 
-from justright.models.polynomial.cluster import active_client
+from justright.models.polynomial.terms.cluster import active_client
 from justright.parallel import no_warnings, single_threaded_blas, thread_map
 
 # Starting worker processes takes about this many seconds. Threads that wait on each other for

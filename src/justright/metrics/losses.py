@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.models.polynomial.arrays import Array, namespace, to_host
+from justright.models.arrays import Array, namespace, to_host
 
 # Log loss clips probabilities at the first, so a row costs at most 34.5. An exact zero comes from
 # counting votes, as trees and neighbours do, and only means "rare": it counts as the second.

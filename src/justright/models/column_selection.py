@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from justright.errors import InputError
-from justright.models.polynomial.arrays import dense
+from justright.models.arrays import dense
 from justright.models.reference import rank_columns
 from justright.table.preparation import Preparation
 from justright.table.rows import as_table, column_names, take_columns

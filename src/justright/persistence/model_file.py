@@ -16,8 +16,8 @@ import numpy as np
 from justright._version import __version__
 from justright.errors import InputError
 from justright.limits import MAX_DEGREE
-from justright.models.polynomial.basis import BASES, Basis, Columns
 from justright.models.polynomial.polynomial import Guard, Polynomial
+from justright.models.polynomial.terms.basis import BASES, Basis, Columns
 from justright.table.preparation import Preparation
 
 SIGNATURE = "justright model"

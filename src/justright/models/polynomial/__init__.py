@@ -1,1 +1,1 @@
-"""Polynomial bases, the loop over rows, and the estimators built on them."""
+"""The built-in models. The estimators build on `solvers`, and those on `terms`."""

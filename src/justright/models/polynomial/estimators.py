@@ -16,16 +16,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from justright.errors import InputError
 from justright.limits import MAX_CLASSES, refuse_above
-from justright.models.polynomial.arrays import Array
-from justright.models.polynomial.basis import BASES, Basis
-from justright.models.polynomial.blocks import Labels
-from justright.models.polynomial.columns import learn_columns, make_basis, rough_columns
-from justright.models.polynomial.loop import LocalRunner, Loop
-from justright.models.polynomial.losses import Loss, likeliest_classes, loss_for
-from justright.models.polynomial.path import FOR_KEEPING, Fits, Path
+from justright.models.arrays import Array
+from justright.models.losses import Loss, likeliest_classes, loss_for
 from justright.models.polynomial.polynomial import Polynomial, term_centre
 from justright.models.polynomial.solvers.dispatch import PolynomialSolver
 from justright.models.polynomial.solvers.objective import Objective, Totals
+from justright.models.polynomial.solvers.path import FOR_FINAL_FIT, Fits, Path
+from justright.models.polynomial.terms.basis import BASES, Basis
+from justright.models.polynomial.terms.blocks import Labels
+from justright.models.polynomial.terms.columns import learn_columns, make_basis, rough_columns
+from justright.models.polynomial.terms.loop import LocalRunner, Loop
 from justright.parallel import single_threaded_blas, thread_count
 from justright.table.sampling import checked_weights, thinned
 
@@ -127,9 +127,9 @@ class PolynomialModel(BaseEstimator):
         if self.solver == "gradient_descent":
             path = self._descend(solver.loop, basis, cells)
         else:
-            effort = replace(FOR_KEEPING, max_iter=self.max_iter or FOR_KEEPING.max_iter)
+            options = replace(FOR_FINAL_FIT, max_iter=self.max_iter or FOR_FINAL_FIT.max_iter)
             lambdas = np.array([float(self.lam)])
-            path = next(solver.paths(Fits(self.degree, cells[None], lambdas, effort, start)))
+            path = next(solver.paths(Fits(self.degree, cells[None], lambdas, options, start)))
         polynomial = Polynomial.solved(basis, path)
         self.polynomial_ = polynomial.guarded(solver.loop, cells) if self.guard else polynomial
         self.n_features_in_ = solver.loop.width

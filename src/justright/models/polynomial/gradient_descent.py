@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from justright.errors import InputError
-from justright.models.polynomial.losses import LogisticLoss, SquaredLoss
-from justright.models.polynomial.path import Path
+from justright.models.losses import LogisticLoss, SquaredLoss
 from justright.models.polynomial.solvers.conjugate_gradient import gram_times
 from justright.models.polynomial.solvers.objective import Objective
+from justright.models.polynomial.solvers.path import Path
 
 # A safe rate never raises the cost. A bold one may do so a few times and still settle.
 RISES_ALLOWED = 25

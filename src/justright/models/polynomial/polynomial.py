@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from justright.models.polynomial.arrays import Array, dense, namespace
-from justright.models.polynomial.basis import Basis
-from justright.models.polynomial.blocks import Block
-from justright.models.polynomial.loop import Loop
-from justright.models.polynomial.moments import Moments, weighted
-from justright.models.polynomial.path import Path
+from justright.models.arrays import Array, dense, namespace
+from justright.models.polynomial.solvers.path import Path
+from justright.models.polynomial.terms.basis import Basis
+from justright.models.polynomial.terms.blocks import Block
+from justright.models.polynomial.terms.loop import Loop
+from justright.models.polynomial.terms.moments import Moments
 from justright.parallel import single_threaded_blas, thread_map
 
 # The guard allows this share of the training rows' range of departures beyond each end.
@@ -27,7 +27,7 @@ class Guard:
 
 
 def _line_sums(block: Block, coef: Array, width: int) -> tuple[Array, Array]:
-    linear = block.terms[:width, :] * weighted(block)
+    linear = block.terms[:width, :] * block.weights
     return linear @ block.terms[:width, :].T, linear @ (coef @ block.terms).T
 
 

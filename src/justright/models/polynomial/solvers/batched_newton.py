@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from justright.models.polynomial.path import Effort, Path
 from justright.models.polynomial.solvers.hessian import Curvature, Factors
 from justright.models.polynomial.solvers.lbfgs import Secants
 from justright.models.polynomial.solvers.objective import Objective
+from justright.models.polynomial.solvers.path import Path, SolverOptions
 
 # Steps that L-BFGS remembers. On a very wide table each costs as much as a pass over the rows.
 MEMORY, WIDE_MEMORY = 20, 3
@@ -72,8 +72,8 @@ class Wave:
         move = move[self.fit]
         self.secants.remember(self.everything, move, change[self.fit] + self.penalty * move)
 
-    def solve(self, effort: Effort) -> Path:
-        tolerance, most_steps = self._limits(effort)
+    def solve(self, options: SolverOptions) -> Path:
+        tolerance, most_steps = self._limits(options)
         active = advanced = self.everything
         converged = np.zeros(len(active), dtype=bool)
         for iteration in range(1, most_steps + 1):
@@ -97,15 +97,15 @@ class Wave:
             advanced = self._try_steps(active, cost[active])
         return self._path(converged, iteration)
 
-    def _limits(self, effort: Effort) -> tuple[float, int]:
+    def _limits(self, options: SolverOptions) -> tuple[float, int]:
         """The tolerance, and the most steps."""
         if self.is_whole:
-            return effort.tolerance, effort.max_iter
-        tolerance = max(effort.tolerance, effort.slow_tolerance)
+            return options.tolerance, options.max_iter
+        tolerance = max(options.tolerance, options.slow_tolerance)
         if self.curvature is None:
             # A diagonal understates the fall that is left, and takes many more steps.
-            return tolerance / 100, 10 * effort.max_iter
-        return tolerance, effort.max_iter
+            return tolerance / 100, 10 * options.max_iter
+        return tolerance, options.max_iter
 
     def _cost(self) -> np.ndarray:
         coef = self.points.coef

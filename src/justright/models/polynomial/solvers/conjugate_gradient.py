@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from justright.models.polynomial.arrays import Array
-from justright.models.polynomial.basis import Basis
-from justright.models.polynomial.blocks import Block
-from justright.models.polynomial.loop import Loop
-from justright.models.polynomial.losses import SquaredLoss
-from justright.models.polynomial.path import Effort, Fits, Path
+from justright.models.arrays import Array
+from justright.models.losses import SquaredLoss
 from justright.models.polynomial.solvers.objective import Objective, Totals
+from justright.models.polynomial.solvers.path import Fits, Path, SolverOptions
+from justright.models.polynomial.terms.basis import Basis
+from justright.models.polynomial.terms.blocks import Block
+from justright.models.polynomial.terms.loop import Loop
 
 # Takes the positions of some fits and a vector for each, and applies each fit's matrix to its own.
 Multiply = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -59,11 +59,11 @@ class ConjugateSolver:
         if moments.is_uneven:
             # Terms that do not vary have no equation, so any diagonal will do for them.
             diagonal = moments.weight[:, None] * (moments.spread / moments.penalty_scale) ** 2
-            each = (_solve_uneven(multiply, right, lam, diagonal, fits.effort) for lam in lambdas)
+            each = (_solve_uneven(multiply, right, lam, diagonal, fits.options) for lam in lambdas)
             solutions, settled, steps = zip(*each, strict=True)
             solved, converged, iterations = np.array(solutions), np.array(settled), max(steps)
         else:
-            solved, converged, iterations = _solve_shifts(multiply, right, lambdas, fits.effort)
+            solved, converged, iterations = _solve_shifts(multiply, right, lambdas, fits.options)
         explained = np.vecdot(solved, right) + lambdas[:, None] * np.vecdot(solved, solved)
         train_loss = np.maximum(2 * loss - explained, 0) / moments.weight
         coef = (on_terms(slice(None), solved) + constant[:, 0]).swapaxes(0, 1)[:, :, None]
@@ -71,7 +71,7 @@ class ConjugateSolver:
 
 
 def _solve_uneven(
-    multiply: Multiply, right: np.ndarray, lam: float, diagonal: np.ndarray, effort: Effort
+    multiply: Multiply, right: np.ndarray, lam: float, diagonal: np.ndarray, options: SolverOptions
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """One λ, scaled to a unit diagonal, or the largest term alone would decide when to stop."""
     scale = 1 / np.sqrt(diagonal + lam)
@@ -80,12 +80,12 @@ def _solve_uneven(
         vectors = vectors * scale[fits]
         return (multiply(fits, vectors) + lam * vectors) * scale[fits]
 
-    solved, converged, iterations = _solve_shifts(balanced, right * scale, np.zeros(1), effort)
+    solved, converged, iterations = _solve_shifts(balanced, right * scale, np.zeros(1), options)
     return solved[0] * scale, converged[0], iterations
 
 
 def _solve_shifts(
-    multiply: Multiply, right: np.ndarray, lambdas: np.ndarray, effort: Effort
+    multiply: Multiply, right: np.ndarray, lambdas: np.ndarray, options: SolverOptions
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Solutions (n_lambdas, n_fits, n_terms) of (A + λI) w = right, and which have converged.
 
@@ -96,11 +96,11 @@ def _solve_shifts(
     directions, residual = np.tile(right, (len(lambdas), 1, 1)), right.copy()
     square = np.vecdot(right, right)
     # The loss on other rows errs in proportion to the residual, not to its square.
-    goal = square * effort.tolerance**1.4
+    goal = square * options.tolerance**1.4
     zeta, earlier_zeta = np.ones((2, len(lambdas), len(right)))
     earlier_length, turn = np.ones(len(right)), np.zeros(len(right))
     iteration = 0
-    while iteration < 10 * effort.max_iter:
+    while iteration < 10 * options.max_iter:
         iteration += 1
         is_open = zeta**2 * square > goal
         fits = np.flatnonzero(is_open[-1])

@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from justright.models.polynomial.basis import Basis, Columns
-from justright.models.polynomial.loop import LocalRunner, Loop
-from justright.models.polynomial.losses import Loss, SquaredLoss
-from justright.models.polynomial.path import Fits, Path, Solver
+from justright.models.losses import Loss, SquaredLoss
 from justright.models.polynomial.solvers.conjugate_gradient import ConjugateSolver
 from justright.models.polynomial.solvers.dual import dual_paths
 from justright.models.polynomial.solvers.dual_newton import SPARSE_TERMS_PER_ROW, mixture_paths
 from justright.models.polynomial.solvers.fit_groups import ALIKE, as_one, by_size
 from justright.models.polynomial.solvers.kernels import Gathered
 from justright.models.polynomial.solvers.newton import NewtonSolver
+from justright.models.polynomial.solvers.path import Fits, Path, Solver
 from justright.models.polynomial.solvers.ridge import RidgeSolver
+from justright.models.polynomial.terms.basis import Basis, Columns
+from justright.models.polynomial.terms.loop import LocalRunner, Loop
 
 WIDEST_GRAM, WIDEST_SPARSE_GRAM = 6000, 1000
 # Narrow problems stay primal however few their rows, since there one pass serves every fit.
@@ -70,7 +70,7 @@ class PolynomialSolver:
 
         def walk(group: np.ndarray) -> Iterator[Path]:
             lambdas, train = fits.lambdas, fits.train[short[group]]
-            for path in mixture_paths(table.of_fits(group), loss, lambdas, fits.effort, threads):
+            for path in mixture_paths(table.of_fits(group), loss, lambdas, fits.options, threads):
                 lambdas = lambdas[1:]
                 yield path
             if len(lambdas):

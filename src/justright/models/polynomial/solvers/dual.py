@@ -13,14 +13,14 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
-from justright.models.polynomial.basis import Basis, Columns
-from justright.models.polynomial.blocks import Labels
-from justright.models.polynomial.loop import LocalRunner, Loop
-from justright.models.polynomial.losses import Loss, SquaredLoss
-from justright.models.polynomial.path import Fits, Path, Solver
+from justright.models.losses import Loss, SquaredLoss
 from justright.models.polynomial.solvers.fit_groups import as_one
 from justright.models.polynomial.solvers.kernels import Gathered, Rows
+from justright.models.polynomial.solvers.path import Fits, Path, Solver
 from justright.models.polynomial.solvers.ridge import RANK_CUTOFF, solve_shifted
+from justright.models.polynomial.terms.basis import Basis, Columns
+from justright.models.polynomial.terms.blocks import Labels
+from justright.models.polynomial.terms.loop import LocalRunner, Loop
 from justright.parallel import thread_map
 
 Primal = Callable[[Loss, Loop, Basis, np.ndarray], Solver]
@@ -89,7 +89,7 @@ def dual_paths(
         spread[spread == 0] = 1.0
         basis = Basis(Columns.as_given(narrow.shape[1]), shift=0 * spread, spread=spread)
         solver = primal(loss, Loop.over(narrow, own, 1, LocalRunner()), basis, cells)
-        for path in solver.paths(Fits(1, cells[None], fits.lambdas, fits.effort)):
+        for path in solver.paths(Fits(1, cells[None], fits.lambdas, fits.options)):
             coef = span.coefficients(path.coef / spread)
             yield replace(path, coef=coef, moments=moments.take(fit))
 
@@ -111,7 +111,7 @@ def _by_kernel(
     kernel += kernel.diagonal().mean() / len(y)
     if labels.weight is not None:
         kernel *= np.outer(root, root)
-    solved = solve_shifted(kernel, root * (y - level), fits.lambdas, fits.effort.worst_condition)
+    solved = solve_shifted(kernel, root * (y - level), fits.lambdas, fits.options.worst_condition)
     if len(solved) < len(fits.lambdas):
         return None
     train_loss = fits.lambdas**2 * np.vecdot(solved, solved) / weight.sum()

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from justright.models.polynomial.losses import LogisticLoss, SoftmaxLoss, constant_scores
-from justright.models.polynomial.path import Effort, Path
+from justright.models.losses import LogisticLoss, SoftmaxLoss, constant_scores
 from justright.models.polynomial.solvers.kernels import DenseKernels, Gathered, SparseKernels
 from justright.models.polynomial.solvers.objective import with_unseen_classes
+from justright.models.polynomial.solvers.path import Path, SolverOptions
 
 # With fewer terms than this for each row, a sparse table is quicker to solve over its terms.
 SPARSE_TERMS_PER_ROW = 2.5
@@ -30,7 +30,7 @@ def mixture_paths(
     table: Gathered,
     loss: LogisticLoss | SoftmaxLoss,
     lambdas: np.ndarray,
-    effort: Effort,
+    options: SolverOptions,
     threads: int,
 ) -> Iterator[Path]:
     """A path for each λ, for as long as this method suits the fits. That may be for none."""
@@ -42,15 +42,15 @@ def mixture_paths(
     # Mixtures grow as 1/λ and cancel in the scores, which costs digits.
     row_length = np.sum((moments.spread * moments.inverse_scale) ** 2, axis=1).max()
     row_weight = table.weight.sum() / rows.sum()
-    trusted = lambdas[lambdas * effort.worst_condition > row_weight * row_length]
+    trusted = lambdas[lambdas * options.worst_condition > row_weight * row_length]
     if len(trusted) == 0:
         return
     kernels = (SparseKernels if is_sparse else DenseKernels)(table, threads)
     is_of_class = table.labels.y[:, None] == np.arange(max(loss.n_outputs, 2))
     class_sums, lent = with_unseen_classes(loss, table.weight @ is_of_class, rows)
-    most = min(10 * effort.max_iter, np.inf if is_sparse else MOST_DENSE_PRODUCTS)
+    most = min(10 * options.max_iter, np.inf if is_sparse else MOST_DENSE_PRODUCTS)
     y, weight = table.labels.y[table.used], table.weight.take(table.used, axis=1)
-    newton = _Newton(kernels, loss, y, weight, lent[..., None], effort.tolerance, most)
+    newton = _Newton(kernels, loss, y, weight, lent[..., None], options.tolerance, most)
     level = constant_scores(loss, class_sums, moments.weight)[..., None]
     point = _Point.at_level(level, len(y))
     for lam in trusted:

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from justright.models.polynomial.moments import Moments
-from justright.models.polynomial.path import Path
+from justright.models.polynomial.solvers.path import Path
+from justright.models.polynomial.terms.moments import Moments
 from justright.parallel import thread_map
 
 # A fit with this share of the rows or more loses little by passing over all of them.
 ALIKE = 0.8
 
 
-def in_step(walks: Sequence[Iterator[Path]], threads: int = 1) -> Iterator[list[Path]]:
+def zip_paths(walks: Sequence[Iterator[Path]], threads: int = 1) -> Iterator[list[Path]]:
     """From walks along the same λ in strides of their own, paths for the same λ at a time."""
     ahead: list[Path | None] = [None] * len(walks)
     while True:
@@ -65,4 +65,4 @@ def as_one(
     walks: Sequence[Iterator[Path]], groups: Sequence[np.ndarray], threads: int = 1
 ) -> Iterator[Path]:
     """The walks of several groups of fits as one, with the fits in their first order."""
-    return (_joined(paths, groups) for paths in in_step(walks, threads))
+    return (_joined(paths, groups) for paths in zip_paths(walks, threads))

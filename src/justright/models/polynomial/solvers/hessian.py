@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from justright.models.polynomial.arrays import Array, cast, dense, namespace, to_host
-from justright.models.polynomial.basis import Basis
-from justright.models.polynomial.blocks import Block
-from justright.models.polynomial.losses import LogisticLoss, SoftmaxLoss
+from justright.models.arrays import Array, cast, dense, namespace, to_host
+from justright.models.losses import LogisticLoss, SoftmaxLoss
 from justright.models.polynomial.solvers.objective import MANY_CLASSES, Totals
+from justright.models.polynomial.terms.basis import Basis
+from justright.models.polynomial.terms.blocks import Block
 
 # With many classes, a row is left out of the blocks of those that bend its loss less than this
 # share of what the strongest does.

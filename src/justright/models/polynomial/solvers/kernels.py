@@ -9,11 +9,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from justright.models.polynomial.arrays import Array, add
-from justright.models.polynomial.basis import Basis
-from justright.models.polynomial.blocks import CPU_BLOCK_TERMS, Labels
-from justright.models.polynomial.loop import Loop
-from justright.models.polynomial.moments import Moments
+from justright.models.arrays import Array, add
+from justright.models.polynomial.terms.basis import Basis
+from justright.models.polynomial.terms.blocks import CPU_BLOCK_TERMS, Labels
+from justright.models.polynomial.terms.loop import Loop
+from justright.models.polynomial.terms.moments import Moments
 from justright.parallel import thread_map
 
 # Fewer sparse products than this are not worth a thread.

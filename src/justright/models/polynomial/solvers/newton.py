@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from justright.models.polynomial.basis import Basis
-from justright.models.polynomial.loop import Loop
-from justright.models.polynomial.losses import Loss
-from justright.models.polynomial.path import Effort, Fits, Path
+from justright.models.losses import Loss
 from justright.models.polynomial.solvers.batched_newton import Points, Wave
 from justright.models.polynomial.solvers.hessian import Curvature
 from justright.models.polynomial.solvers.objective import Objective, Totals
+from justright.models.polynomial.solvers.path import Fits, Path, SolverOptions
+from justright.models.polynomial.terms.basis import Basis
+from justright.models.polynomial.terms.loop import Loop
 
 # A wave takes in the λ for which one Newton step promises at most (REACH / work of a pass)² of the
 # loss. A wide wave takes more steps for each λ, but fewer passes in all.
@@ -22,7 +22,7 @@ WIDEST_HESSIAN = 2500
 ROUGH = 1e-9
 # The fit that leads the way is the smallest with this many rows for each term.
 PILOT_ROWS_PER_TERM = 40
-PILOT = Effort(tolerance=1e-4, worst_condition=np.inf, max_iter=30)
+PILOT = SolverOptions(tolerance=1e-4, worst_condition=np.inf, max_iter=30)
 
 
 class NewtonSolver:
@@ -31,10 +31,10 @@ class NewtonSolver:
 
     def paths(self, fits: Fits) -> Iterator[Path]:
         basis, lambdas = self.basis.at_degree(fits.degree), fits.lambdas
-        objective = Objective(self.totals, basis, fits.train, fits.effort.tolerance >= ROUGH)
+        objective = Objective(self.totals, basis, fits.train, fits.options.tolerance >= ROUGH)
         curvature = None
         if basis.size <= WIDEST_HESSIAN and not basis.columns.stays_sparse:
-            largest = fits.effort.largest_coupled
+            largest = fits.options.largest_coupled
             curvature = Curvature(self.totals, basis, largest, objective.row_weight)
         points, stride = self._first_points(fits, objective, curvature), None
         each, count = np.arange(len(fits.train)), 1
@@ -42,7 +42,7 @@ class NewtonSolver:
             wave = Wave(objective, curvature, lambdas[:count], points)
             if stride is not None:
                 wave.remember_stride(*stride)
-            yield wave.solve(fits.effort)
+            yield wave.solve(fits.options)
             # The next wave starts from the last λ of this one, and learns from the stride to it.
             if count > 1:
                 points = wave.points.take(each + (count - 2) * len(each))
@@ -50,7 +50,7 @@ class NewtonSolver:
             if curvature is not None and len(lambdas) < len(fits.lambdas):
                 stride = points.coef - earlier.coef, points.gradient - earlier.gradient
             lambdas = lambdas[count:]
-            count = _within_reach(objective, curvature, points, lambdas[: fits.effort.widest_wave])
+            count = _within_reach(objective, curvature, points, lambdas[: fits.options.widest_wave])
 
     def _first_points(
         self, fits: Fits, objective: Objective, curvature: Curvature | None
@@ -61,7 +61,7 @@ class NewtonSolver:
             rows = objective.rows_per_term
             enough = rows >= min(PILOT_ROWS_PER_TERM, rows.max())
             smallest = fits.train[[np.where(enough, rows, np.inf).argmin()]]
-            pilot = replace(fits, train=smallest, lambdas=fits.lambdas[:1], effort=PILOT)
+            pilot = replace(fits, train=smallest, lambdas=fits.lambdas[:1], options=PILOT)
             start = next(self.paths(pilot)).coef[0, 0]
         coef = objective.constant() if start is None else np.tile(start, (count, 1, 1))
         loss, gradient = objective.unpenalized(np.arange(count), coef)

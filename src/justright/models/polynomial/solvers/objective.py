@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from justright.models.polynomial.arrays import Array, cast, namespace
-from justright.models.polynomial.basis import Basis
-from justright.models.polynomial.blocks import Block
-from justright.models.polynomial.loop import Loop
-from justright.models.polynomial.losses import LogisticLoss, Loss, SquaredLoss, constant_scores
-from justright.models.polynomial.moments import Moments, by_fit, power_sums, weighted
+from justright.models.arrays import Array, cast, namespace
+from justright.models.losses import LogisticLoss, Loss, SquaredLoss, constant_scores
+from justright.models.polynomial.terms.basis import Basis
+from justright.models.polynomial.terms.blocks import Block
+from justright.models.polynomial.terms.loop import Loop
+from justright.models.polynomial.terms.moments import Moments, by_fit, power_sums
 
 # A class that a fit never sees counts as this much of a row, which keeps its intercept finite.
 UNSEEN_CLASS_ROWS = 0.5
@@ -57,7 +57,7 @@ def _slopes(
 
 def _sums(block: Block, n_classes: int) -> dict[int, Array]:
     """For each cell: the sums of the terms and their squares, then of y or of each class."""
-    xp, weight, y = namespace(block.labels.y), weighted(block), block.labels.y
+    xp, weight, y = namespace(block.labels.y), block.weights, block.labels.y
     targets = y[None, :]
     if n_classes:
         targets = xp.astype(xp.arange(n_classes, dtype=y.dtype)[:, None] == y, xp.float64)

@@ -12,12 +12,12 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
 
-from justright.models.polynomial.arrays import Array, dense, namespace, to_host
-from justright.models.polynomial.basis import Basis
-from justright.models.polynomial.blocks import Block
-from justright.models.polynomial.loop import Loop
-from justright.models.polynomial.moments import Moments
-from justright.models.polynomial.path import Fits, Path
+from justright.models.arrays import Array, dense, namespace, to_host
+from justright.models.polynomial.solvers.path import Fits, Path
+from justright.models.polynomial.terms.basis import Basis
+from justright.models.polynomial.terms.blocks import Block
+from justright.models.polynomial.terms.loop import Loop
+from justright.models.polynomial.terms.moments import Moments
 
 # Directions weaker than this, in the standardized terms, count as exactly collinear.
 RANK_CUTOFF = 1e-12
@@ -153,7 +153,7 @@ class RidgeSolver:
         return self.loop.total(_triangles, self.basis, self.cells, self.level)
 
     def paths(self, fits: Fits) -> Iterator[Path]:
-        train, lambdas, effort = fits.train, fits.lambdas, fits.effort
+        train, lambdas, options = fits.train, fits.lambdas, fits.options
         size = self.basis.at_degree(fits.degree).size
         present = sorted(self._products)
         grams, rights, squares = zip(*(self._products[cell] for cell in present), strict=True)
@@ -183,12 +183,12 @@ class RidgeSolver:
             gram *= inverse[fit, :, None]
             idle = np.flatnonzero(~moments.varies[fit])
             gram[idle, idle] = gram.diagonal().max() or 1.0
-            solved = solve(gram, right[fit], lambdas[:kept], effort.worst_condition)
+            solved = solve(gram, right[fit], lambdas[:kept], options.worst_condition)
             count = len(solved)
             coef[fit, :count] = solved * inverse[fit]
             explained = np.vecdot(solved, right[fit] + lambdas[:count, None] * solved)
             square_error[fit, :count] = total_square[fit] - explained
-            if effort.skips_singular and count:
+            if options.skips_singular and count:
                 kept = count
             elif count < kept:
                 rest = slice(count, kept)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from justright.models.polynomial.arrays import Array, namespace
-from justright.models.polynomial.basis import Basis
-from justright.models.polynomial.blocks import Block
-from justright.models.polynomial.loop import Loop
+from justright.models.arrays import Array, namespace
+from justright.models.polynomial.terms.basis import Basis
+from justright.models.polynomial.terms.blocks import Block
+from justright.models.polynomial.terms.loop import Loop
 
 # A variance this small beside the mean square is what rounding leaves of a constant.
 ROUNDING = 1e-13
@@ -53,14 +53,9 @@ class Moments:
         return Moments(*(values[fits] for values in vars(self).values()))
 
 
-def weighted(block: Block) -> Array:
-    xp, weight = namespace(block.labels.y), block.labels.weight
-    return xp.ones(block.terms.shape[1]) if weight is None else weight
-
-
 def power_sums(block: Block) -> dict[int, Array]:
     """For each cell, the weighted sums of the terms, followed by those of their squares."""
-    xp, weight = namespace(block.labels.y), weighted(block)
+    xp, weight = namespace(block.labels.y), block.weights
     powers = (block.terms, block.terms**2)
     return {
         cell: xp.concat([power[:, rows] @ weight[rows] for power in powers])

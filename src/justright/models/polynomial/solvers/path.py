@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from justright.models.polynomial.moments import Moments
+from justright.models.polynomial.terms.moments import Moments
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Path:
 
 
 @dataclass(frozen=True)
-class Effort:
+class SolverOptions:
     """How hard a solver tries."""
 
     tolerance: float  # of the fall in cost that is still expected, relative to the cost
@@ -41,12 +41,12 @@ class Effort:
 
 
 # A validation loss needs fewer digits than the coefficients of a model that is kept.
-FOR_SEARCH = Effort(
+FOR_SEARCH = SolverOptions(
     1e-6, 1e10, skips_singular=True, max_iter=150, slow_tolerance=3e-5, widest_wave=3
 )
-FOR_SKETCHING = Effort(1e-6, 1e10, slow_tolerance=1e-4, max_iter=150)
-FOR_SCORING = Effort(1e-9, 1e10, slow_tolerance=1e-7, max_iter=200, largest_coupled=200)
-FOR_KEEPING = Effort(1e-14, 1e7, slow_tolerance=1e-13, largest_coupled=450)
+FOR_CURVES = SolverOptions(1e-6, 1e10, slow_tolerance=1e-4, max_iter=150)
+FOR_SCORING = SolverOptions(1e-9, 1e10, slow_tolerance=1e-7, max_iter=200, largest_coupled=200)
+FOR_FINAL_FIT = SolverOptions(1e-14, 1e7, slow_tolerance=1e-13, largest_coupled=450)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Fits:
     degree: int
     train: np.ndarray  # (n_fits, n_cells): each fit's cells
     lambdas: np.ndarray  # descending
-    effort: Effort
+    options: SolverOptions
     start: np.ndarray | None = None  # (n_outputs, n_terms): a guess
 
 

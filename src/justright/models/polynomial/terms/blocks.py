@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from justright.models.polynomial.arrays import Array, add, map_arrays, namespace, to_host
-from justright.models.polynomial.basis import Basis
+from justright.models.arrays import Array, add, map_arrays, namespace, to_host
+from justright.models.polynomial.terms.basis import Basis
 
 # Terms in a block: on a CPU about what its cache holds; a GPU wants few, large launches.
 CPU_BLOCK_TERMS, GPU_BLOCK_TERMS = 2**18, 2**27
@@ -61,6 +61,12 @@ class Block:
     def by_row(self) -> Array:
         """The terms transposed, which takes as long as a small product if they are sparse."""
         return self.terms.T
+
+    @property
+    def weights(self) -> Array:
+        """The weight of each row; ones where the table has none."""
+        xp, weight = namespace(self.labels.y), self.labels.weight
+        return xp.ones(self.terms.shape[1]) if weight is None else weight
 
     def membership(self, train: Array) -> Array:
         """(n_fits, m): for each row, the entry of `train` (n_fits, n_cells) for its cell."""

@@ -9,8 +9,8 @@ from math import ceil
 from typing import Any
 
 from justright.errors import InputError
-from justright.models.polynomial.blocks import Labels, Part, Pass
-from justright.models.polynomial.loop import PART_ROWS, Piece
+from justright.models.polynomial.terms.blocks import Labels, Part, Pass
+from justright.models.polynomial.terms.loop import PART_ROWS, Piece
 from justright.table.rows import is_frame
 
 CONNECT_SECONDS = 4

@@ -9,9 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from justright.models.polynomial.arrays import Array, add, device_bytes, to_host
-from justright.models.polynomial.basis import Basis
-from justright.models.polynomial.blocks import Block, Labels, Part, Pass, cell_counts
+from justright.models.arrays import Array, add, device_bytes, to_host
+from justright.models.polynomial.terms.basis import Basis
+from justright.models.polynomial.terms.blocks import Block, Labels, Part, Pass, cell_counts
 from justright.parallel import single_threaded_blas, thread_map
 
 PART_ROWS, GPU_PART_ROWS = 2**17, 2**23

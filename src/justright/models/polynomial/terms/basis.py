@@ -12,7 +12,7 @@ from scipy import sparse
 
 from justright.errors import InputError
 from justright.limits import MAX_DEGREE, MAX_TERMS, refuse_above
-from justright.models.polynomial.arrays import Array, dense, into, namespace
+from justright.models.arrays import Array, dense, into, namespace
 
 BASES = ("plain", "bounded")
 # Past this many terms, further degrees of the bounded basis add powers of single columns only.

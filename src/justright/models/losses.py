@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from justright.models.polynomial.arrays import Array, cast, into, namespace
+from justright.models.arrays import Array, cast, into, namespace
 
 
 def _largest_exponent(values: Array) -> float:

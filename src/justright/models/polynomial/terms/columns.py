@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from justright.models.polynomial.arrays import Array, dense
-from justright.models.polynomial.basis import WIDEST_DENSIFIED, Basis, Columns
-from justright.models.polynomial.loop import Loop
-from justright.models.polynomial.moments import measure
+from justright.models.arrays import Array, dense
+from justright.models.polynomial.terms.basis import WIDEST_DENSIFIED, Basis, Columns
+from justright.models.polynomial.terms.loop import Loop
+from justright.models.polynomial.terms.moments import measure
 
 # Flags add at most this many products, and one rarer than this share adds none.
 MOST_CROSSINGS, RAREST_CROSSED = 250, 0.05

@@ -1,0 +1,1 @@
+"""The terms of a polynomial, and the loop that computes them a block of rows at a time."""
