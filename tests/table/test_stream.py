@@ -8,7 +8,7 @@ import pytest
 
 import justright as jr
 from justright.errors import InputError
-from justright.table.files import delimited, parquet, spool
+from justright.table.files import csv, parquet, spool
 from justright.table.reading import read_table
 from justright.table.rows import as_table, column_values, take_columns, take_rows
 from justright.table.stream import is_shuffled
@@ -19,7 +19,7 @@ N = 3000
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_SIZES", (20_000, 500))
+    monkeypatch.setattr(csv, "BLOCK_SIZES", (20_000, 500))
     monkeypatch.setattr(spool, "PART_ROWS", 400)
     monkeypatch.setattr(parquet, "PART_ROWS", 400)
     monkeypatch.setattr(parquet, "_BATCH_ROWS", 128)

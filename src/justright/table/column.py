@@ -14,7 +14,7 @@ from justright.errors import InputError
 from justright.table.names import plain_name
 
 # "None" is not here: it is a category in many tables.
-GAP_WORDS = frozenset(
+MISSING_WORDS = frozenset(
     {"", "?", "NA", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>", "\\N"}
     | {"null", "Null", "NULL", "#N/A", "#NV", "#NUM!", "#DIV/0!", "#VALUE!", "#REF!", "#NULL!"}
 )
@@ -32,7 +32,7 @@ def is_a(value: object, module: str, *classes: str) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`values` holds numbers or seconds since 1970 (NaN for a gap), or codes in `levels` (-1)."""
+    """`values` holds numbers or seconds since 1970 (NaN if missing), or codes in `levels` (-1)."""
 
     kind: Literal["number", "date", "label"]
     values: np.ndarray
@@ -53,11 +53,19 @@ class Column:
             counts += np.bincount(block, minlength=len(counts))
         return counts[1:]
 
-    def spread(self, per_level: Any, gap: Any, dtype: Any) -> np.ndarray:
-        """For each row, the entry of `per_level` for its level, or `gap` if it has none."""
+    def spread(self, per_level: Any, missing: Any, dtype: Any) -> np.ndarray:
+        """For each row, the entry of `per_level` for its level, or `missing` if it has none."""
         table = np.empty(len(self.levels) + 1, dtype)
-        table[:-1], table[-1] = per_level, gap
+        table[:-1], table[-1] = per_level, missing
         return table[self.values]
+
+    def without_label(self, label: str) -> "Column":
+        """The same column, but missing where it held `label`."""
+        if label not in self.levels:
+            return self
+        at, codes = self.levels.index(label), self.values
+        values = np.where(codes == at, -1, codes - (codes > at))
+        return replace(self, values=values, levels=self.levels[:at] + self.levels[at + 1 :])
 
     def as_dates(self, seconds: Any, offsets: Any) -> "Column":
         """Labels as dates, given the time and the offset from UTC of each level."""
@@ -226,7 +234,7 @@ def _factorize(cells: Any) -> tuple[np.ndarray, list[Any]]:
 
 
 def _labels(codes: np.ndarray, levels: list[Any]) -> Column:
-    """Merge levels that differ only in padding, and turn the words for a gap into gaps."""
+    """Merge levels that differ only in padding, and turn the words for a missing value into -1."""
     merged: dict[Any, int] = {}
     renumbered = []
     for level in levels:
@@ -236,8 +244,8 @@ def _labels(codes: np.ndarray, levels: list[Any]) -> Column:
             level = level.decode(errors="backslashreplace")
         if isinstance(level, str):
             level = level.strip()
-        is_gap = level is None or level != level or level in GAP_WORDS
-        renumbered.append(-1 if is_gap else merged.setdefault(level, len(merged)))
+        is_missing = level is None or level != level or level in MISSING_WORDS
+        renumbered.append(-1 if is_missing else merged.setdefault(level, len(merged)))
     table = np.array([*renumbered, -1], np.min_scalar_type(-len(merged) - 1))
     return Column("label", table[codes], list(merged))
 

@@ -12,18 +12,18 @@ import pyarrow as pa
 
 from justright.errors import InputError
 from justright.table.column import Column, to_column
-from justright.table.files.delimited import TextFile
-from justright.table.files.findings import Findings
+from justright.table.files.csv import TextFile
 from justright.table.files.header import Layout
 from justright.table.files.input_file import InputFile
+from justright.table.files.log import ReadLog
 from justright.table.files.options import ReadOptions, Request
-from justright.table.files.plan import Plan, make_plan, to_frame
+from justright.table.files.schema import Schema, infer_schema, to_frame
 from justright.table.names import match_columns, named_columns
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.formats import (
     Format,
     formats_attribute,
-    refuse_many_strays,
+    refuse_many_unparsed,
     type_columns,
 )
 from justright.table.rows import as_table
@@ -70,12 +70,12 @@ def read_table(
 
 
 def _read(source: InputFile, request: Request, stream: bool | None) -> Loaded:
-    found = Findings()
+    log = ReadLog()
     if source.is_workbook():
-        from justright.table.files.workbook import read_sheet
+        from justright.table.files.excel import read_sheet
 
-        body, layout, notes = read_sheet(source.content, request, found)
-        return _in_memory(body, layout, request, ",", found, notes)
+        body, layout, notes = read_sheet(source.content, request, log)
+        return _in_memory(body, layout, request, ",", log, notes)
     if source.is_parquet():
         return _read_parquet(source, request, stream)
     if request.options.sheet is not None:
@@ -84,10 +84,10 @@ def _read(source: InputFile, request: Request, stream: bool | None) -> Loaded:
     if stream or (stream is None and source.text_bytes() > MOST_TEXT_BYTES):
         from justright.table.files.spool import stream_text
 
-        table, plan, found = stream_text(file)
-        return _loaded(table, plan, found, request, file.layout.notes)
-    body = pa.concat_tables(file.blocks(found))
-    return _in_memory(body, file.layout, request, file.splitter.separator, found, [])
+        table, schema, log = stream_text(file)
+        return _loaded(table, schema, log, request, file.layout.notes)
+    body = pa.concat_tables(file.blocks(log))
+    return _in_memory(body, file.layout, request, file.splitter.separator, log, [])
 
 
 def _in_memory(
@@ -95,22 +95,22 @@ def _in_memory(
     layout: Layout,
     request: Request,
     separator: str,
-    found: Findings,
+    log: ReadLog,
     notes: list[str],
 ) -> Loaded:
-    plan = make_plan(body, layout, request, separator)
-    typed = plan.convert(body, found)
-    frame = to_frame(typed, plan.whole_columns(found))
-    frame.attrs.update(formats_attribute(plan.formats_with_gap_words(found)))
-    return _loaded(frame, plan, found, request, notes + layout.notes)
+    schema = infer_schema(body, layout, request, separator)
+    typed = schema.convert(body, log)
+    frame = to_frame(typed, schema.whole_columns(log))
+    frame.attrs.update(formats_attribute(schema.formats_with_missing_words(log)))
+    return _loaded(frame, schema, log, request, notes + layout.notes)
 
 
-def _loaded(table: Any, plan: Plan, found: Findings, request: Request, notes: list[str]) -> Loaded:
+def _loaded(table: Any, schema: Schema, log: ReadLog, request: Request, notes: list[str]) -> Loaded:
     if request.like is not None:
-        for name, strays in found.strays.items():
-            refuse_many_strays(name, plan.formats[name], strays, table.shape[0])
-    notes = notes + plan.notes + found.notes(plan.formats)
-    return Loaded(as_table(table), notes, plan.formats_with_gap_words(found))
+        for name, unparsed in log.unparsed.items():
+            refuse_many_unparsed(name, schema.formats[name], unparsed, table.shape[0])
+    notes = notes + schema.notes + log.notes(schema.formats)
+    return Loaded(as_table(table), notes, schema.formats_with_missing_words(log))
 
 
 def _read_parquet(source: InputFile, request: Request, stream: bool | None) -> Loaded:
@@ -142,8 +142,8 @@ def _with_text_read(loaded: Loaded, head: pd.DataFrame, request: Request) -> Loa
 
     def typed(frame: pd.DataFrame, notes: ColumnNotes) -> dict[str, tuple[Column, Format]]:
         columns = {name: to_column(frame[name]) for name in texts}
-        found = type_columns(columns, notes, decimal=options.decimal, date_order=options.date_order)
-        return {name: one for name, one in found.items() if one[1].kind != "text"}
+        log = type_columns(columns, notes, decimal=options.decimal, date_order=options.date_order)
+        return {name: one for name, one in log.items() if one[1].kind != "text"}
 
     table, lines = loaded.table, []
     if isinstance(table, Stream):

@@ -99,7 +99,9 @@ def _as_array(X: Any) -> np.ndarray:
     try:
         array = np.asarray(X)
     except ValueError as error:
-        raise InputError("The rows of X differ in length. Fill the gaps with NaN.") from error
+        raise InputError(
+            "The rows of X differ in length. Write NaN for a missing value."
+        ) from error
     # NumPy would spell the numbers of a mixed list as text.
     return np.array(X, object) if array.dtype.kind == "U" and isinstance(X, list | tuple) else array
 

@@ -122,7 +122,7 @@ class Stream:
 
 
 # The first entry of `levels`, so that a column of labels is known as one even if all are missing.
-_GAP = object()
+_MISSING = object()
 
 
 def _compact(series: pd.Series, levels: dict[object, int]) -> np.ndarray:
@@ -136,7 +136,7 @@ def _compact(series: pd.Series, levels: dict[object, int]) -> np.ndarray:
     if series.dtype.kind in "iuf":
         return series.to_numpy(np.float64, na_value=np.nan) if series.hasnans else series.to_numpy()
     codes, labels = pd.factorize(series)
-    levels.setdefault(_GAP, -1)
+    levels.setdefault(_MISSING, -1)
     known = [levels.setdefault(label, len(levels) - 1) for label in labels.tolist()]
     return np.array([*known, -1], np.min_scalar_type(-len(levels)))[codes]
 

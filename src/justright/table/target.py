@@ -11,7 +11,7 @@ from justright.table.column import Column, label_text, merge_spellings
 from justright.table.keys import single_column
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
-from justright.table.parsing.formats import Format, describe_strays, read_labels, type_column
+from justright.table.parsing.formats import Format, describe_unparsed, read_labels, type_column
 
 TASKS = ("regression", "classification")
 # Whole numbers are classes if there are at most this many, each seen this often on average.
@@ -85,7 +85,7 @@ def _read_text(column: Column, name: str, task: str | None, notes: list[str]) ->
         if strays:
             raise InputError(
                 f'Regression needs numbers, but the target "{name}" holds text in '
-                f"{describe_strays(strays)}. Correct or empty them, or use --task classification."
+                f"{describe_unparsed(strays)}. Correct or empty them, or use --task classification."
             )
     if typed.kind == "label" and task is None:
         _refuse_numbers_with_words(column, name)
@@ -108,7 +108,7 @@ def _refuse_numbers_with_words(column: Column, name: str) -> None:
     mostly_numbers = 2 * sum(strays.values()) < len(column.values)
     if strays and mostly_numbers and len(column.levels) - len(strays) > _FEW_NUMBERS:
         raise InputError(
-            f'The target "{name}" holds numbers, and text in {describe_strays(strays)}. '
+            f'The target "{name}" holds numbers, and text in {describe_unparsed(strays)}. '
             "Correct or empty those cells, or use --task classification."
         )
 

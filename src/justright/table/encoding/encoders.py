@@ -17,9 +17,9 @@ from justright.table.notes import ColumnNotes
 from justright.table.parsing.calendar import YEAR, Zone, from_yyyymmdd, offsets_in, utc_and_local
 from justright.table.parsing.formats import (
     Format,
-    describe_strays,
+    describe_unparsed,
     read_labels,
-    refuse_many_strays,
+    refuse_many_unparsed,
     type_columns,
 )
 
@@ -34,14 +34,14 @@ def _read(name: str, column: Column, spelling: Format) -> Column:
         truths = [float(_TRUTH[str(level).lower()]) for level in column.levels]
         return Column("number", column.spread(truths, np.nan, np.float64))
     values, strays = read_labels(column, spelling)
-    if strays := spelling.surprises(strays):
+    if strays := spelling.unexpected(strays):
         own = type_columns({name: column}, ColumnNotes())[name][1]
         if own.kind == spelling.kind and not (afresh := read_labels(column, own))[1]:
             return afresh[0]  # it follows another convention, and shows which
-        refuse_many_strays(name, spelling, strays, len(column.values))
+        refuse_many_unparsed(name, spelling, strays, len(column.values))
         warnings.warn(
             f'Column "{name}" should hold {spelling.kind}s. Counted as missing '
-            f"{describe_strays(strays)}.",
+            f"{describe_unparsed(strays)}.",
             stacklevel=4,
         )
     return values
@@ -69,7 +69,7 @@ class NumberEncoder:
 
     @property
     def format(self) -> Format:
-        return Format("number", self.decimal, gap_words=self.gap_words)
+        return Format("number", self.decimal, missing_words=self.gap_words)
 
     def write(self, column: Column, out: np.ndarray) -> None:
         if column.kind == "date" and not np.isnan(column.values).all():
@@ -107,7 +107,9 @@ class DateEncoder:
     @property
     def format(self) -> Format:
         zoned = bool(self.zones)
-        return Format("date", date_order=self.date_order, gap_words=self.gap_words, zoned=zoned)
+        return Format(
+            "date", date_order=self.date_order, missing_words=self.gap_words, stays_text=zoned
+        )
 
     def write(self, column: Column, out: np.ndarray) -> None:
         if column.kind == "label":

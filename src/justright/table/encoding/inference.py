@@ -75,7 +75,7 @@ def learn_encoders(
             labels[name] = given.as_labels()
         else:
             flag = _flags_gaps(name, len(known), n_gaps, notes)
-            words = list(spelling.gap_words)
+            words = list(spelling.missing_words)
             encoders[name] = NumberEncoder(name, _median(known), flag, spelling.decimal, words)
     encoders |= _learn_categories(labels, notes, categorical)
     return [encoders[name] for name in columns if name in encoders]
@@ -103,7 +103,7 @@ def _date_encoder(name: str, column: Column, spelling: Format, notes: ColumnNote
     utc, local = (seconds[known] for seconds in utc_and_local(column, zones))
     flag, parts = _flags_gaps(name, len(utc), len(known) - len(utc), notes), _calendar_parts(local)
     notes.add("Read as dates: {}.", name, ", ".join(["trend", *map(_describe, parts)]))
-    words = list(spelling.gap_words)
+    words = list(spelling.missing_words)
     return DateEncoder(name, _median(np.sort(utc)), flag, parts, spelling.date_order, words, zones)
 
 

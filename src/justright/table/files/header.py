@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from justright.table.column import GAP_WORDS
+from justright.table.column import MISSING_WORDS
 from justright.table.names import counted, plain_name
 from justright.table.parsing.cells import is_dash
 from justright.table.parsing.detection import is_value
@@ -22,7 +22,7 @@ _SYMBOL = (
     r"|(?:second|minute|hour|day|week|month|year)s?|yrs?|[%$€£¥]|USD|EUR|GBP|CHF)\^?-?[123²³]?"
 )
 _UNIT = re.compile(rf"-?|\(.*\)|\[.*\]|(?:1/)?{_SYMBOL}(?:[/·* ]{_SYMBOL})*")
-# What people write in place of a number: a word for a gap, or a number with words around it.
+# What people write in place of a number: a word for none, or a number with words around it.
 _NO_NUMBER = re.compile(
     r"unknown|missing|none|nil|pending|tb[acd]|n\.?[ad]\.?|not .*|(.*\W)?\d.*", re.IGNORECASE
 )
@@ -57,8 +57,8 @@ class _Rows:
         flat = pa.array(self.cells.ravel(), pa.string())
         self.filled = self.cells != ""
         self.value = is_value(flat).reshape(self.cells.shape)
-        gap = np.array([cell in GAP_WORDS for cell in self.cells.flat]) | is_dash(flat)
-        self.word = ~self.value & ~gap.reshape(self.cells.shape)
+        missing = np.array([cell in MISSING_WORDS for cell in self.cells.flat]) | is_dash(flat)
+        self.word = ~self.value & ~missing.reshape(self.cells.shape)
 
         # A row is full if it has about as many cells as most, and so is no title.
         self.count = self.filled.sum(axis=1)
@@ -96,7 +96,7 @@ class _Rows:
         return all(map(_UNIT.fullmatch, self.cells[row]))
 
     def is_data_with_words(self, row: int) -> bool:
-        """Whether the words that stand above numbers here are stray cells rather than names."""
+        """Whether the words that stand above numbers here are unparsed cells rather than names."""
         labels = self.word[row] & ~self.numeric
         if labels.any() and self.recurs(row, labels).mean() >= 0.5:
             return True

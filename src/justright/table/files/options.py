@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from justright.errors import InputError
-from justright.table.parsing.formats import DATE_ORDERS, Format
+from justright.table.parsing.spelling import DATE_ORDERS, Format
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 _SEPARATOR_NAMES |= {"comma": ",", "semicolon": ";", "pipe": "|"}

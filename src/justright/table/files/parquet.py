@@ -44,7 +44,7 @@ class _ParquetPart:
     group_rows: int  # in all those groups
     batch_rows: int
     schema: pa.Schema
-    nullable: frozenset[str]  # the boolean columns that have gaps in some part
+    nullable: frozenset[str]  # the boolean columns that have nulls in some part
     partition: dict[str, Any]  # columns spelled in the folder names, as in year=2020
 
     def read(self, columns: Sequence[str]) -> pd.DataFrame:
@@ -156,18 +156,18 @@ def _files_in(folder: Path) -> list[str]:
 
 
 def _settle_types(stored: pa.Schema, footers: list[Any]) -> tuple[pa.Schema, frozenset[str]]:
-    """Types that do not depend on which rows a part holds, and the booleans that have gaps."""
+    """Types that do not depend on which rows a part holds, and the booleans that have nulls."""
     refuse_above(MAX_COLUMNS, len(stored), "columns", "Choose some of them.")
     fields, nullable = [], set()
-    gappy, long = _survey(stored, footers)
+    with_nulls, long = _survey(stored, footers)
     for field in stored:
         kind = field.type
         is_index = re.fullmatch(r"__index_level_\d+__|__null_dask_index__", field.name)
         if is_index and not pa.types.is_temporal(kind):  # an index of dates is data
             continue
-        if pa.types.is_boolean(kind) and field.name in gappy:
+        if pa.types.is_boolean(kind) and field.name in with_nulls:
             nullable.add(field.name)
-        elif pa.types.is_integer(kind) and field.name in gappy:
+        elif pa.types.is_integer(kind) and field.name in with_nulls:
             kind = pa.string() if field.name in long else pa.float64()
         elif pa.types.is_decimal(kind) or pa.types.is_null(kind):
             kind = pa.float64()
@@ -176,9 +176,9 @@ def _settle_types(stored: pa.Schema, footers: list[Any]) -> tuple[pa.Schema, fro
 
 
 def _survey(stored: pa.Schema, footers: list[Any]) -> tuple[set[str], set[str]]:
-    """The integer and boolean columns that may have gaps, and those too long for a float."""
+    """The integer and boolean columns that may have nulls, and those too long for a float."""
     watched = {f.name for f in stored if pa.types.is_integer(f.type) or pa.types.is_boolean(f.type)}
-    gappy, long = set(), set()
+    with_nulls, long = set(), set()
     everywhere, somewhere = set(watched), set()
     for footer in footers:
         leaves = {footer.schema.column(at).path: at for at in range(footer.num_columns)}
@@ -189,14 +189,14 @@ def _survey(stored: pa.Schema, footers: list[Any]) -> tuple[set[str], set[str]]:
             for name in held:
                 facts = group.column(leaves[name]).statistics
                 if facts is None or not facts.has_null_count or facts.null_count:
-                    gappy.add(name)
+                    with_nulls.add(name)
                 if (
                     facts
                     and facts.has_min_max
                     and max(-facts.min, facts.max) > LARGEST_EXACT_INTEGER
                 ):
                     long.add(name)
-    return gappy | (somewhere - everywhere), long
+    return with_nulls | (somewhere - everywhere), long
 
 
 def _parts(

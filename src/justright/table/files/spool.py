@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.feather
 
 from justright.errors import InputError
-from justright.table.files.delimited import TextFile
-from justright.table.files.findings import Findings
-from justright.table.files.plan import Plan, make_plan, to_frame
+from justright.table.files.csv import TextFile
+from justright.table.files.log import ReadLog
+from justright.table.files.schema import Schema, infer_schema, to_frame
 from justright.table.parsing.formats import formats_attribute
 from justright.table.stream import PART_CELLS, PART_ROWS, Stream
 
@@ -26,17 +26,17 @@ _PART_BYTES = 30_000_000
 class _Spool:
     """A temporary folder with one Arrow file for each part. It goes when this object does."""
 
-    def __init__(self, file: TextFile, plan: Plan) -> None:
+    def __init__(self, file: TextFile, schema: Schema) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="justright-"))
         weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
-        self.found = Findings()
+        self.log = ReadLog()
         self.sizes: list[int] = []
-        most = min(PART_ROWS, PART_CELLS // len(plan.positions))
+        most = min(PART_ROWS, PART_CELLS // len(schema.positions))
         pending: list[pa.Table] = []
-        for block in file.blocks(self.found):
-            _refuse_late_columns(block, plan, file)
+        for block in file.blocks(self.log):
+            _refuse_late_columns(block, schema, file)
             for start in range(0, len(block), most):
-                piece = plan.convert(block[start : start + most], self.found)
+                piece = schema.convert(block[start : start + most], self.log)
                 if sum(map(len, pending)) + len(piece) > most or _bytes(pending) > _PART_BYTES:
                     self._write(pending)
                 pending.append(piece)
@@ -55,10 +55,10 @@ def _bytes(tables: list[pa.Table]) -> int:
     return sum(table.nbytes for table in tables)
 
 
-def _refuse_late_columns(block: pa.Table, plan: Plan, file: TextFile) -> None:
-    dropped = set(range(1, file.layout.width)) - set(plan.positions)
+def _refuse_late_columns(block: pa.Table, schema: Schema, file: TextFile) -> None:
+    dropped = set(range(1, file.layout.width)) - set(schema.positions)
     for position in dropped:
-        if position > plan.positions[0] and block[position].null_count < len(block):
+        if position > schema.positions[0] and block[position].null_count < len(block):
             raise InputError(
                 f"Column {position + 1} has no name and is empty at first, but holds "
                 f'"{block[position].drop_null()[0]}" further down. Name it or empty it.'
@@ -75,7 +75,7 @@ class _SpooledPart:
     index: int
     whole: frozenset[str]
     file: TextFile
-    plan: Plan
+    schema: Schema
 
     def read(self, columns: Sequence[str]) -> pd.DataFrame:
         path = self._folder() / str(self.index)
@@ -89,37 +89,37 @@ class _SpooledPart:
         with _spooling:
             if self.folder not in _own_spools:
                 _own_spools.clear()
-                _own_spools[self.folder] = _Spool(self.file, self.plan)
+                _own_spools[self.folder] = _Spool(self.file, self.schema)
             return _own_spools[self.folder].folder
 
 
-def stream_text(file: TextFile) -> tuple[Stream, Plan, Findings]:
+def stream_text(file: TextFile) -> tuple[Stream, Schema, ReadLog]:
     sample = _sample(file)
     separator = file.splitter.separator
-    plan = make_plan(sample, file.layout, file.request, separator)
-    spool = _Spool(file, plan)
-    if spool.found.strays:
+    schema = infer_schema(sample, file.layout, file.request, separator)
+    spool = _Spool(file, schema)
+    if spool.log.unparsed:
         # The sample may have misled: judge again, with the cells that did not fit.
         weight = sum(spool.sizes) / len(sample)
-        strays = spool.found.strays
-        revised = make_plan(
-            sample, file.layout, file.request, separator, weight=weight, strays=strays
+        unparsed = spool.log.unparsed
+        revised = infer_schema(
+            sample, file.layout, file.request, separator, weight=weight, unparsed=unparsed
         )
-        if revised != plan:
+        if revised != schema:
             spool = _Spool(file, revised)
-        plan = revised
-    whole = plan.whole_columns(spool.found)
+        schema = revised
+    whole = schema.whole_columns(spool.log)
     sources = [
-        (_SpooledPart(spool.folder, index, whole, file, plan), size)
+        (_SpooledPart(spool.folder, index, whole, file, schema), size)
         for index, size in enumerate(spool.sizes)
     ]
-    attrs = formats_attribute(plan.formats_with_gap_words(spool.found))
-    return Stream.of(list(plan.formats), sources, attrs=attrs, scratch=spool), plan, spool.found
+    attrs = formats_attribute(schema.formats_with_missing_words(spool.log))
+    return Stream.of(list(schema.formats), sources, attrs=attrs, scratch=spool), schema, spool.log
 
 
 def _sample(file: TextFile) -> pa.Table:
     """The first block, and evenly spaced blocks from the rest of the file."""
-    blocks = file.blocks(Findings(), sample=True)
+    blocks = file.blocks(ReadLog(), sample=True)
     first = next(blocks)
     kept: list[pa.Table] = []
     step = 1

@@ -9,6 +9,8 @@ from justright.table.column import DAY, Column, to_column, to_datetimes
 
 YEAR = 365.2425 * DAY
 _FIRST_DAY, _LAST_DAY = 1900_01_01, 2100_12_31
+# Spreadsheets count days from 1899-12-30. The last one here is in the year 2173.
+_SERIAL_OF_1970, _LAST_SERIAL = 25_569, 100_000
 Zone = str | int  # a name such as Asia/Tokyo, or seconds ahead of UTC
 
 
@@ -26,6 +28,15 @@ def to_seconds(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarr
 def from_yyyymmdd(numbers: np.ndarray) -> np.ndarray:
     numbers = np.where(np.isfinite(numbers) & (numbers == np.floor(numbers)), numbers, 0)
     return to_seconds(numbers // 10_000, numbers // 100 % 100, numbers % 100)
+
+
+def numbers_as_dates(numbers: np.ndarray, unit: str | None) -> np.ndarray:
+    """Seconds, or NaN, from numbers such as 20200131; if `unit` is "days", from serial days too."""
+    seconds = from_yyyymmdd(numbers)
+    if unit is None:
+        return seconds
+    serial = (numbers > 0) & (numbers < _LAST_SERIAL)
+    return np.where(serial, np.round((numbers - _SERIAL_OF_1970) * DAY), seconds)
 
 
 def is_yyyymmdd(numbers: np.ndarray) -> bool:

@@ -13,10 +13,14 @@ _DASHES = pa.array(["-", "--", "---", "–", "—", "."])
 
 @dataclass(frozen=True)
 class Cells:
-    """Trimmed texts without gaps, and how many rows hold each."""
+    """Trimmed texts without missing values, and how many rows hold each."""
 
     texts: pa.Array
     counts: np.ndarray
+
+    @classmethod
+    def of(cls, texts: list[str], counts: np.ndarray) -> "Cells":
+        return cls(pa.array(texts, pa.string()), counts)
 
     @classmethod
     def distinct(cls, texts: pa.Array) -> "Cells":
@@ -43,7 +47,7 @@ def matches(texts: pa.Array, pattern: str) -> np.ndarray:
 
 
 def is_dash(texts: pa.Array) -> np.ndarray:
-    """Cells that stand for a gap among numbers or dates, though not among labels."""
+    """Cells that stand for a missing value among numbers or dates, though not among labels."""
     return as_mask(pc.is_in(texts, _DASHES))
 
 

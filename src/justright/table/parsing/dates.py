@@ -1,13 +1,18 @@
-"""Dates in the usual spellings, as seconds since 1970."""
+"""Dates in the usual spellings, and whether the day, the month or the year comes first."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from justright.table.column import to_column
+from justright.table.column import DAY, to_column
+from justright.table.notes import ColumnNotes
 from justright.table.parsing.calendar import to_seconds
-from justright.table.parsing.cells import cast_or_none, matches
+from justright.table.parsing.cells import Cells, cast_or_none, matches
+from justright.table.parsing.spelling import DATE_ORDERS, UNPARSED_SHARE
 
+_ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _FIELD = rf"\d{{1,4}}|(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
 _SUFFIX = r"(?:st|nd|rd|th)?"
@@ -36,10 +41,10 @@ def looks_like_date(texts: pa.Array) -> np.ndarray:
 def parse_dates(texts: pa.Array, order: str | None) -> np.ndarray:
     """NaN where a cell is no date. `order` is for cells that do not show theirs, like 01/02/14."""
     texts = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1-\2-\3")
-    return date_readings(texts, [order])[order]
+    return _readings(texts, [order])[order]
 
 
-def date_readings(texts: pa.Array, orders: list[str | None]) -> dict[str | None, np.ndarray]:
+def _readings(texts: pa.Array, orders: list[str | None]) -> dict[str | None, np.ndarray]:
     """The cells read in each order. Under None, only those that show their own are dates."""
     for zone in (None, "UTC"):
         if (seconds := _iso_seconds(texts, zone)) is not None:
@@ -130,3 +135,68 @@ def _midnights(fields: dict[str, pa.Array], order: str | None) -> np.ndarray:
     year = np.where(year_width == 2, year + np.where(year <= _LAST_SHORT_YEAR, 2000, 1900), year)
     valid = (layout != unreadable) & ((year_width == 2) | (year_width == 4))
     return np.where(valid, to_seconds(year, month, day), np.nan)
+
+
+@dataclass(frozen=True)
+class Dates:
+    """What a column of dates shows of their order."""
+
+    orders: list[str]  # those that are still possible; none if every cell spells its order out
+    example: str = ""  # a cell to quote; empty if the order changes nothing or was given
+
+
+def examine_dates(cells: Cells, given: str | None) -> Dates | None:
+    readings = _readings(cells.texts, [None, *DATE_ORDERS])
+    shares = {order: cells.share(~np.isnan(seconds)) for order, seconds in readings.items()}
+    best = max(shares.values())
+    if best < 1 - UNPARSED_SHARE:
+        return None
+    if given and shares[given] == best:
+        return Dates([given])
+    if shares[None] == best:
+        return Dates([])
+    orders = [order for order in DATE_ORDERS if shares[order] == best]
+    if len(orders) > 1:
+        orders = _likely_orders({order: readings[order] for order in orders})
+    if len(orders) == 1:
+        return Dates(orders, cells.example(~np.isnan(readings[orders[0]])))
+    differ = np.nan_to_num(readings[orders[0]]) != np.nan_to_num(readings[orders[-1]])
+    return Dates(orders, cells.example(differ) if differ.any() else "")
+
+
+def _likely_orders(readings: dict[str, np.ndarray]) -> list[str]:
+    """Of several orders that read a column equally well, those that its dates leave open."""
+    days = {
+        order: np.unique(seconds[~np.isnan(seconds)] // DAY) for order, seconds in readings.items()
+    }
+    # Daily or monthly records show their rhythm under the right order only.
+    for has_rhythm in (_evenly_spaced, _starts_months):
+        if len(regular := [order for order in days if has_rhythm(days[order])]) == 1:
+            return regular
+    # A short year is seldom put first, unless that gathers the dates into a far shorter time.
+    longest = max(np.ptp(one) for one in days.values())
+    return [order for order in days if order != "ymd" or 5 * np.ptp(days[order]) < longest]
+
+
+def _evenly_spaced(days: np.ndarray) -> bool:
+    steps = np.diff(days)
+    return len(steps) >= 8 and steps.max() <= 5 * steps.min()
+
+
+def _starts_months(days: np.ndarray) -> bool:
+    """Firsts of several months over more than a year: monthly records, even with rows missing."""
+    dates = days.astype("datetime64[D]")
+    months = dates.astype("datetime64[M]")
+    n_months = len(np.unique(months.astype(int) % 12))
+    return bool((dates == months).all() and n_months >= 3 and np.ptp(days) > 366)
+
+
+def choose_orders(name: str, dates: Dates, notes: ColumnNotes, elsewhere: set[str]) -> list[str]:
+    """The orders left open, given those that any column proves. Several mean it is ambiguous."""
+    orders = [order for order in dates.orders if order in elsewhere] or dates.orders
+    if not dates.example:
+        return orders[:1]
+    if len(orders) == 1:
+        decision = f"Read dates {_ORDER_WORDS[orders[0]]} in {{}}; --date-order says otherwise."
+        notes.add(decision, name, dates.example)
+    return orders

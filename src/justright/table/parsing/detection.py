@@ -8,16 +8,24 @@ import pyarrow as pa
 
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.cells import Cells, as_mask, is_dash, matches
-from justright.table.parsing.date_orders import Dates, date_format, examine_dates
-from justright.table.parsing.dates import looks_like_date, parse_dates, utc_offsets
-from justright.table.parsing.decimal_marks import (
-    Numbers,
-    examine_numbers,
-    number_format,
-    plain_numbers,
+from justright.table.parsing.dates import (
+    Dates,
+    choose_orders,
+    examine_dates,
+    looks_like_date,
+    parse_dates,
+    utc_offsets,
 )
-from justright.table.parsing.formats import Format
-from justright.table.parsing.numbers import bare_numbers, parse_numbers, readable
+from justright.table.parsing.numbers import (
+    Numbers,
+    bare_numbers,
+    choose_decimal,
+    examine_numbers,
+    parse_numbers,
+    plain_numbers,
+    readable,
+)
+from justright.table.parsing.spelling import Format
 
 
 def is_value(texts: pa.Array) -> np.ndarray:
@@ -31,17 +39,17 @@ def is_value(texts: pa.Array) -> np.ndarray:
 
 
 def parse_cells(texts: pa.Array, spelling: Format) -> tuple[np.ndarray, np.ndarray]:
-    """The values (NaN for gaps), and a mask of the cells that could not be read."""
+    """The values (NaN where missing), and a mask of the cells that could not be read."""
     if spelling.kind == "date":
         encoded = texts.dictionary_encode()
         distinct = parse_dates(encoded.dictionary, spelling.date_order)
         values = np.append(distinct, np.nan)[encoded.indices.fill_null(-1).to_numpy()]
     else:
         values = parse_numbers(texts, spelling.decimal)
-    stray = np.isnan(values)
-    if stray.any():
-        stray &= as_mask(texts.is_valid()) & ~is_dash(texts)
-    return values, stray
+    failed = np.isnan(values)
+    if failed.any():
+        failed &= as_mask(texts.is_valid()) & ~is_dash(texts)
+    return values, failed
 
 
 def detect_formats(
@@ -61,10 +69,10 @@ def detect_formats(
     formats = {}
     for name, one in found.items():
         if isinstance(one, Numbers):
-            formats[name] = number_format(name, one, notes, decimal, marks, separator)
+            formats[name] = _number_format(name, one, notes, decimal, marks, separator)
         elif isinstance(one, Dates):
-            zoned = bool(np.nan_to_num(utc_offsets(columns[name].texts)).any())
-            formats[name] = replace(date_format(name, one, notes, orders), zoned=zoned)
+            stays_text = bool(np.nan_to_num(utc_offsets(columns[name].texts)).any())
+            formats[name] = replace(_date_format(name, one, notes, orders), stays_text=stays_text)
         else:
             formats[name] = Format()
     return formats
@@ -88,3 +96,33 @@ def _examine(
     ):
         return numbers
     return examine_dates(cells, date_order) if looks_like_date(sample).mean() > 0.5 else None
+
+
+def _number_format(
+    name: str,
+    numbers: Numbers,
+    notes: ColumnNotes,
+    given: str | None,
+    marks: set[str],
+    separator: str | None,
+) -> Format:
+    if given and not numbers.decimal:
+        return Format("number", given)
+    if decimal := choose_decimal(name, numbers, notes, marks, separator):
+        return Format("number", decimal)
+    return Format(
+        ambiguity=f'Column "{name}" holds {numbers.example}, where the comma may mark decimals or '
+        "thousands. Say which is the decimal mark with --decimal , or --decimal . (in Python, "
+        "convert the column to numbers)."
+    )
+
+
+def _date_format(name: str, dates: Dates, notes: ColumnNotes, elsewhere: set[str]) -> Format:
+    orders = choose_orders(name, dates, notes, elsewhere)
+    if len(orders) <= 1:
+        return Format("date", date_order=orders[0] if orders else None)
+    flags = " or ".join(f"--date-order {order}" for order in orders)
+    return Format(
+        ambiguity=f'Column "{name}" holds dates such as {dates.example}, which can be read in '
+        f"more than one order. Give {flags} (in Python, convert the column to dates)."
+    )

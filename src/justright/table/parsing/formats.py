@@ -1,10 +1,10 @@
-"""How each column of text is to be read. Files and frames share this."""
+"""Read a frame's columns of text as a file's are read. Arrow is imported only if there are any."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from justright.errors import InputError
 from justright.table.column import Column, label_text
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
+from justright.table.parsing.spelling import DATE_ORDERS as DATE_ORDERS
+from justright.table.parsing.spelling import UNPARSED_SHARE, Format
 from justright.table.rows import (
     attribute,
     column_at,
@@ -25,39 +27,9 @@ from justright.table.rows import (
     with_attributes,
 )
 
-DATE_ORDERS = ("dmy", "mdy", "ymd")
-# A few words among numbers or dates are gaps. More than this share make the column text.
-STRAY_SHARE = 0.2
-STRAY_NOTE = "Cells that are not {kind}s count as missing in {{}}."
-_MOST_GAP_WORDS = 20
+UNPARSED_NOTE = "Cells that are not {kind}s count as missing in {{}}."
 _SAMPLE_ROWS = 100_000
 _ATTRIBUTE = "justright.formats"
-
-
-@dataclass(frozen=True)
-class Format:
-    """How the cells of one column are spelled."""
-
-    kind: str = "text"  # or "number" or "date"
-    decimal: str = "."
-    date_order: str | None = None
-    # The message to stop with if this ambiguous column is used. It stays text until then.
-    doubt: str | None = None
-    # Words such as "unknown" that stood for a gap in training, and so are no surprise later.
-    gap_words: Sequence[str] = field(default=(), compare=False)
-    # Dates with offsets stay text until they are prepared: a column of timestamps has one zone.
-    zoned: bool = field(default=False, compare=False)
-
-    def refuse_if_ambiguous(self) -> None:
-        if self.doubt:
-            raise InputError(self.doubt)
-
-    def with_gap_words(self, strays: Mapping[str, int]) -> Format:
-        commonest = sorted(self.surprises(strays), key=strays.__getitem__, reverse=True)
-        return replace(self, gap_words=[*self.gap_words, *commonest][:_MOST_GAP_WORDS])
-
-    def surprises(self, strays: Mapping[str, int]) -> dict[str, int]:
-        return {word: count for word, count in strays.items() if word not in self.gap_words}
 
 
 def formats_attribute(formats: Mapping[str, Format]) -> dict[str, str]:
@@ -65,7 +37,7 @@ def formats_attribute(formats: Mapping[str, Format]) -> dict[str, str]:
     unusual = {
         name: asdict(one)
         for name, one in formats.items()
-        if one != Format("number") or one.gap_words
+        if one != Format("number") or one.missing_words
     }
     # One string, because pandas deep-copies attrs at every step.
     return {_ATTRIBUTE: json.dumps(unusual)} if unusual else {}
@@ -92,21 +64,20 @@ def type_columns(
     texts = {n: one for n, one in columns.items() if n not in words and _may_spell_values(one)}
     formats: dict[str, Format] = {}
     if texts:
-        from justright.table.parsing.cells import Cells
         from justright.table.parsing.detection import detect_formats
 
-        cells = {name: Cells(_level_texts(one), one.counts()) for name, one in texts.items()}
+        cells = {name: _cells(one) for name, one in texts.items()}
         formats = detect_formats(cells, notes, **options)
     typed = {}
     for name, column in columns.items():
         found = formats.get(name, Format("text" if column.kind == "label" else column.kind))
-        if name in known and (found.doubt or found.kind == known[name].kind):
+        if name in known and (found.ambiguity or found.kind == known[name].kind):
             found = known[name]
         if name in formats and found.kind != "text":
-            column, strays = read_labels(column, found)
-            if strays:
-                notes.add(STRAY_NOTE.format(kind=found.kind), name, describe_strays(strays))
-                found = found.with_gap_words(strays)
+            column, unparsed = read_labels(column, found)
+            if unparsed:
+                notes.add(UNPARSED_NOTE.format(kind=found.kind), name, describe_unparsed(unparsed))
+                found = found.with_missing_words(unparsed)
         typed[name] = column, found
     return typed
 
@@ -131,14 +102,14 @@ def with_formats(X: Any) -> Any:
     sample = take_rows(take_columns(X, chosen), rows)
     columns = {name: column_at(sample, position) for position, name in enumerate(chosen)}
     typed = type_columns(columns, ColumnNotes())
-    settled = {name: found for name, (_, found) in typed.items() if not found.doubt}
+    settled = {name: found for name, (_, found) in typed.items() if not found.ambiguity}
     return with_attributes(X, formats_attribute(settled))
 
 
 def _holds_values(column: Column) -> bool:
     from justright.table.parsing.detection import is_value
 
-    return _may_spell_values(column) and bool(is_value(_level_texts(column)).any())
+    return _may_spell_values(column) and bool(is_value(_cells(column).texts).any())
 
 
 def _may_spell_values(column: Column) -> bool:
@@ -148,10 +119,10 @@ def _may_spell_values(column: Column) -> bool:
     return any(character.isdigit() for level in sample for character in str(level)[:40])
 
 
-def _level_texts(column: Column) -> Any:
-    import pyarrow as pa
+def _cells(column: Column) -> Any:
+    from justright.table.parsing.cells import Cells
 
-    return pa.array([label_text(level) for level in column.levels], pa.string())
+    return Cells.of(list(map(label_text, column.levels)), column.counts())
 
 
 def read_labels(column: Column, spelling: Format) -> tuple[Column, dict[str, int]]:
@@ -159,28 +130,28 @@ def read_labels(column: Column, spelling: Format) -> tuple[Column, dict[str, int
     from justright.table.parsing.dates import utc_offsets
     from justright.table.parsing.detection import parse_cells
 
-    texts = _level_texts(column)
-    values, stray = parse_cells(texts, spelling)
-    strays = {}
-    if stray.any():
-        counts = column.counts()
-        strays = {str(column.levels[i]): int(counts[i]) for i in np.flatnonzero(stray * counts)}
+    cells = _cells(column)
+    values, failed = parse_cells(cells.texts, spelling)
+    counts = cells.counts * failed
+    unparsed = {str(column.levels[at]): int(counts[at]) for at in np.flatnonzero(counts)}
     if spelling.kind == "date":
-        return column.as_dates(values, utc_offsets(texts)), strays
-    return Column("number", column.spread(values, np.nan, np.float64)), strays
+        return column.as_dates(values, utc_offsets(cells.texts)), unparsed
+    return Column("number", column.spread(values, np.nan, np.float64)), unparsed
 
 
-def describe_strays(strays: Mapping[str, int]) -> str:
-    return f"{counted(sum(strays.values()), 'cell')}: {listing(strays, 3)}"
+def describe_unparsed(unparsed: Mapping[str, int]) -> str:
+    return f"{counted(sum(unparsed.values()), 'cell')}: {listing(unparsed, 3)}"
 
 
-def refuse_many_strays(name: str, spelling: Format, strays: Mapping[str, int], n_rows: int) -> None:
+def refuse_many_unparsed(
+    name: str, spelling: Format, unparsed: Mapping[str, int], n_rows: int
+) -> None:
     """Stop where a column that should hold numbers or dates plainly holds something else."""
-    kind, strays = spelling.kind, spelling.surprises(strays)
-    if sum(strays.values()) > STRAY_SHARE * n_rows:
+    kind, unparsed = spelling.kind, spelling.unexpected(unparsed)
+    if sum(unparsed.values()) > UNPARSED_SHARE * n_rows:
         raise InputError(
             f'Column "{name}" should hold {kind}s, but other things fill '
-            f"{describe_strays(strays)}. Correct or empty them, or give "
+            f"{describe_unparsed(unparsed)}. Correct or empty them, or give "
             f"{'--date-order' if kind == 'date' else '--decimal'} if they are only spelled "
             "another way."
         )

@@ -1,10 +1,14 @@
 """Numbers as people write them: 1,234.5 or 1.234,5 or (US$ 3.00) or 12%."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from justright.table.parsing.cells import cast_or_none, matches
+from justright.table.notes import ColumnNotes
+from justright.table.parsing.cells import Cells, as_mask, cast_or_none, matches
+from justright.table.parsing.spelling import UNPARSED_SHARE
 
 CURRENCY = (
     r"(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|RUB"
@@ -13,6 +17,14 @@ CURRENCY = (
 UNIT = rf"(?:{CURRENCY}|%)"
 _SPACE = r"[\s\p{Zs}]*"
 _GROUP = r"['’\p{Zs}]"
+_FEW_VALUES = 12
+# A sign in front, from a country that writes a decimal point.
+_DOLLARS_OR_POUNDS = r"[-+(]?(?:(?:US|AU?|CA?|NZ|HK)?\$|[£¥₹]|USD|GBP).*"
+_COMMA_NOTE = "Read the comma as the decimal mark in {}; --decimal . says otherwise."
+_GROUPING_NOTES = {
+    ".": "Read the comma as a thousands separator in {}; --decimal , says otherwise.",
+    ",": "Read the dot as a thousands separator in {}; --decimal . says otherwise.",
+}
 
 
 def bare_numbers(texts: pa.Array) -> pa.Array:
@@ -44,7 +56,7 @@ def readable(bare: pa.Array, decimal: str) -> np.ndarray:
 
 
 def parse_numbers(texts: pa.Array, decimal: str) -> np.ndarray:
-    """float64, with NaN for gaps and for cells that are not numbers."""
+    """float64, with NaN for cells that are missing or are not numbers."""
     numbers = cast_or_none(texts, pa.float64()) if decimal == "." else None
     if numbers is None:
         bare = bare_numbers(texts)
@@ -52,3 +64,118 @@ def parse_numbers(texts: pa.Array, decimal: str) -> np.ndarray:
         bare = pc.replace_substring(bare, "," if decimal == "." else ".", "")
         numbers = pc.replace_substring(bare, ",", ".").cast(pa.float64())
     return numbers.to_numpy(zero_copy_only=False)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """What a column of numbers shows of its decimal mark."""
+
+    decimal: str | None = None  # proved by some cell
+    unclear_mark: str | None = None  # the mark of cells like 1,395, which prove nothing
+    example: str = ""
+    widest_unmarked: int = 0  # digits in the longest whole number without a mark
+    is_money_in_thousands: bool = False
+
+
+def plain_numbers(cells: Cells) -> Numbers | None:
+    """The quick way with the usual column: numbers that can be read in one way only."""
+    texts = cells.texts
+    if cast_or_none(texts, pa.float64()) is None:
+        return None
+    for some in (texts[:100], texts):  # the first few settle most columns
+        width = pc.binary_length(some).to_numpy()
+        point = pc.find_substring(some, ".").to_numpy()
+        zero_first = as_mask(pc.starts_with(some, "0"))
+        # A dot cannot mark thousands in 0.395, 1234.395 or 1.39.
+        if ((point >= 0) & (zero_first | (point > 4) | (width - point != 4))).any():
+            return Numbers(decimal=".")
+    may_be_codes = (zero_first & (width > 3)).any() or width.max() > 15
+    return None if may_be_codes or (point >= 0).any() else Numbers()
+
+
+def examine_numbers(name: str, cells: Cells, notes: ColumnNotes) -> Numbers | None:
+    bare = bare_numbers(cells.texts)
+    by_dot, by_comma = readable(bare, "."), readable(bare, ",")
+    dots, commas = cells.share(by_dot), cells.share(by_comma)
+    fits = by_dot if dots >= commas else by_comma
+    if not _mostly_numbers(cells, fits):
+        if cells.share(fits) >= 0.5:
+            notes.add(
+                "Read as text, because words stand among the numbers: {}.",
+                name,
+                cells.example(~fits),
+            )
+        return None
+    whole = matches(bare, r"[-+]?\d+")
+    if (whole == fits).all() and (codes := matches(bare, r"0\d{3,}|\d{16,}")).any():
+        notes.add("Kept as codes, digit for digit: {}.", name, cells.example(codes))
+        return None
+    if bare is not cells.texts and matches(cells.texts, f".*{UNIT}.*")[fits].any():
+        notes.add("Dropped the currency or percent signs in {}.", name)
+    if dots != commas:
+        return Numbers(decimal="." if dots > commas else ",")
+    widest = pc.max(pc.binary_length(pc.utf8_ltrim(bare.filter(whole), "+-0"))).as_py() or 0
+    for mark in ",.":
+        if (marked := fits & matches(bare, rf".*[{mark}].*")).any():
+            money = _is_money_in_thousands(cells.texts, bare, mark)
+            return Numbers(None, mark, cells.example(marked), widest, money)
+    return Numbers()
+
+
+def _is_money_in_thousands(texts: pa.Array, bare: pa.Array, mark: str) -> bool:
+    """Money seldom has three decimals, except in quotes ($12.125) and small prices (1,659 €)."""
+    if matches(texts, _DOLLARS_OR_POUNDS).any():
+        return mark == ","
+    ten_or_more = matches(bare, r"[-+]?\d{2,3}(?:[.,]\d{3})?")
+    return bool((matches(texts, f".*{CURRENCY}.*") & ten_or_more).any())
+
+
+def _mostly_numbers(cells: Cells, fits: np.ndarray) -> bool:
+    if fits.all():
+        return True
+    n_numbers, n_words = (len(cells.texts.filter(mask).unique()) for mask in (fits, ~fits))
+    unparsed = cells.share(~fits)
+    if n_numbers > _FEW_VALUES:
+        return unparsed <= UNPARSED_SHARE or n_words <= 3
+    if cells.counts[fits].sum() < 2 * n_numbers:  # a short column of measurements
+        return unparsed < 0.5
+    # Among a few much-repeated values, a frequent word is one more level: 0, 1, 2, 3+.
+    return unparsed <= 0.02 or (unparsed <= UNPARSED_SHARE and cells.counts[~fits].sum() <= 2)
+
+
+def choose_decimal(
+    name: str, numbers: Numbers, notes: ColumnNotes, marks: set[str], separator: str | None
+) -> str | None:
+    """The decimal mark, or None if it is ambiguous. `marks` are those that any column proves."""
+    elsewhere = next(iter(marks)) if len(marks) == 1 else None
+    if numbers.decimal == ",":
+        notes.add("Read the comma as the decimal mark in {}.", name)
+    if not numbers.unclear_mark:
+        return numbers.decimal or elsewhere or "."
+    decimal = _likely_decimal(numbers, elsewhere, separator)
+    if decimal and decimal != numbers.unclear_mark:
+        notes.add(_GROUPING_NOTES[decimal], name, numbers.example)
+    elif decimal == ",":
+        notes.add(_COMMA_NOTE, name, numbers.example)
+    elif decimal and "," in marks:
+        doubtful = "Read the dot as the decimal mark in {}; with --decimal , it marks thousands."
+        notes.add(doubtful, name, numbers.example)
+    return decimal
+
+
+def _likely_decimal(numbers: Numbers, elsewhere: str | None, separator: str | None) -> str | None:
+    """The decimal mark of a column whose marks are all followed by three digits."""
+    if numbers.widest_unmarked > 3:
+        return numbers.unclear_mark  # a thousands separator would stand in 1395 too
+    if numbers.is_money_in_thousands:
+        return "." if numbers.unclear_mark == "," else ","
+    beside_hundreds = numbers.widest_unmarked == 3
+    if numbers.unclear_mark == ".":
+        if elsewhere == ",":
+            return "," if beside_hundreds or separator != "," else "."
+        return "," if beside_hundreds and separator == ";" and not elsewhere else "."
+    if beside_hundreds:
+        return "."
+    if elsewhere or separator == ";":
+        return elsewhere or ","
+    return "." if numbers.widest_unmarked else None

@@ -39,7 +39,7 @@ class Splitter:
         try:
             while (record := _next_record(reader)) is not None:
                 if reader.line_num > start + 1:
-                    # A cell may span lines, but a stray quote must not swallow them.
+                    # A cell may span lines, but a lone quote must not swallow them.
                     _next_record(self._reader(lines[start : reader.line_num], strict=True))
                 yield first_line + start, [cell.strip() for cell in record]
                 start = reader.line_num

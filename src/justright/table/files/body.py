@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from justright.table.column import GAP_WORDS
-from justright.table.files.findings import Findings
+from justright.table.column import MISSING_WORDS
 from justright.table.files.header import Layout
+from justright.table.files.log import ReadLog
 from justright.table.files.options import Request
 from justright.table.names import plain_name
 from justright.table.parsing.cells import as_mask, matches
 from justright.table.parsing.detection import is_value
 
-_GAPS = pa.array(sorted(GAP_WORDS))
+_MISSING = pa.array(sorted(MISSING_WORDS))
 _TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt|合计|합계", re.IGNORECASE)
 
 
@@ -24,9 +24,9 @@ def tidy(
     layout: Layout,
     request: Request,
     last: bool,
-    found: Findings,
+    log: ReadLog,
 ) -> pa.Table:
-    """The block with null for gaps. `lines` numbers its rows, and `last` says it ends the file."""
+    """Missing values become null. `lines` numbers the rows, and `last` says they end the file."""
     columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in block.columns]
     n_filled = np.zeros(len(lines), np.int32)
     leading = None  # the first column that holds anything
@@ -41,11 +41,11 @@ def tidy(
         skip |= _captions(leading, n_filled, by_shape=len(columns) > 2 and not predicting)
         if last and (rows := np.flatnonzero(n_filled * ~skip)).size:
             skip[rows[-1]] = _is_total(leading, int(rows[-1]))
-    found.skipped += lines[skip].tolist()
+    log.skipped += lines[skip].tolist()
     # An empty row still gets a prediction, so that the rows below it stay in place.
     if not predicting:
         skip |= n_filled == 0
-    table = pa.table(list(map(_null_gaps, columns)), block.column_names)
+    table = pa.table(list(map(_with_nulls, columns)), block.column_names)
     return table.filter(~skip) if skip.any() else table
 
 
@@ -79,10 +79,12 @@ def _is_total(leading: pa.Array, row: int) -> bool:
     return bool(_TOTAL.fullmatch(label) and as_mask(pc.equal(leading, label)).sum() == 1)
 
 
-def _null_gaps(column: pa.Array) -> pa.Array:
-    gaps = pc.is_in(column, _GAPS)
+def _with_nulls(column: pa.Array) -> pa.Array:
+    missing = pc.is_in(column, _MISSING)
     return (
-        pc.if_else(gaps, pa.scalar(None, pa.string()), column) if pc.any(gaps).as_py() else column
+        pc.if_else(missing, pa.scalar(None, pa.string()), column)
+        if pc.any(missing).as_py()
+        else column
     )
 
 
@@ -94,6 +96,6 @@ def _captions(leading: pa.Array, n_filled: np.ndarray, by_shape: bool) -> np.nda
     captions = np.zeros(len(n_filled), bool)
     if (alone := np.flatnonzero(n_filled == 1)).size:
         texts = leading.take(alone)
-        words = ~is_value(texts) & ~as_mask(pc.is_in(texts, _GAPS)) & ~matches(texts, "-?")
+        words = ~is_value(texts) & ~as_mask(pc.is_in(texts, _MISSING)) & ~matches(texts, "-?")
         captions[alone] = words & (by_shape or is_value(leading[:200]).mean() > 0.5)
     return captions

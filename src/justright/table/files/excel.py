@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 
 from justright.errors import InputError
 from justright.limits import MIN_ROWS
-from justright.table.files.findings import Findings
+from justright.table.files.body import tidy
 from justright.table.files.header import Layout, find_layout
+from justright.table.files.log import ReadLog
 from justright.table.files.options import Request
-from justright.table.files.tidying import tidy
 from justright.table.names import find_column, listing
 from justright.table.parsing.cells import as_mask, matches
 
 
 def read_sheet(
-    source: Path | bytes, request: Request, found: Findings
+    source: Path | bytes, request: Request, log: ReadLog
 ) -> tuple[pa.Table, Layout, list[str]]:
     try:
         book = fastexcel.read_excel(source)
@@ -39,7 +39,7 @@ def read_sheet(
         others = listing([other for other in book.sheet_names if other != name])
         notes.append(f'Read the sheet "{name}"; --sheet chooses among the others: {others}.')
     body = _with_clear_points(cells[layout.start :], book, name, layout.start)
-    return tidy(body, lines, layout, request, True, found), layout, notes
+    return tidy(body, lines, layout, request, True, log), layout, notes
 
 
 def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | int | None) -> str:

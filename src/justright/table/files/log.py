@@ -8,30 +8,32 @@ import pyarrow as pa
 
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.cells import Cells
-from justright.table.parsing.formats import STRAY_NOTE, Format, describe_strays
+from justright.table.parsing.formats import UNPARSED_NOTE, Format, describe_unparsed
 
-_MOST_STRAYS = 1_000
+_MOST_UNPARSED = 1_000
 
 
 @dataclass
-class Findings:
+class ReadLog:
     skipped: list[int] = field(default_factory=list)  # numbers of the lines that are not data
     short: list[int] = field(default_factory=list)  # numbers of the lines with too few cells
     # By column, the cells that are not the numbers or dates that it holds.
-    strays: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    not_whole: set[str] = field(default_factory=set)  # numeric columns with fractions or gaps
+    unparsed: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    not_whole: set[str] = field(default_factory=set)  # numeric columns with fractions or nulls
 
-    def count_strays(self, name: str, texts: pa.Array) -> None:
-        strays, cells = self.strays[name], Cells.distinct(texts)
+    def count_unparsed(self, name: str, texts: pa.Array) -> None:
+        unparsed, cells = self.unparsed[name], Cells.distinct(texts)
         for text, count in zip(cells.texts.to_pylist(), cells.counts.tolist(), strict=True):
-            if text not in strays and len(strays) >= _MOST_STRAYS:
-                text = next(reversed(strays))  # keeps the total right, in bounded memory
-            strays[text] += count
+            if text not in unparsed and len(unparsed) >= _MOST_UNPARSED:
+                text = next(reversed(unparsed))  # keeps the total right, in bounded memory
+            unparsed[text] += count
 
     def notes(self, formats: Mapping[str, Format]) -> list[str]:
         notes = ColumnNotes()
-        for name, strays in self.strays.items():
-            notes.add(STRAY_NOTE.format(kind=formats[name].kind), name, describe_strays(strays))
+        for name, unparsed in self.unparsed.items():
+            notes.add(
+                UNPARSED_NOTE.format(kind=formats[name].kind), name, describe_unparsed(unparsed)
+            )
         lines = notes.lines()
         if self.skipped:
             lines.append(f"Skipped titles, totals or repeated headers on {_lines(self.skipped)}.")

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from justright.errors import InputError
 from justright.table.column import LARGEST_EXACT_INTEGER, to_datetimes
-from justright.table.files.findings import Findings
 from justright.table.files.header import Layout
+from justright.table.files.log import ReadLog
 from justright.table.files.options import ReadOptions, Request
 from justright.table.names import (
     counted,
@@ -24,38 +24,38 @@ from justright.table.names import (
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.cells import Cells, as_mask, cast_or_none, is_dash
 from justright.table.parsing.detection import detect_formats, is_value, parse_cells
-from justright.table.parsing.formats import Format
+from justright.table.parsing.spelling import Format
 
 NO_ROWS = "The file has a header but no rows."
 
 
 @dataclass(frozen=True)
-class Plan:
+class Schema:
     positions: list[int]  # in the file, of the columns that are kept
     formats: dict[str, Format]  # of the same columns, by name
     notes: list[str] = field(compare=False)
 
-    def convert(self, block: pa.Table, found: Findings) -> pa.Table:
+    def convert(self, block: pa.Table, log: ReadLog) -> pa.Table:
         columns = {}
         for position, (name, spelling) in zip(self.positions, self.formats.items(), strict=True):
             texts = columns[name] = block.column(position).combine_chunks()
-            if spelling.kind == "text" or spelling.zoned:
+            if spelling.kind == "text" or spelling.stays_text:
                 continue
-            values, stray = parse_cells(texts, spelling)
-            if stray.any():
-                found.count_strays(name, texts.filter(stray))
+            values, failed = parse_cells(texts, spelling)
+            if failed.any():
+                log.count_unparsed(name, texts.filter(failed))
             if spelling.kind == "number" and not _all_whole(values):
-                found.not_whole.add(name)
+                log.not_whole.add(name)
             columns[name] = pa.array(to_datetimes(values) if spelling.kind == "date" else values)
         return pa.table(columns)
 
-    def whole_columns(self, found: Findings) -> frozenset[str]:
+    def whole_columns(self, log: ReadLog) -> frozenset[str]:
         numbers = {name for name, spelling in self.formats.items() if spelling.kind == "number"}
-        return frozenset(numbers - found.not_whole)
+        return frozenset(numbers - log.not_whole)
 
-    def formats_with_gap_words(self, found: Findings) -> dict[str, Format]:
+    def formats_with_missing_words(self, log: ReadLog) -> dict[str, Format]:
         return {
-            name: spelling.with_gap_words(found.strays.get(name, {}))
+            name: spelling.with_missing_words(log.unparsed.get(name, {}))
             for name, spelling in self.formats.items()
         }
 
@@ -83,23 +83,23 @@ def _cells(column: pa.ChunkedArray) -> Cells:
     return Cells.distinct(texts)
 
 
-def make_plan(
+def infer_schema(
     body: pa.Table,
     layout: Layout,
     request: Request,
     separator: str,
     *,
     weight: float = 1,
-    strays: Mapping[str, Mapping[str, int]] | None = None,
-) -> Plan:
-    """`body` may be a sample, each row standing for `weight`, with `strays` found elsewhere."""
+    unparsed: Mapping[str, Mapping[str, int]] | None = None,
+) -> Schema:
+    """`body` may be a sample, each row standing for `weight`, with `unparsed` found elsewhere."""
     if not len(body):
         raise InputError(NO_ROWS)
     positions, names, lines = _name_columns(body, layout, request)
     cells = {}
     for position, name in zip(positions, names, strict=True):
         one = _cells(body.column(position))
-        if extra := (strays or {}).get(name):
+        if extra := (unparsed or {}).get(name):
             texts = pa.array(list(extra), pa.string())
             one = one.where(~as_mask(pc.is_in(one.texts, texts)))
             counts = np.concatenate([one.counts * weight, list(extra.values())])
@@ -110,7 +110,7 @@ def make_plan(
         formats = _formats_afresh(cells, notes, request, separator)
     else:
         formats = _formats_like(cells, notes, request.like, request.options, separator)
-    return Plan(positions, formats, lines + notes.lines())
+    return Schema(positions, formats, lines + notes.lines())
 
 
 def _detect(
@@ -174,7 +174,7 @@ def _departs(cells: Cells, trained: Format, separator: str) -> bool:
     """Whether cells show another convention than training did, or need one where it had none."""
     guided = ReadOptions(decimal=trained.decimal, date_order=trained.date_order)
     found = _detect({"": cells}, ColumnNotes(), guided, separator)[""]
-    return found.doubt is not None or (found.kind == trained.kind and found != trained)
+    return found.ambiguity is not None or (found.kind == trained.kind and found != trained)
 
 
 def _name_columns(
@@ -187,7 +187,7 @@ def _name_columns(
     if layout.names is None:
         if positions:  # only the margins go, so that the columns between keep their numbers
             positions = list(range(positions[0], positions[-1] + 1))
-        # A margin that makes up the width of the training table is a column with only gaps.
+        # A margin that makes up the width of the training table is an empty column.
         if request.like and len(positions) < len(request.like) == body.num_columns:
             positions = list(range(body.num_columns))
         return positions, numbered_names("col", len(positions)), []

@@ -13,12 +13,12 @@ import pyarrow as pa
 
 from justright.errors import InputError
 from justright.limits import MAX_COLUMNS, refuse_above
-from justright.table.files.findings import Findings
+from justright.table.files.body import tidy
 from justright.table.files.header import Layout, find_layout, usual_width
+from justright.table.files.log import ReadLog
 from justright.table.files.options import Request
-from justright.table.files.plan import NO_ROWS
-from justright.table.files.splitting import Splitter, find_splitter
-from justright.table.files.tidying import tidy
+from justright.table.files.schema import NO_ROWS
+from justright.table.files.separators import Splitter, find_splitter
 from justright.table.names import plain_name
 
 Opener = Callable[[], IO[bytes]]
@@ -92,7 +92,7 @@ class TextFile:
             opener, request, splitter, _add_row_names(layout, records), numbered[layout.start][0]
         )
 
-    def blocks(self, found: Findings, sample: bool = False) -> Iterator[pa.Table]:
+    def blocks(self, log: ReadLog, sample: bool = False) -> Iterator[pa.Table]:
         """The body as tidy tables of text. A sample leaves out the large blocks after the first."""
         with _text(self.opener, self.request.options.encoding) as text:
             for _ in range(self.first_line - 1):
@@ -105,13 +105,13 @@ class TextFile:
                 following = _read_lines(text, size := next(sizes))
                 if wanted:
                     block, lines = self._split(
-                        piece if following else piece.rstrip("\n"), line, found
+                        piece if following else piece.rstrip("\n"), line, log
                     )
-                    yield tidy(block, lines, self.layout, self.request, not following, found)
+                    yield tidy(block, lines, self.layout, self.request, not following, log)
                 line += piece.count("\n")
                 piece = following
 
-    def _split(self, text: str, first_line: int, found: Findings) -> tuple[pa.Table, np.ndarray]:
+    def _split(self, text: str, first_line: int, log: ReadLog) -> tuple[pa.Table, np.ndarray]:
         width = self.layout.width
         if width > 1 and (table := self.splitter.split_regular(text, width)) is not None:
             return table, first_line + np.arange(table.num_rows)
@@ -120,14 +120,14 @@ class TextFile:
             if width > 1 and len(record) <= 1 and not any(record):
                 continue
             if len(record) != width:
-                record = self._mend(record, line, found)
+                record = self._mend(record, line, log)
             rows.append(record)
             lines.append(line)
         columns = zip(*rows, strict=True) if rows else [()] * width
         arrays = [pa.array(column, pa.string()) for column in columns]
         return pa.table(arrays, [str(at) for at in range(width)]), np.array(lines, int)
 
-    def _mend(self, record: list[str], line: int, found: Findings) -> list[str]:
+    def _mend(self, record: list[str], line: int, log: ReadLog) -> list[str]:
         """Give a record the width of the table, or refuse it if its cells could be misplaced."""
         width = self.layout.width
         spaced = self.splitter.separator == " "
@@ -145,7 +145,7 @@ class TextFile:
                 f"{way_out}, or give the right --separator."
             )
         elif 1 < len(record) < self.layout.n_named:
-            found.short.append(line)
+            log.short.append(line)
         return (record + [""] * width)[:width]
 
 
