@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from justright.errors import InputError
 from justright.models.column_selection import SelectColumns
+from justright.models.losses import loss_for
 from justright.models.reference import (
     BoostedTreesClassifier,
     BoostedTreesRegressor,
@@ -31,7 +32,7 @@ from justright.models.reference import (
 )
 from justright.models.reference.covariance import Covariance, inverse_factor, likelihood_slope
 from justright.models.reference.kernel import solve_exactly, solve_on_centers
-from justright.models.reference.losses import fit_linear
+from justright.models.reference.newton import fit_linear
 
 REGRESSORS = [
     StepwiseRegressor(),
@@ -281,7 +282,7 @@ def test_newton_fit_matches_scikit_learn(rng, n_classes):
     y = draw_classes(rng, softmax(X[:, :n_classes], axis=1))
     weights = rng.uniform(0.5, 2, 300)
     start = np.zeros((1 if n_classes == 2 else n_classes, 4))
-    coef, _ = fit_linear(X.T, np.eye(n_classes)[y].T, weights, np.full(4, 2.0), start)
+    coef, _ = fit_linear(loss_for(n_classes), X.T, y, weights, np.full(4, 2.0), start)
     oracle = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-9).fit(X, y, weights)
     np.testing.assert_allclose(coef, oracle.coef_, atol=0.01)
 

@@ -30,7 +30,7 @@ def _slope(X: Any, y: ArrayLike, w: ArrayLike, b: float, lam: float, loss: str) 
     if loss == "logistic" and not ((y == 0) | (y == 1)).all():
         raise InputError("The logistic cost needs y to be 0 or 1.")
     kind = SquaredLoss() if loss == "squared" else LogisticLoss()
-    total, residuals = kind.slope((X @ w + b)[None, None], y, None)
+    total, residuals = kind.with_gradient((X @ w + b)[None, None], y, None)
     return X, w, total[0], residuals[0, 0]
 
 
@@ -81,7 +81,7 @@ def descend(
     size = len(inverse)
     operator = LinearOperator((size, size), bend, dtype=float)
     steepest = eigsh(operator, 1, v0=np.linspace(1, 2, size), tol=1e-3)[0][0]
-    safe_rate = m / (objective.loss.steepest_curvature * steepest + lam)
+    safe_rate = m / (objective.loss.max_curvature * steepest + lam)
     rate = safe_rate if learning_rate is None else learning_rate
 
     w, costs, rises = np.zeros((objective.loss.n_outputs, size)), list[float](), 0

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
+from justright.models.losses import SoftmaxLoss, softmax
 from justright.models.reference.losses import class_shares, is_numeric
+from justright.models.reference.newton import minimize
 
 _MAX_ROWS = 4000
 MAX_SLOPE = 1.3
-_NEWTON_STEPS = 12
+_TOLERANCE = 0.01  # of the Newton decrement, in units of deviance
 
 
 @dataclass(frozen=True)
@@ -64,26 +65,20 @@ def _fit_softmax(
     constant = np.array([0.0, 0.0, 1.0])
     penalties = np.array([0.05, 1.0, 10.0])
     features = Softmax(shares, constant).features(held_out)
+    loss, y = SoftmaxLoss(len(targets)), targets.argmax(axis=0)
 
-    def objective(coef: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(np.tensordot(coef, features, 1), axis=0)
-        penalty = penalties @ (coef - constant) ** 2 / 2
-        return penalty - (targets * logs).sum(axis=0) @ weights, np.exp(logs)
+    def cost(coef: np.ndarray) -> float:
+        total, _ = loss.with_gradient(np.tensordot(coef, features, 1)[None], y, weights)
+        return total[0] + penalties @ (coef - constant) ** 2 / 2
 
-    coef = constant
-    value, chances = objective(coef)
-    constant_value = value
-    for _ in range(_NEWTON_STEPS):
+    def derivatives(coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chances = softmax(np.tensordot(coef, features, 1), axis=0)
         centered = (features - (features * chances).sum(axis=1, keepdims=True)).reshape(3, -1)
-        descent = centered @ (targets * weights).ravel() - penalties * (coef - constant)
-        hessian = (centered * (chances * weights).ravel()) @ centered.T + np.diag(penalties)
-        step = np.linalg.solve(hessian, descent)
-        if step @ descent < 0.01:
-            break
-        while (trial := objective(coef + step))[0] > value + 1e-9:
-            step /= 2
-        coef, (value, chances) = coef + step, trial
+        gradient = penalties * (coef - constant) - centered @ (targets * weights).ravel()
+        return gradient, (centered * (chances * weights).ravel()) @ centered.T + np.diag(penalties)
+
+    coef, value = minimize(cost, derivatives, constant, _TOLERANCE)
     # As for a slope: no more trust than the evidence earns, and none for a reversed order.
     agrees = (weights * (held_out - shares) * (targets - shares)).sum() > 0
-    trust = agrees * max(0.0, 1 - 1 / (constant_value - value + 1e-12))
+    trust = agrees * max(0.0, 1 - 1 / (cost(constant) - value + 1e-12))
     return Softmax(shares, constant + trust * (coef - constant))

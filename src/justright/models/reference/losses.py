@@ -8,9 +8,6 @@ Throughout this package rows run along the last axis, where NumPy is quickest: `
 import numpy as np
 from scipy.special import expit
 
-_NEWTON_STEPS = 25
-_HALVINGS = 12
-
 
 def is_numeric(targets: np.ndarray) -> bool:
     return len(targets) == 1
@@ -62,54 +59,3 @@ Loss = SquaredLoss | LogLoss
 
 def loss_for(targets: np.ndarray) -> Loss:
     return SquaredLoss() if is_numeric(targets) else LogLoss()
-
-
-def fit_linear(
-    design: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    penalties: np.ndarray,
-    start: np.ndarray,
-) -> tuple[np.ndarray, float]:
-    """Minimize Σ weight × loss + Σ penalty × coefficient² / 2 by Newton's method.
-
-    `design` is (n_terms, n_rows), `penalties` (n_terms,) and `start` (n_scores, n_terms).
-    Returns the coefficients and the minimum.
-    """
-    loss = loss_for(targets)
-
-    def objective(coef: np.ndarray) -> float:
-        return loss.per_row(targets, coef @ design) @ weights + (penalties * coef**2).sum() / 2
-
-    coef, value = start, objective(start)
-    for _ in range(_NEWTON_STEPS):
-        residuals, curvatures = loss.derivatives(targets, coef @ design)
-        descent = ((residuals * weights) @ design.T - penalties * coef).ravel()
-        if len(coef) == 1:
-            hessian = (design * (curvatures * weights)) @ design.T
-        else:
-            hessian = _multinomial_hessian(design, targets - residuals, weights)
-        hessian += np.diag(np.tile(penalties, len(coef)))
-        step = np.linalg.solve(hessian, descent)
-        for length in 0.5 ** np.arange(_HALVINGS):
-            trial = coef + length * step.reshape(coef.shape)
-            if (trial_value := objective(trial)) <= value:
-                coef, value = trial, trial_value
-                break
-        if is_numeric(targets) or step @ descent < 0.5:
-            break
-    return coef, value
-
-
-def _multinomial_hessian(
-    design: np.ndarray, chances: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Σ weight × (diag(p) − p pᵀ) ⊗ x xᵀ."""
-    n_terms = len(design)
-    rooted = design * np.sqrt(weights)
-    stacked = (chances[:, None] * rooted).reshape(-1, design.shape[1])
-    hessian = -(stacked @ stacked.T)
-    for start in range(0, len(stacked), n_terms):
-        block = slice(start, start + n_terms)
-        hessian[block, block] += stacked[block] @ rooted.T
-    return hessian

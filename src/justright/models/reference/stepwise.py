@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from justright.models.losses import Loss, loss_for
 from justright.models.reference.base import (
     SelfTuningClassifier,
     SelfTuningModel,
     SelfTuningRegressor,
 )
 from justright.models.reference.columns import survey
-from justright.models.reference.losses import Loss, fit_linear, is_numeric, loss_for
+from justright.models.reference.losses import class_shares, is_numeric
+from justright.models.reference.newton import fit_linear
 from justright.models.reference.term_search import Prices, TermSearch
 from justright.models.reference.terms import (
     Dictionary,
@@ -40,7 +42,7 @@ class SumOfTerms:
         return self.coef @ evaluate(self.terms, columns)
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
-        return self.loss.predictions(self.scores(columns))
+        return np.atleast_2d(self.loss.predict(self.scores(columns).T).T)
 
 
 class _Stepwise(SelfTuningModel):
@@ -82,7 +84,8 @@ class _Selection:
         self, columns: np.ndarray, targets: np.ndarray, weights: np.ndarray, n_searched: int
     ) -> None:
         self.columns, self.targets, self.weights = columns, targets, weights
-        self.loss = loss_for(targets)
+        self.loss = loss_for(0 if is_numeric(targets) else len(targets))
+        self.y = targets[0] if is_numeric(targets) else targets.argmax(axis=0)
         per_column = np.log(max(n_searched, 8))  # even a few columns offer many terms
         free_scores = max(len(targets) - 1, 1)
         self.prices = Prices(per_term=2 * (free_scores - 1), per_column=per_column)
@@ -93,7 +96,11 @@ class _Selection:
         self.dictionary = Dictionary(columns, lines, _MAX_CURVED_COLUMNS)
 
     def run(self, max_terms: int) -> SumOfTerms:
-        constant = self.loss.constant(self.targets, self.weights)[:, None]
+        if is_numeric(self.targets):
+            means = np.average(self.targets, axis=1, weights=self.weights)
+        else:
+            means = class_shares(self.targets, self.weights)
+        constant = self.loss.best_constant(means)[:, None]
         room = min(max_terms, len(self.weights) // 4, _MAX_COEFFICIENTS // len(constant))
         # Curves and products are most of the work, and one that is dropped again still counts.
         curves_left = room // 2 + 2
@@ -129,7 +136,8 @@ class _Selection:
         With several classes, each curvature is taken as the row's total times the class's share.
         """
         scores = model.scores(self.columns)
-        residuals, curvatures = self.loss.derivatives(self.targets, scores)
+        residuals = -self.loss.with_gradient(scores[None].copy(), self.y, None)[1][0]
+        curvatures = self.loss.curvature(scores)
         curvatures = curvatures + 0.005 * curvatures.mean() + 1e-9
         totals = curvatures.sum(axis=0)
         units = np.sqrt(curvatures @ self.weights / (totals @ self.weights))[:, None]
@@ -147,7 +155,9 @@ class _Selection:
     def _fit(self, terms: list[Term], start: np.ndarray) -> tuple[SumOfTerms, float]:
         """The model with these terms, and its deviance plus their price."""
         design = evaluate(terms, self.columns)
-        coef, value = fit_linear(design, self.targets, self.weights, self._penalties(design), start)
+        coef, value = fit_linear(
+            self.loss, design, self.y, self.weights, self._penalties(design), start
+        )
         deviance = 2 * value
         if is_numeric(self.targets):
             deviance = len(self.weights) * np.log(value / self.weights.sum() + 1e-9)
@@ -161,5 +171,5 @@ class _Selection:
             noise = np.average((self.targets - model.coef @ design)[0] ** 2, weights=self.weights)
         penalties = noise / ((model.coef**2).mean(axis=0) + 1e-12) + 1e-8
         penalties[0] = 1e-8
-        coef, _ = fit_linear(design, self.targets, self.weights, penalties, model.coef)
+        coef, _ = fit_linear(self.loss, design, self.y, self.weights, penalties, model.coef)
         return SumOfTerms(model.terms, coef, self.loss)

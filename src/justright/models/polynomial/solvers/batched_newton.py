@@ -197,7 +197,7 @@ class Wave:
             # The diagonal of the Hessian in centred terms, which part from the intercept.
             moments, fits = self.objective.moments, self.fit[which]
             mean = moments.mean[fits, None, 1:]
-            bend = self.objective.loss.steepest_curvature * self.weight[which, None]
+            bend = self.objective.loss.max_curvature * self.weight[which, None]
             gradient[..., 1:] -= gradient[..., :1] * mean
             step = gradient / (bend * moments.spread[fits] ** 2 + self.term_penalty[which])[:, None]
             step[..., 0] -= np.vecdot(step[..., 1:] * self.free[which, None, 1:], mean)

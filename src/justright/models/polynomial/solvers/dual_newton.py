@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from justright.models.losses import LogisticLoss, SoftmaxLoss, constant_scores
+from justright.models.losses import LogisticLoss, SoftmaxLoss, softmax
 from justright.models.polynomial.solvers.kernels import DenseKernels, Gathered, SparseKernels
 from justright.models.polynomial.solvers.objective import with_unseen_classes
 from justright.models.polynomial.solvers.path import Path, SolverOptions
@@ -51,7 +51,7 @@ def mixture_paths(
     most = min(10 * options.max_iter, np.inf if is_sparse else MOST_DENSE_PRODUCTS)
     y, weight = table.labels.y[table.used], table.weight.take(table.used, axis=1)
     newton = _Newton(kernels, loss, y, weight, lent[..., None], options.tolerance, most)
-    level = constant_scores(loss, class_sums, moments.weight)[..., None]
+    level = loss.best_constant(class_sums / moments.weight[:, None])[..., None]
     point = _Point.at_level(level, len(y))
     for lam in trusted:
         if (solved := newton.minimize(point, lam)) is None:
@@ -135,7 +135,7 @@ class _Newton:
 
     def cost(self, point: _Point, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """Each fit's cost, and the slope of its loss in each score."""
-        loss, slope = self.loss.slope(point.scores, self.y, self.weight)
+        loss, slope = self.loss.with_gradient(point.scores, self.y, self.weight)
         cost = loss[:, None, None] + lam / 2 * _dot(point.mixtures, point.mixed)
         if self.lent.any():
             cost -= _dot(self.lent, point.level)
@@ -165,9 +165,9 @@ class _Newton:
 
         `size` is that of the cost.
         """
-        bend = self.loss.shares(point.scores)
-        if isinstance(self.loss, LogisticLoss):
-            bend *= 1 - bend
+        bend = self.loss.curvature(point.scores)
+        if isinstance(self.loss, SoftmaxLoss):
+            bend = softmax(point.scores, axis=1)
         bend = np.maximum(bend, 1e-12) * self.weight[:, None]
         softness, gradient = _ratio(lam, bend), lam * point.mixtures + slope
         preconditioner = _Preconditioner(bend / (bend * self.kernels.diagonal + lam))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from justright.models.arrays import Array, cast, dense, namespace, to_host
-from justright.models.losses import LogisticLoss, SoftmaxLoss
+from justright.models.losses import LogisticLoss, SoftmaxLoss, multinomial_hessian, softmax
 from justright.models.polynomial.solvers.objective import MANY_CLASSES, Totals
 from justright.models.polynomial.terms.basis import Basis
 from justright.models.polynomial.terms.blocks import Block
@@ -37,17 +37,6 @@ def _of_each_class(terms: Array, roots: Array) -> Array:
     return xp.stack(blocks)
 
 
-def _of_all_classes(terms: Array, roots: Array, shares: Array) -> Array:
-    """(1, n_outputs × size, n_outputs × size): Σ (diag(p) − p pᵀ) ⊗ x xᵀ."""
-    xp, size = namespace(terms), terms.shape[0]
-    scaled = xp.reshape(terms * shares[:, None, :], (1, shares.shape[0] * size, -1))
-    whole = -(scaled @ scaled.mT)
-    for output in range(shares.shape[0]):
-        span, scaled = slice(output * size, (output + 1) * size), terms * roots[output, :]
-        whole[0, span, span] = scaled @ scaled.T
-    return whole
-
-
 def _hessians(
     block: Block,
     loss: LogisticLoss | SoftmaxLoss,
@@ -62,20 +51,19 @@ def _hessians(
     n_points, n_outputs, size = coef.shape
     dtype = xp.float64 if exact else xp.float32
     scores = xp.reshape(xp.reshape(coef, (-1, size)) @ block.terms, (n_points, n_outputs, -1))
-    shares = loss.shares(scores)
     root = 1.0 if block.labels.weight is None else xp.sqrt(block.labels.weight / row_weight)
     if train is not None:
         member = block.membership(train)
         root = root * member[:, None, :]
     terms = cast(dense(block.terms), dtype)
-    factors = [xp.sqrt(shares * (1.0 - shares)), *([shares] if coupled else [])]
+    factors = [xp.sqrt(loss.curvature(scores)), *([softmax(scores, axis=1)] if coupled else [])]
     # The floor keeps float32 clear of subnormal numbers, which are very slow.
     factors = [cast(each * root + 1e-12, dtype) for each in factors]
 
     def hessian(point: int, rows: Any) -> Array:
         parts = [terms, *(each[point, ...] for each in factors)]
         parts = [p[:, rows] if isinstance(rows, slice) else xp.take(p, rows, axis=1) for p in parts]
-        return _of_all_classes(*parts) if coupled else _of_each_class(*parts)
+        return multinomial_hessian(*parts)[None, ...] if coupled else _of_each_class(*parts)
 
     if train is None:
         return {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from justright.models.arrays import Array, cast, namespace
-from justright.models.losses import LogisticLoss, Loss, SquaredLoss, constant_scores
+from justright.models.losses import LogisticLoss, Loss, SquaredLoss
 from justright.models.polynomial.terms.basis import Basis
 from justright.models.polynomial.terms.blocks import Block
 from justright.models.polynomial.terms.loop import Loop
@@ -34,7 +34,10 @@ def _loss_and_gradient(
     terms = cast(block.terms, product_type)
     scores = cast(xp.reshape(coef, (-1, size)), product_type) @ terms
     by_output = xp.reshape(cast(scores, loss_type), (n_fits, n_outputs, -1))
-    total, slopes = loss.slope(by_output, block.labels.y, block.labels.weight, member)
+    weight = block.labels.weight
+    if member is not None:
+        weight = member if weight is None else member * weight
+    total, slopes = loss.with_gradient(by_output, block.labels.y, weight)
     gradient = xp.reshape(cast(slopes, product_type), scores.shape) @ terms.T
     return total, xp.reshape(cast(gradient, xp.float64), coef.shape)
 
@@ -187,7 +190,7 @@ class Objective:
     def constant(self) -> np.ndarray:
         """(n_fits, n_outputs, n_terms): the solution as λ grows without end."""
         coef = np.zeros((len(self.train), self.loss.n_outputs, self.basis.size))
-        coef[..., 0] = constant_scores(self.loss, self._targets[0], self.moments.weight)
+        coef[..., 0] = self.loss.best_constant(self._targets[0] / self.moments.weight[:, None])
         return coef
 
     def unpenalized(self, fits: np.ndarray, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
