@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from justright.models.column_selection import ContinuousColumns as ContinuousColumns
     from justright.models.column_selection import SelectColumns as SelectColumns
     from justright.models.families.knob import Knob as Knob
-    from justright.models.families.registry import Family as Family
+    from justright.models.families.library import Family as Family
     from justright.models.families.registry import register_family as register_family
     from justright.models.polynomial.estimators import PolynomialClassifier as PolynomialClassifier
     from justright.models.polynomial.estimators import PolynomialRegressor as PolynomialRegressor
@@ -68,7 +68,7 @@ _HOMES = {
     "learning_curve": "evaluation.curves",
     "validation_curve": "evaluation.curves",
     "Estimate": "metrics.estimate",
-    "Family": "models.families.registry",
+    "Family": "models.families.library",
     "Knob": "models.families.knob",
     "register_family": "models.families.registry",
     "CalibrationFolds": "models.presets",

@@ -1,18 +1,13 @@
-"""What is assumed of other libraries' estimators, and of those that users write."""
-
-import json
-import sys
-from types import SimpleNamespace
+"""What is assumed of scikit-learn's estimators, and of those that users write."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from lightgbm import LGBMRegressor
 from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import StackingClassifier, StackingRegressor
+from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingRegressor
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
@@ -25,12 +20,12 @@ from sklearn.model_selection import (
     cross_val_predict,
 )
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
-from xgboost import XGBRegressor
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler, TargetEncoder
+from sklearn.tree import ExtraTreeRegressor
 
 import justright as jr
-from justright.models.families.registry import family_of
 from justright.models.fitting import fresh, ran_out_of_steps
 from justright.models.parameters import hyperparameters
 
@@ -123,22 +118,6 @@ def test_groups_reach_an_inner_splitter_under_metadata_routing():
     assert found.cv_loss.value == pytest.approx(np.mean((y - expected) ** 2))
 
 
-@pytest.mark.filterwarnings("ignore:Found")
-def test_each_lightgbm_alias_overrides_the_names_after_it():
-    def predictions(**settings):
-        model = LGBMRegressor(**{"n_estimators": 4, "n_jobs": 1, "verbose": -1, **settings})
-        return model.fit(X, y).predict(X)
-
-    unlimited = LGBMRegressor(max_depth=None)
-    for knob in family_of(unlimited).knobs:
-        assert knob.applies is None or not knob.applies(unlimited)
-        names = [*knob.aliases, knob.param]
-        for at, alias in enumerate(knob.aliases):
-            alone = predictions(**{knob.param: 3})
-            together = predictions(**dict.fromkeys(names[at:], 9) | {alias: 3})
-            np.testing.assert_allclose(together, alone, err_msg=alias)
-
-
 def test_named_models_suit_sparse_and_tiny_tables():
     assert scored("boosting", sparse.csr_matrix(X), cv=KFold(2)).cv_loss.value < 2 * y.var()
     assert np.isfinite(jr.select(X[:12], y[:12], models="neighbours").cv_loss.value)
@@ -164,44 +143,8 @@ def test_the_named_svm_allows_a_rare_class(rare):
     assert found.scores["cv"]["accuracy"] > 0.85
 
 
-@pytest.mark.parametrize("booster", ["gbtree", "gblinear"])
-def test_xgboost_is_described_with_the_defaults_of_its_booster(booster):
-    model = XGBRegressor(booster=booster, n_estimators=1, n_jobs=1)
-    found = {
-        each.param: each.value for each in hyperparameters(model) if each.param != "n_estimators"
-    }
-    config = json.loads(model.fit(X, y).get_booster().save_config())["learner"]["gradient_booster"]
-    used = config.get("tree_train_param") or config["updater"]["linear_train_param"]
-    assert {"reg_lambda", "learning_rate"} <= set(found)
-    assert found == pytest.approx({name: float(used[name]) for name in found})
-
-
-class CatBoost(BaseEstimator):
-    """Lists only the parameters that were set, as the real one does."""
-
-    def __init__(self, iterations=None, depth=None, l2_leaf_reg=None, **others):
-        self.set_params(iterations=iterations, depth=depth, l2_leaf_reg=l2_leaf_reg, **others)
-
-    def get_params(self, deep=True):
-        return {name: value for name, value in vars(self).items() if value is not None}
-
-    def set_params(self, **params):
-        vars(self).update(params)
-        return self
-
-
-def test_catboost_has_knobs_that_it_does_not_list_and_gets_one_thread(monkeypatch):
-    monkeypatch.setitem(sys.modules, "catboost", SimpleNamespace(CatBoost=CatBoost))
-    model = make_pipeline(StandardScaler(), CatBoost(max_depth=3, eta=0.1))
-    found = {each.param: each.value for each in hyperparameters(model)}
-    assert found == {"max_depth": 3, "iterations": 1000, "l2_leaf_reg": 3}
-    assert [each.param for each in hyperparameters(CatBoost())] == ["depth", "iterations"]
-    assert fresh(model, 0, one_thread=True)[-1].thread_count == 1
-    assert "thread_count" not in model[-1].get_params()
-
-
 def test_a_frozen_model_is_refused_and_a_frozen_step_is_left_alone():
-    with pytest.raises(jr.InputError, match="Give the model that it holds"):
+    with pytest.raises(jr.InputError, match=r"Give the model that it holds.*predictions="):
         jr.diagnose(X, y, model=FrozenEstimator(Ridge().fit(X, y)))
     model = make_pipeline(FrozenEstimator(PolynomialFeatures().fit(X)), Ridge())
     assert [each.name for each in hyperparameters(model)] == ["ridge__alpha"]
@@ -261,3 +204,40 @@ def test_calibration_overrules_a_threshold():
     X = np.random.default_rng(1).normal(size=(200, 3))
     model = CalibratedClassifierCV(FixedThresholdClassifier(LogisticRegression(), threshold=0.05))
     assert jr.select(X, X[:, 0] > 0, models=[model]).metric == "log_loss"
+
+
+def test_the_members_of_an_ensemble_get_seeds_of_their_own():
+    vote = VotingRegressor([(f"tree{at}", ExtraTreeRegressor()) for at in range(10)])
+    assert scored(vote).cv_loss.value < 0.8 * scored(ExtraTreeRegressor()).cv_loss.value
+
+
+def test_a_lone_estimator_gets_the_seed_of_the_analysis():
+    found = (scored(ExtraTreeRegressor(random_state=each), random_state=7) for each in (None, 7))
+    assert len({each.cv_loss.value for each in found}) == 1
+
+
+@pytest.mark.parametrize("target", [y, y > 0], ids=["numbers", "classes"])
+def test_a_target_encoder_repeats_itself(target):
+    model = make_pipeline(TargetEncoder(), Ridge() if target is y else LogisticRegression())
+    assert len({scored(model, X.round(), target).cv_loss.value for _ in range(2)}) == 1
+
+
+def test_estimators_in_a_grid_repeat_themselves():
+    trees = [ExtraTreeRegressor(), ExtraTreeRegressor(max_depth=9)]
+    search = GridSearchCV(make_pipeline(Ridge()), {"ridge": trees}, cv=2)
+    assert scored(search, cv=2).cv_loss == scored(search, cv=2).cv_loss
+    assert trees[0].random_state is None
+
+
+def test_weights_reach_a_calibrated_pipeline():
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression())
+    model = CalibratedClassifierCV(pipeline, ensemble=False)
+    found = scored(model, y=y > 0, sample_weight=weight, test_size=0).model
+    pipeline.fit(X, y > 0, logisticregression__sample_weight=weight)
+    inner = found.calibrated_classifiers_[0].estimator
+    np.testing.assert_allclose(inner[-1].coef_, pipeline[-1].coef_)
+
+
+def test_weights_that_stop_at_a_wrapper_are_noted():
+    found = scored(CalibratedClassifierCV(KNeighborsClassifier()), y=y > 0, sample_weight=weight)
+    assert any("takes no sample weights" in note for note in found.notes)

@@ -21,6 +21,7 @@ from justright.evaluation.selection import candidate, searched
 from justright.evaluation.subject import BuiltIn, Refitted, Subject, subject_of, trials_of
 from justright.evaluation.trial import Trial, on_common_units
 from justright.models.families.registry import memorizes
+from justright.models.parameters import resolve_parameter
 
 CURVE_SPANS: list[Span] = [(0, end) for end in (1, 2, 4, 8, 12, SLICES)]
 
@@ -138,7 +139,7 @@ def validation_curve(
         raise InputError("values must hold at least one value to try.")
     problem = open_problem(X, y, options, 0, [model])
     subject = subject_of(problem, model)
-    problem, name = subject.problem, _full_name(subject.estimator, param)
+    problem, name = subject.problem, resolve_parameter(subject.estimator, param)
     if isinstance(subject, BuiltIn) and name in ("lam", "degree"):
         own = {**subject.estimator.get_params(), name: values}
         found = searched(
@@ -175,23 +176,3 @@ def parameter_curve(
     return ValidationCurve(
         **fields, param=param, values=values, best=values[_lowest(trials)], **bands
     )
-
-
-def _full_name(estimator: Any, param: str) -> str:
-    """A parameter of a step may be named without the step, where only one step has it."""
-    known = estimator.get_params()
-    if param in known:
-        return param
-    short = param.rpartition("__")[2]
-    matches = [name for name in known if name.rpartition("__")[2] == short]
-    if len(matches) == 1:
-        return matches[0]
-    # LightGBM and XGBoost take parameters that they do not list.
-    if not matches and not type(estimator).__module__.startswith(("sklearn.", "justright.")):
-        try:
-            clone(estimator).set_params(**{param: None})
-            return param
-        except ValueError:
-            pass
-    choices = ", ".join(matches or known)
-    raise InputError(f"The model has no parameter {param!r}. Choose from {choices}.")

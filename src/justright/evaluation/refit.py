@@ -2,12 +2,11 @@
 
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from justright.evaluation.folds import Folds
 from justright.evaluation.problem import Problem
@@ -15,7 +14,7 @@ from justright.evaluation.trial import Trial, per_weight
 from justright.evaluation.workers import Workers
 from justright.limits import MAX_ROWS
 from justright.metrics.losses import Metric
-from justright.models.fitting import fit, fresh, numbers_its_classes, predict, ran_out_of_steps
+from justright.models.fitting import fit, fresh, predict, ran_out_of_steps, unfitted
 from justright.progress import announce
 from justright.table.rows import take_rows
 from justright.table.sampling import thinned
@@ -49,14 +48,6 @@ class Data:
         """y as the user gave it."""
         return self.y[rows] if self.classes is None else self.classes[self.y[rows]]
 
-    def renumbered(self, rows: np.ndarray) -> "Data":
-        """With the classes named 0, 1, 2 ..., and those that these rows lack coming last."""
-        if self.classes is None or self.classes.dtype.kind not in "iuf":
-            return self
-        lacking = np.bincount(self.y[rows], minlength=len(self.classes)) == 0
-        numbers = np.argsort(np.argsort(lacking, kind="stable"))
-        return replace(self, classes=numbers) if lacking.any() else self
-
     def fit(self, estimator: Any, rows: np.ndarray) -> Any:
         weight, groups = (None if v is None else v[rows] for v in (self.weight, self.groups))
         return fit(estimator, self.rows(rows), self.labels(rows), weight, groups)
@@ -89,10 +80,8 @@ def failure_of(error: Exception) -> str:
 
 def _refit(estimator: Any, data: Data, folds: Folds, at: int, most_scored: int) -> Outcome:
     train, valid = folds.rows(folds.train[at]), folds.rows(folds.valid[at])
-    if numbers_its_classes(estimator):
-        data = data.renumbered(train)
     try:
-        fitted = data.fit(clone(estimator), train)
+        fitted = data.fit(unfitted(estimator), train)
         # One call predicts both sets: for small tables the call costs more than the rows.
         scored = thinned(train, most_scored) if most_scored else train[:0]
         found = data.predict(fitted, np.concatenate([valid, scored]), len(train))

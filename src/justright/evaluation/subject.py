@@ -21,7 +21,7 @@ from justright.metrics.estimate import Estimate
 from justright.metrics.losses import Metric
 from justright.models.adapter import as_last_step
 from justright.models.arrays import Array
-from justright.models.fitting import fresh, is_built_in, unwrapped, weight_argument
+from justright.models.fitting import fresh, is_built_in, unfitted, unwrapped, weight_argument
 from justright.models.introspection import column_reader, columns_read
 from justright.models.losses import Loss
 from justright.models.polynomial.estimators import (
@@ -252,6 +252,7 @@ def subject_of(problem: Problem, model: Any, workers: Workers | None = None) -> 
         counts = np.bincount(problem.y[problem.used_rows()]) if problem.n_classes else None
         named = named_model(model, counts, problem.splits.plan[0].sizes.min(), problem.is_sparse)
         return Refitted(problem, named, workers, on_matrix=True)
+    model = unfitted(model)
     bare, columns = unwrapped(model)
     if columns is not None:
         problem = problem.with_columns({**problem.columns, **columns})

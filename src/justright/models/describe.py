@@ -44,8 +44,14 @@ def changed_params(estimator: Any) -> dict[str, Any]:
     return {
         name: value
         for name, value in estimator.get_params(deep=False).items()
-        if repr(value) != repr(defaults.get(name))
+        if not name.startswith("_") and repr(value) != repr(defaults.get(name))
     }
+
+
+def _short_repr(value: Any) -> str:
+    """A class or function by its name, and a value of several lines by its class."""
+    brief = type(value).__name__ if "\n" in repr(value) else repr(value)
+    return str(getattr(value, "__name__", brief))
 
 
 def _brief(estimator: Any) -> str:
@@ -56,11 +62,12 @@ def _brief(estimator: Any) -> str:
         return f"{shape}{bounded}, λ = {estimator.lam:g}"
     name = type(estimator).__name__
     changed = changed_params(estimator) if hasattr(estimator, "get_params") else {}
-    settings = [f"{key}={value!r}" for key, value in changed.items() if key not in _INCIDENTAL]
+    shown = {key: value for key, value in changed.items() if key not in _INCIDENTAL}
+    settings = [f"{key}={_short_repr(value)}" for key, value in shown.items()]
     # The first few, and none that only an address in memory stands for.
     settings = [each for each in settings if len(each) < LONGEST and " at 0x" not in each]
     for count in range(len(settings), 0, -1):
         more = ", …" if count < len(settings) else ""
-        if len(shown := f"{name}({', '.join(settings[:count])}{more})") <= LONGEST:
-            return shown
+        if len(call := f"{name}({', '.join(settings[:count])}{more})") <= LONGEST:
+            return call
     return name

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.utils import get_tags
 
 from justright.errors import InputError
-from justright.models.adapter import has_tags
+from justright.models.adapter import has_tags, unfitted
+from justright.models.families.registry import library_of
+from justright.models.families.sklearn import THRESHOLDED
 from justright.models.introspection import layers
-from justright.table.column import is_a
-
-_THRESHOLDED = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
 
 def check_model(model: Any) -> None:
@@ -20,6 +19,9 @@ def check_model(model: Any) -> None:
         return
     if isinstance(model, type):
         raise InputError(f"The model must be an instance: write {model.__name__}().")
+    for layer in layers(model):
+        if refusal := library_of(layer.estimator).refusal(layer.estimator):
+            raise InputError(refusal)
     name = type(model).__name__
     # A stack hides `predict` until it is fitted, but its class has it.
     methods = ("fit", "predict", "get_params")
@@ -29,10 +31,9 @@ def check_model(model: Any) -> None:
             f"a {name} is not."
         )
     try:
-        clone(model)
+        unfitted(model)
     except RuntimeError as error:
-        hint = " Give CatBoost tuples in place of lists." if "CatBoost" in str(error) else ""
-        raise InputError(f"The model must survive sklearn.clone: {error}.{hint}") from error
+        raise InputError(f"The model must survive sklearn.clone: {error}.") from error
 
 
 def agreed_task(task: str | None, models: Sequence[Any]) -> str | None:
@@ -61,9 +62,9 @@ def has_probabilities(model: Any) -> bool:
     if isinstance(model, str):
         return True
     for layer in layers(model):
-        if is_a(layer.estimator, "sklearn.calibration", "CalibratedClassifierCV"):
+        if isinstance(layer.estimator, CalibratedClassifierCV):
             break
-        if isinstance(layer.estimator, _THRESHOLDED):
+        if isinstance(layer.estimator, THRESHOLDED):
             return False
     if hasattr(model, "predict_proba"):
         return True

@@ -1,9 +1,12 @@
 """The way through pipelines, searches and target transformers to the estimator that predicts."""
 
+from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from justright.table.rows import column_names, take_columns
@@ -51,6 +54,53 @@ def transformers(model: Any) -> list[Any]:
     """The steps that X goes through on its way to the estimator that predicts."""
     pipelines = [each.estimator for each in layers(model) if isinstance(each.estimator, Pipeline)]
     return [step for pipeline in pipelines for _, step in pipeline.steps[:-1]]
+
+
+def final_step(model: Any) -> Any:
+    return final_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def is_sampler(step: Any) -> bool:
+    """Whether a step changes the training rows, and lets others pass."""
+    return hasattr(step, "fit_resample") and not isinstance(step, Pipeline)
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def estimators_in(value: Any) -> Iterator[Any]:
+    """Those in a parameter's value, which may be a list of steps or a grid."""
+    if _is_estimator(value):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from estimators_in(item)
+
+
+def parts(model: Any) -> Iterator[Any]:
+    """The model and every estimator that a fit of it may fit, however deep."""
+    if not isinstance(model, FrozenEstimator):
+        yield model
+        for held in estimators_in(model.get_params(deep=False)):
+            yield from parts(held)
+
+
+def with_parts(value: Any, change: Callable[[Any], Any | None]) -> Any:
+    """A model with some of its `parts` replaced. Where `change` gives None, it looks inside."""
+    if not any(True for _ in estimators_in(value)) or isinstance(value, FrozenEstimator):
+        return value
+    if isinstance(value, dict):
+        return {key: with_parts(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(with_parts(item, change) for item in value)
+    if (changed := change(value)) is not None:
+        return changed
+    rebuilt = copy(value)
+    for name, held in value.get_params(deep=False).items():
+        if (changed := with_parts(held, change)) is not held:
+            setattr(rebuilt, name, changed)
+    return rebuilt
 
 
 def search_grids(model: Any) -> list[dict[str, Any]]:

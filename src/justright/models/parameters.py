@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
-from inspect import signature
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from justright.errors import InputError
 from justright.models.families.knob import Knob
-from justright.models.families.registry import family_of
-from justright.models.introspection import Layer, search_grids
+from justright.models.families.registry import family_of, library_of
+from justright.models.introspection import Layer, layers, search_grids
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,8 @@ def _within(layer: Layer, search: Layer | None) -> Iterator[Hyperparameter]:
     if family := family_of(estimator):
         settings = estimator.get_params(deep=False)
         for position, knob in enumerate(family.knobs):
-            param = next((name for name in knob.aliases if name in settings), knob.param)
-            # CatBoost lists only the parameters that were set.
-            if param in settings or param in signature(type(estimator)).parameters:
+            alias = next((name for name in knob.aliases if name in settings), None)
+            if param := alias or library_of(estimator).name_in_effect(estimator, knob.param):
                 n_values = 3 if len(family.knobs) == 1 else 2 if position == 0 else 1
                 yield Hyperparameter(knob, param, layer, search, n_values)
     if isinstance(estimator, Pipeline):
@@ -108,3 +108,20 @@ def _within(layer: Layer, search: Layer | None) -> Iterator[Hyperparameter]:
                 name, part, *_ = entry
                 inside = Layer(part, f"{layer.prefix}{name}__", f"{layer.path}.{field}[{at}][1]")
                 yield from _within(inside, search)
+
+
+def resolve_parameter(model: Any, name: str) -> str:
+    """The name that `set_params` needs, for one that may lack its step or be an alias."""
+    known, last = model.get_params(), layers(model)[-1]
+    short = name.rpartition("__")[2]
+    matches = [name] if name in known else [k for k in known if k.rpartition("__")[2] == short]
+    if len(matches) <= 1:
+        full = matches[0] if matches else last.prefix + name.removeprefix(last.prefix)
+        if not full.startswith(last.prefix):
+            return full
+        library = library_of(last.estimator)
+        if own := library.name_in_effect(last.estimator, full.removeprefix(last.prefix)):
+            return last.prefix + own
+    others = [each for each in known if each != name]
+    choices = matches if len(matches) > 1 else get_close_matches(name, others) or others
+    raise InputError(f"The model has no parameter {name!r}. Choose from {', '.join(choices)}.")

@@ -18,7 +18,13 @@ _RARE_SHARE = 1e-3
 class CalibrationFolds(BaseEstimator):
     """Three stratified folds that allow rare classes: a class's only row is always trained on.
 
-    CalibratedClassifierCV refuses a rare class if its splitter has `n_splits`, so this has none.
+    It takes no parameters. CalibratedClassifierCV refuses a rare class if its splitter has
+    `n_splits`, so this has none.
+
+    >>> import justright as jr
+    >>> y = ["common"] * 6 + ["rare"]
+    >>> [6 in train for train, _ in jr.CalibrationFolds().split(range(7), y)]
+    [True, True, True]
     """
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:

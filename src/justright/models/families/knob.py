@@ -1,4 +1,4 @@
-"""A model's parameter that is worth turning, and ways to read settings that are not numbers."""
+"""A parameter that is worth tuning, and ways to read settings that are not numbers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,30 +7,61 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+# Values that the boosting libraries share.
+ROUNDS = (10, 30, 100, 300, 1000)
+LEAVES = (2, 4, 8, 16, 31, 63, 127)
+BOOSTED_LEAF_ROWS = (100, 50, 20, 10, 5, 2)
+RATES = (0.01, 0.03, 0.1, 0.3)
+L2_PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.0)
+
 
 @dataclass(frozen=True)
 class Knob:
-    """A parameter, with the values to try.
+    """A parameter of a `Family`, with the values to try.
 
-    `values` run from the stiffest model to the most flexible, and need not hold the current one.
-    `rank` places a value that is not a plain number on the same scale as those that are. The X and
-    y that `unit` and `resolve` get are those that the estimator sees, after any steps before it.
+    param: its name.
+    role: "penalty" or "capacity".
+    values: from the stiffest model to the most flexible. They need not hold the current one.
+    rank: places a value that is not a plain number, such as None, among those that are.
+    unit: if given, `values` are multiples of unit(X, y).
+    resolve: resolve(value, X) is the number that a setting such as "scale" stands for.
+    default: what None stands for, where a library fills that in late.
+    aliases: other names that override `param` when they are given.
+    applies: a function of the estimator, which says whether the parameter has any effect on it.
+
+    The X and y are those that the estimator sees, after any steps before it.
+
+    >>> import justright as jr
+    >>> depth = jr.Knob("max_depth", "capacity", (2, 6, None), rank=lambda depth: depth or 99)
+    >>> max(depth.values, key=depth.rank) is None
+    True
     """
 
     param: str
     role: Literal["penalty", "capacity"]
     values: Sequence[Any]
     rank: Callable[[Any], float] = float
-    unit: Callable[[Any, np.ndarray], float] | None = None  # `values` are multiples of unit(X, y)
-    resolve: Callable[[Any, Any], Any] | None = None  # what (value, X) stands for: "scale", say
-    default: Any = None  # what None stands for, where a library fills that in late
-    aliases: Sequence[str] = ()  # other names that override `param` when they are given
-    applies: Callable[[Any], bool] | None = None  # to an estimator with these settings
+    unit: Callable[[Any, np.ndarray], float] | None = None
+    resolve: Callable[[Any, Any], Any] | None = None
+    default: Any = None
+    aliases: Sequence[str] = ()
+    applies: Callable[[Any], bool] | None = None
+
+
+def powers(first: int, last: int, steps: Sequence[int] = (1, 3)) -> list[float]:
+    """Round numbers from 10^first to 10^last, which may be the smaller."""
+    low, high = sorted((first, last))
+    values = [float(f"{s}e{power}") for power in range(low, high) for s in steps] + [10.0**high]
+    return values if first < last else values[::-1]
 
 
 def limit(value: Any) -> float:
     """Infinite for None, and for the 0 and -1 by which the boosting libraries mean no limit."""
     return np.inf if value is None or value <= 0 else float(value)
+
+
+def limits_depth(model: Any) -> bool:
+    return limit(model.max_depth) < np.inf
 
 
 def rows_in_leaf(value: Any, X: Any) -> int:

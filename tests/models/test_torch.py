@@ -1,0 +1,62 @@
+"""PyTorch networks through skorch. They are imported on use, since that takes seconds."""
+
+import textwrap
+
+import numpy as np
+import pytest
+
+import justright as jr
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(240, 2)).astype("float32")
+inside = (np.hypot(*X.T) < 1.2).astype("int64")
+
+
+@pytest.fixture(scope="module")
+def torch():
+    import torch
+
+    return torch
+
+
+@pytest.fixture(scope="module")
+def classifier(torch):
+    from skorch import NeuralNetClassifier
+
+    def layers(width=16, depth=1):
+        hidden = [torch.nn.Linear(width if at else 2, width) for at in range(depth)]
+        pairs = [each for layer in hidden for each in (layer, torch.nn.ReLU())]
+        return torch.nn.Sequential(*pairs, torch.nn.Linear(width, 2))
+
+    training = {"optimizer": torch.optim.Adam, "lr": 0.03, "train_split": None, "batch_size": 256}
+    return lambda module=layers, **settings: NeuralNetClassifier(
+        module, criterion=torch.nn.CrossEntropyLoss, **training | settings
+    )
+
+
+def test_a_network_repeats_itself_quietly_and_leaves_the_generator_alone(torch, classifier, capfd):
+    model, state = classifier(max_epochs=3), torch.get_rng_state()
+    first, second = (jr.select(X, inside, models=[model], cv=2, n_jobs=1) for _ in range(2))
+    assert first.cv_loss == second.cv_loss
+    assert torch.equal(state, torch.get_rng_state())
+    assert capfd.readouterr().out == ""
+
+
+def test_a_bare_module_gets_lines_that_wrap_it(torch):
+    torch.manual_seed(0)
+    module = torch.nn.Linear(2, 2)
+    with pytest.raises(jr.InputError, match="skorch") as refusal:
+        jr.diagnose(X, inside, model=module)
+    lines = [line for line in str(refusal.value).splitlines() if line.startswith("    ")]
+    code, _, for_classes = textwrap.dedent("\n".join(lines)).partition("# Or")
+    names = {"module": torch.nn.Linear(2, 1), "X": X.astype(float), "y": X[:, 0] / 3}
+    exec(code, names)
+    assert names["model"].fit(names["X"], names["y"]).score(names["X"], names["y"]) > 0.5
+    exec("#" + for_classes, names := names | {"module": module})
+    assert names["model"].fit(names["X"], (X[:, 0] > 0).astype(int)).score(X, X[:, 0] > 0) > 0.7
+
+
+def test_a_module_that_has_been_trained_is_refused(torch, classifier):
+    fitted = classifier(torch.nn.Linear(2, 2), max_epochs=1).fit(X, inside)
+    with pytest.raises(jr.InputError, match="has seen its validation rows"):
+        jr.diagnose(X, inside, model=fitted)
