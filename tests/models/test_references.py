@@ -1,7 +1,10 @@
 import itertools
 import pickle
+import re
 
+import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,8 +33,8 @@ from justright.models.reference import (
     rank_columns,
     reference_models,
 )
-from justright.models.reference.covariance import Covariance, inverse_factor, likelihood_slope
-from justright.models.reference.kernel import solve_exactly, solve_on_centers
+from justright.models.reference.covariance import Covariance, likelihood_gradient
+from justright.models.reference.gaussian_process import solve_exactly, solve_on_centers
 from justright.models.reference.newton import fit_linear
 
 REGRESSORS = [
@@ -122,8 +125,45 @@ def test_stepwise_names_its_terms_by_the_callers_columns(rng):
     X = rng.normal(size=(600, 12))
     X[:, 0] = 1  # dropped before the search, which must not shift the rest
     model = StepwiseRegressor().fit(X, 2 * X[:, 3] + X[:, 5] * X[:, 9] + rng.normal(size=600))
-    assert {(3,), (5, 9)} <= {tuple(sorted(part.column for part in term)) for term in model.terms_}
+    assert "x3" in model.terms_
+    assert ["x5", "x9"] in [sorted(re.findall(r"x\d+", term)) for term in model.terms_]
     assert np.flatnonzero(model.support_).tolist() == [3, 5, 9]
+
+
+def test_stepwise_formulas_are_in_the_columns_own_units(rng):
+    X = pd.DataFrame({"year": rng.integers(1990, 2020, 800), "°C": rng.normal(-10, 4, 800)})
+    y = 5 * (X["year"] > 2004) + np.maximum(X["°C"] + 8, 0) + 0.1 * rng.normal(size=800)
+    terms = StepwiseRegressor().fit(X, y).terms_
+    assert {"[year > 2004.5]", "[year ≤ 2004.5]", "sign(year − 2004.5)"} & set(terms)
+    knots = re.findall(r"(?:max|min)\(°C \+ ([\d.]+), 0\)", " ".join(terms))
+    assert float(knots[0]) == pytest.approx(8, abs=0.2)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_boosted_trees_predict_as_lightgbm_does(rng, monkeypatch, n_classes):
+    found, cv = {}, lightgbm.cv
+    monkeypatch.setattr(lightgbm, "cv", lambda *a, **k: found.update(cv(*a, **k)) or found)
+    X = rng.normal(size=(300, 4))
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    y = X[:, 0] * X[:, 1] + X[:, 2]
+    if n_classes:
+        y = np.argsort(np.argsort(y)) * n_classes // len(y)  # even, so scores start level
+        ours = BoostedTreesClassifier().fit(X, y).predict_proba(X)
+    else:
+        ours = (BoostedTreesRegressor().fit(X, y).predict(X) - y.mean()) / y.std()
+    boosters = found["cvbooster"]
+    scores = boosters.predict(X.astype("f4"), raw_score=True, num_iteration=boosters.best_iteration)
+    theirs = np.mean(scores, axis=0)
+    if n_classes:
+        theirs = softmax(np.c_[0 * theirs, theirs] if n_classes == 2 else theirs, axis=1)
+    np.testing.assert_allclose(ours, theirs, atol=0.002)  # ours are smoothed by half a row
+
+
+def test_boosting_finds_finer_detail_in_more_rows(rng):
+    X = rng.random((42_000, 3))
+    truth = rng.normal(size=(16, 16))[tuple((16 * X[:, :2].T).astype(int))]
+    model = BoostedTreesRegressor().fit(X[2000:], truth[2000:] + 0.5 * rng.normal(size=40_000))
+    assert np.mean((model.predict(X[:2000]) - truth[:2000]) ** 2) < 0.1
 
 
 @pytest.mark.parametrize(
@@ -294,7 +334,7 @@ def written_out_kernel(logs, X):
     return np.tensordot(np.exp(logs[-4:-1]), parts, 1)
 
 
-def test_likelihood_slope_matches_finite_differences(rng):
+def test_likelihood_gradient_matches_finite_differences(rng):
     X, y, weights = rng.normal(size=(40, 3)), rng.normal(size=40), rng.uniform(0.5, 2, 40)
     logs = rng.normal(-0.5, 0.3, size=7)
 
@@ -302,7 +342,7 @@ def test_likelihood_slope_matches_finite_differences(rng):
         noise = np.diag(np.exp(logs[-1]) / weights)
         return multivariate_normal(cov=written_out_kernel(logs, X) + noise).logpdf(y)
 
-    slope = likelihood_slope(Covariance.from_logs(logs), X.T, y[None], weights)
+    slope = likelihood_gradient(Covariance.from_logs(logs), X.T, y[None], weights)
     np.testing.assert_allclose(slope, approx_fprime(logs, likelihood, 1e-6), atol=0.02)
 
 
@@ -321,13 +361,6 @@ def test_left_out_errors_match_real_refits(rng):
         solve_on_centers(covariance, points, points, y[None], weights),
     ):
         np.testing.assert_allclose(errors[0], y - refits, atol=1e-3)
-
-
-def test_inverse_factor_by_halves(rng):
-    roots = rng.normal(size=(333, 400))
-    factor = inverse_factor(roots @ roots.T, 2.0)
-    expected = np.linalg.inv(roots @ roots.T + 2 * np.eye(333))
-    np.testing.assert_allclose(factor.T @ factor, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])

@@ -5,9 +5,9 @@ from typing import Any
 
 from justright.models.reference.blend import blend_weights
 from justright.models.reference.boosting import BoostedTreesClassifier, BoostedTreesRegressor
-from justright.models.reference.columns import rank_columns
 from justright.models.reference.forest import ShrunkForestClassifier, ShrunkForestRegressor
-from justright.models.reference.kernel import KernelClassifier, KernelRegressor
+from justright.models.reference.gaussian_process import KernelClassifier, KernelRegressor
+from justright.models.reference.screening import rank_columns
 from justright.models.reference.stepwise import StepwiseClassifier, StepwiseRegressor
 
 __all__ = [
@@ -54,17 +54,11 @@ def reference_models(
     if n_rows > _LARGE_TABLE:
         kernel.set_params(n_centers=800)
         stepwise.set_params(max_terms=32 if n_scores == 1 else 16)
-        boosting.set_params(
-            n_boosters=1, depth=6, learning_rate=0.2, max_rounds=240 // n_scores + 30
-        )
         if sparse or n_columns > _WIDE_TABLE:
             forest.set_params(n_trees=16)
     elif n_rows > _SMALL_TABLE:
         forest.set_params(n_trees=20)
         stepwise.set_params(max_terms=30 if n_scores == 1 else 16)
-        boosting.set_params(
-            n_boosters=2, depth=5, learning_rate=0.23, max_rounds=65 // n_scores + 30
-        )
     elif n_rows <= _TINY_TABLE:
         forest.set_params(n_trees=64)
 

@@ -37,8 +37,10 @@ class SelfTuningModel(BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        defaults = type(self)().get_params()
         for name, value in self.get_params().items():
-            if name != "random_state" and not (isinstance(value, Real) and float(value) > 0):
+            is_free = name == "random_state" or value is defaults[name]
+            if not is_free and not (isinstance(value, Real) and float(value) > 0):
                 raise InputError(f"{name} is {value!r}; give a number above zero.")
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         weights = effective_weights(sample_weight, len(y))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-_PULL = 1.0  # towards equal weights, in units of log likelihood
+_SHRINKAGE = 1.0  # towards equal weights, in units of log likelihood
 
 
 def blend_weights(
@@ -17,11 +17,11 @@ def blend_weights(
     """Weights ≥ 0, in hundredths that add up to 1, that minimize the loss of the average.
 
     Predictions are out of fold: (n,) numbers, or (n, n_classes) probabilities with `y` as
-    positions among them. A slight pull towards equal weights settles what few rows cannot.
+    positions among them. A slight shrinkage towards equal weights settles what few rows cannot.
     """
     n_rows, n_models = len(y), len(predictions)
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / np.sum(weights)
-    pull = _PULL * (shares @ shares)
+    shrinkage = _SHRINKAGE * (shares @ shares)
     if n_classes:
         truth = (np.arange(n_rows), np.asarray(y, dtype=int))
         chances = np.array([prediction[truth] for prediction in predictions]) + 1e-12
@@ -40,8 +40,8 @@ def blend_weights(
             return np.log(error) / 2, products @ blend / error
 
     def objective(blend: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope = loss(blend)
-        return value + pull * blend @ blend, slope + 2 * pull * blend
+        value, gradient = loss(blend)
+        return value + shrinkage * blend @ blend, gradient + 2 * shrinkage * blend
 
     found = minimize(
         objective,
@@ -53,13 +53,6 @@ def blend_weights(
         tol=1e-8,
     )
     # Rounding can undo the gain, where one model's errors dwarf another's.
-    options = [_in_hundredths(found.x), *np.eye(n_models)]
+    hundredths = np.diff(np.round(100 * np.cumsum([0, *found.x.clip(0)])))
+    options = [hundredths / 100, *np.eye(n_models)]
     return min(options, key=lambda blend: objective(blend)[0])
-
-
-def _in_hundredths(blend: np.ndarray) -> np.ndarray:
-    """Round down, then give what is left over to the largest remainders."""
-    exact = 100 * np.maximum(blend, 0) / np.maximum(blend, 0).sum()
-    whole = np.floor(exact)
-    whole[np.argsort(whole - exact)[: 100 - int(whole.sum())]] += 1
-    return whole / 100

@@ -1,59 +1,48 @@
-"""Gradient boosting of symmetric trees, stopped by its own cross-validation.
+"""LightGBM's gradient boosting, sized by the rows and stopped by its own cross-validation."""
 
-A symmetric tree asks the same question of every node on a level. Its questions are the best of
-a random few, so scoring them is one small matrix product, shared by several boosters that each
-hold out different rows. They stop together and their scores are averaged.
-"""
-
+import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from justright.models.reference.base import (
     SelfTuningClassifier,
     SelfTuningModel,
     SelfTuningRegressor,
 )
-from justright.models.reference.losses import Loss, loss_for
+from justright.models.reference.losses import class_shares, is_numeric
+from justright.models.reference.trees import LEAF, Trees
 
-_QUESTIONS = 64
-_THRESHOLDS = 255
-_PATIENCE = 15
+# These were chosen on the development tables of `benchmarks/populations.py`.
+_PATIENCE = 15  # rounds without a gain
 _LEAF_PENALTY = 5.0  # in rows of typical curvature
-_MIN_FOLDS = 5
-_STRETCHES = (1.0, 1.03, 1.06, 1.1, 1.15, 1.2)
-_TREES_PER_BLOCK = 32
+_FEWEST_LEAVES, _MOST_LEAVES = 10, 255
+_RANDOM_SPLIT_ROWS = 3000  # up to here, random thresholds smooth the fit more than they cost
+_MOST_HELD_OUT = 10_000
 
 
 @dataclass(frozen=True)
 class BoostedTrees:
-    start: np.ndarray  # (n_scores,)
-    asked: np.ndarray  # (n_trees, depth): the column of each question
-    thresholds: np.ndarray  # (n_trees, depth)
-    values: np.ndarray  # (n_trees, 2^depth, n_scores)
-    loss: Loss
+    start: np.ndarray  # (n_scores,): one for a number or two classes, else one for each class
+    trees: list[Trees]  # for each score
+    classifies: bool
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
-        columns = columns.astype(np.float32)
-        scores = np.tile(self.start, (columns.shape[1], 1))
-        for first in range(0, len(self.values), _TREES_PER_BLOCK):
-            block = slice(first, first + _TREES_PER_BLOCK)
-            answers = columns[self.asked[block]] > self.thresholds[block, :, None]
-            n_trees, depth = answers.shape[:2]
-            bits = 2 ** np.arange(depth, dtype=np.uint16)
-            leaves = np.einsum("tdn,d->tn", answers, bits) + (np.arange(n_trees) << depth)[:, None]
-            values = self.values[block].reshape(-1, len(self.start))
-            scores += values.take(leaves, axis=0).sum(axis=0)
-        return self.loss.predictions(scores.T)
+        scores = self.start[:, None] + np.vstack([each.total(columns) for each in self.trees])
+        if not self.classifies:
+            return scores
+        return softmax(np.vstack([0 * scores, scores]) if len(scores) == 1 else scores, axis=0)
 
 
 class _BoostedTrees(SelfTuningModel):
     def __init__(
         self,
-        max_rounds: int = 130,
-        depth: int = 4,
+        max_rounds: int | None = None,
+        depth: int | None = None,
         learning_rate: float = 0.17,
-        n_boosters: int = 4,
+        n_boosters: int | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.max_rounds = max_rounds
@@ -63,132 +52,111 @@ class _BoostedTrees(SelfTuningModel):
         self.random_state = random_state
 
     def _learn(self, columns: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> BoostedTrees:
-        rng = np.random.default_rng(self.random_state)
-        loss = loss_for(targets)
-        start = loss.constant(targets, weights)
-        columns, targets = columns.astype(np.float32), targets.astype(np.float32)
-        held_out = _held_out_rows(targets, self.n_boosters, rng)
-        checking = (held_out * weights).astype(np.float32)
-        learning = (~held_out * weights).astype(np.float32)[:, None]
-        scores = np.tile(start[:, None], (self.n_boosters, 1, len(weights))).astype(np.float32)
-        penalty = _LEAF_PENALTY * float(loss.derivatives(targets, scores)[1].mean()) + 1e-6
-        questions = _Questions(columns, rng)
-        boosters = np.arange(self.n_boosters)[:, None]
+        import lightgbm  # only here: a saved model predicts without it
 
-        def error(scores: np.ndarray) -> float:
-            return np.vdot(loss.per_row(targets, scores), checking)
-
-        trees: list[tuple[np.ndarray, ...]] = []
-        errors = [error(scores)]
-        first_scores = best_scores = scores
-        while len(trees) < self.max_rounds and len(trees) - np.argmin(errors) < _PATIENCE:
-            asked, thresholds, answers = questions.draw()
-            derivatives = np.concatenate(loss.derivatives(targets, scores), axis=1) * learning
-            chosen, gains, leaves, steps = _grow(derivatives, answers, self.depth, penalty)
-            questions.reward(asked[chosen], gains)
-            values = self.learning_rate * steps
-            flat = values.reshape(-1, len(start))
-            by_row = flat.take(leaves + (boosters << self.depth), axis=0)
-            scores = scores + by_row.transpose(0, 2, 1)
-            trees.append((asked[chosen], thresholds[chosen], values / self.n_boosters))
-            errors.append(error(scores))
-            if errors[-1] == min(errors):
-                best_scores = scores
-        # Stopping early leaves the scores too timid.
-        moved = best_scores - first_scores
-        stretch = min(_STRETCHES, key=lambda factor: error(first_scores + factor * moved))
-        n_kept = int(np.argmin(errors)) * self.n_boosters
-        asked, thresholds, values = (np.vstack(part)[:n_kept] for part in zip(*trees, strict=True))
-        return BoostedTrees(start, asked, thresholds, stretch * values, loss)
+        rng, n_rows = np.random.default_rng(self.random_state), len(weights)
+        labels, start, objective = _objective(targets, weights)
+        settings = {
+            "learning_rate": self.learning_rate,
+            "max_depth": self.depth or -1,
+            "num_leaves": int(np.clip(np.sqrt(n_rows) / 3, _FEWEST_LEAVES, _MOST_LEAVES)),
+            "min_data_in_leaf": 3,
+            "min_data_in_bin": 1,
+            "extra_trees": n_rows <= _RANDOM_SPLIT_ROWS,
+            "seed": int(rng.integers(2**31)),
+            "force_col_wise": True,  # or LightGBM chooses by the clock
+            "num_threads": 1,  # fits run side by side
+            "verbosity": -1,
+        }
+        starts = np.tile(start, (n_rows, 1)).squeeze()
+        n_boosters = self.n_boosters or int(np.clip(12_000 // n_rows, 1, 4))
+        n_rounds = self.max_rounds or 30 + int(np.clip(n_rows / 10, 100, 600) / len(start))
+        found: Any = lightgbm.cv(
+            settings | objective,
+            lightgbm.Dataset(columns.T.astype("f4"), labels, weight=weights, init_score=starts),
+            num_boost_round=n_rounds,
+            folds=_folds(labels, n_boosters, rng),
+            callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
+            return_cvbooster=True,
+        )["cvbooster"]
+        texts = [booster.model_to_string(found.best_iteration) for booster in found.boosters]
+        # A round has one tree for each score, in turn.
+        grown = [tree for text in texts for tree in text.split("\nTree=")[1:]]
+        trees = [_read_trees(grown[at :: len(start)], 1 / len(texts)) for at in range(len(start))]
+        return BoostedTrees(start, trees, classifies=not is_numeric(targets))
 
 
 class BoostedTreesRegressor(_BoostedTrees, SelfTuningRegressor):
-    """The average of `n_boosters` gradient boosters of symmetric trees with `depth` levels.
+    """The average of a few LightGBM boosters, stopped where their held-out rows' loss is lowest.
 
-    Each holds out different rows, and all stop at the round where those rows' loss is lowest.
+    Args:
+        max_rounds: The most trees in a booster. By default 130 to 630, as the rows grow.
+        depth: The most levels in a tree. By default only the leaves are limited, by the rows.
+        learning_rate: What each tree is multiplied by.
+        n_boosters: Each holds out different rows. By default four, down to one on long tables.
+        random_state: The seed.
+
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> BoostedTreesRegressor().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.85
+    True
     """
 
 
 class BoostedTreesClassifier(_BoostedTrees, SelfTuningClassifier):
-    """`BoostedTreesRegressor` for log loss."""
+    """The average of a few LightGBM boosters, stopped where their held-out log loss is lowest.
 
+    Args:
+        max_rounds: The most rounds in a booster. By default more for more rows and fewer classes.
+        depth: The most levels in a tree. By default only the leaves are limited, by the rows.
+        learning_rate: What each tree is multiplied by.
+        n_boosters: Each holds out different rows. By default four, down to one on long tables.
+        random_state: The seed.
 
-def _held_out_rows(targets: np.ndarray, n_boosters: int, rng: np.random.Generator) -> np.ndarray:
-    """Disjoint masks, one for each booster, that are spread evenly over the targets."""
-    n_rows = targets.shape[1]
-    n_folds = max(n_boosters, _MIN_FOLDS)
-    order = np.lexsort([rng.random(n_rows), *targets])
-    return np.argsort(order) % n_folds == np.arange(n_boosters)[:, None]
-
-
-class _Questions:
-    """Random questions "is this column above that value?", favouring columns that have helped."""
-
-    def __init__(self, columns: np.ndarray, rng: np.random.Generator) -> None:
-        self.columns, self.rng = columns, rng
-        self.merits = np.zeros(len(columns))
-        ordered = np.sort(columns, axis=1)
-        ranks = np.linspace(0, ordered.shape[1] - 2, _THRESHOLDS + 2)[1:-1].astype(int)
-        halfway = (ordered[:, ranks] + ordered[:, ranks + 1]) / 2
-        # Nothing lies above the largest value, so ask about the one before it.
-        is_top = ordered == ordered[:, -1:]
-        below_top = np.where(is_top, ordered[:, :1], ordered).max(axis=1, keepdims=True)
-        self.thresholds = np.minimum(halfway, (below_top + ordered[:, -1:]) / 2)
-        # A column with two values has only one question to offer.
-        self.variety = np.where(np.ptp(self.thresholds, axis=1) > 0, 1.0, 0.3)
-        self.variety /= self.variety.sum()
-
-    def draw(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Columns, thresholds, and every row's answers as (n_questions, n_rows)."""
-        favour = np.sqrt(self.merits)
-        chances = np.cumsum(self.variety + favour / (favour.sum() + 1e-12))
-        evenly = (np.arange(_QUESTIONS) + self.rng.random()) / _QUESTIONS
-        asked = np.searchsorted(chances, evenly * chances[-1])
-        thresholds = self.thresholds[asked, self.rng.integers(_THRESHOLDS, size=_QUESTIONS)]
-        return asked, thresholds, (self.columns[asked] > thresholds[:, None]).astype(np.float32)
-
-    def reward(self, asked: np.ndarray, gains: np.ndarray) -> None:
-        earned = np.bincount(asked.ravel(), np.maximum(gains, 0).ravel(), len(self.merits))
-        self.merits = 0.95 * self.merits + earned / (earned.sum() + 1e-12)
-
-
-def _grow(
-    derivatives: np.ndarray, answers: np.ndarray, depth: int, penalty: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """One tree for each booster: its questions, their gains, each row's leaf and Newton steps.
-
-    `derivatives` is (n_boosters, 2 × n_scores, n_rows): residuals, then curvatures.
+    >>> from sklearn.datasets import load_iris
+    >>> BoostedTreesClassifier().fit(*load_iris(return_X_y=True)).predict([[5, 3.5, 1.4, 0.2]])
+    array([0])
     """
-    n_boosters, width, n_rows = derivatives.shape
-    n_scores = width // 2
-    boosters = np.arange(n_boosters)
-    leaves = np.zeros((n_boosters, n_rows), dtype=np.float32)
-    chosen = np.empty((n_boosters, depth), dtype=int)
-    qualities = np.empty((n_boosters, depth + 1))
 
-    def sums_above(rows: np.ndarray) -> np.ndarray:
-        return (rows.reshape(-1, n_rows) @ answers.T).reshape(*rows.shape[:-1], -1)
 
-    def quality(sums: np.ndarray) -> np.ndarray:
-        return (sums[:, :, :n_scores] ** 2 / (np.abs(sums[:, :, n_scores:]) + penalty)).sum((1, 2))
+def _objective(targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict]:
+    """The labels, the scores of the best constant, and LightGBM's settings for the loss."""
+    if is_numeric(targets):
+        return targets[0], np.zeros(1), {"objective": "l2", "lambda_l2": _LEAF_PENALTY}
+    labels, shares = targets.argmax(axis=0), class_shares(targets, weights)
+    penalty = {"lambda_l2": _LEAF_PENALTY * float(np.mean(shares * (1 - shares)))}
+    if len(shares) == 2:
+        return labels, np.diff(np.log(shares)), {"objective": "binary", **penalty}
+    return labels, np.log(shares), {"objective": "multiclass", "num_class": len(shares), **penalty}
 
-    # Axes: booster, leaf, derivative, and then row or question.
-    by_leaf = derivatives[:, None]
-    above, totals = sums_above(by_leaf), by_leaf.sum(axis=-1, keepdims=True)
-    qualities[:, :1] = quality(totals)
-    for level in range(depth):
-        sides = np.concatenate([totals - above, above], axis=1)
-        offered = quality(sides)
-        best = chosen[:, level] = offered.argmax(axis=1)
-        qualities[:, level + 1] = offered[boosters, best]
-        totals = sides[boosters, :, :, best][..., None]
-        said_yes = answers[best]
-        leaves += said_yes * 2**level
-        if level + 1 < depth:
-            yes_rows = by_leaf * said_yes[:, None, None]
-            yes_above = sums_above(yes_rows)
-            above = np.concatenate([above - yes_above, yes_above], axis=1)
-            if level + 2 < depth:
-                by_leaf = np.concatenate([by_leaf - yes_rows, yes_rows], axis=1)
-    steps = totals[:, :, :n_scores, 0] / (np.abs(totals[:, :, n_scores:, 0]) + penalty)
-    return chosen, np.diff(qualities), leaves.astype(int), steps
+
+def _folds(labels: np.ndarray, count: int, rng: np.random.Generator) -> list[tuple]:
+    """Training and held-out rows for each booster, spread evenly over the labels."""
+    n_folds = min(max(count, 5, len(labels) // _MOST_HELD_OUT), len(labels))
+    fold = np.argsort(np.lexsort([rng.random(len(labels)), labels])) % n_folds
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)[:count]]
+
+
+def _read_trees(texts: list[str], scale: float) -> Trees:
+    """From LightGBM's model format, in which a child c < 0 is leaf number −c − 1 of its tree."""
+    text = "".join(texts)
+
+    def field(name: str, kind: type) -> np.ndarray:
+        return np.array(" ".join(re.findall(rf"\n{name}=(.*)", text)).split(), dtype=kind)
+
+    n_leaves = field("num_leaves", int)
+    n_splits = n_leaves - 1
+    # All the splits come first, and then all the leaves.
+    first_split = np.cumsum(n_splits) - n_splits
+    first_leaf = np.cumsum(n_leaves) - n_leaves + n_splits.sum()
+    tree = np.repeat(np.arange(len(texts)), n_splits)[:, None]
+    local = np.column_stack([field("left_child", int), field("right_child", int)])
+    children = np.where(local >= 0, first_split[tree] + local, first_leaf[tree] - local - 1)
+    then_leaves = (0, n_leaves.sum())
+    return Trees(
+        roots=np.where(n_splits > 0, first_split, first_leaf),
+        split_columns=np.pad(field("split_feature", int), then_leaves, constant_values=LEAF),
+        thresholds=np.pad(field("threshold", float), then_leaves),
+        children=np.pad(children, [then_leaves, (0, 0)], constant_values=LEAF),
+        values=np.pad(scale * field("leaf_value", float), (n_splits.sum(), 0))[:, None],
+    )

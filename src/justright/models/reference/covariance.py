@@ -11,7 +11,6 @@ _RATE = 0.42
 _PRIOR_PRECISION = 0.1  # of every log parameter about its start
 _MIN_NOISE = 1e-4
 _NEIGHBOUR_COLUMNS = 16
-_SMALL_BLOCK = 80
 _RETRIES = 8
 
 
@@ -64,16 +63,7 @@ def inverse_factor(matrix: np.ndarray, ridge: np.ndarray | float) -> np.ndarray:
 
 
 def _inverse_factor(matrix: np.ndarray) -> np.ndarray:
-    # By halves, as SciPy's LAPACK holds the GIL and NumPy's products do not.
-    if len(matrix) <= _SMALL_BLOCK:
-        return lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)[0]
-    half = len(matrix) // 2
-    factor = np.zeros_like(matrix)
-    top = factor[:half, :half] = _inverse_factor(matrix[:half, :half])
-    side = matrix[half:, :half] @ top.T
-    bottom = factor[half:, half:] = _inverse_factor(matrix[half:, half:] - side @ side.T)
-    factor[half:, :half] = -bottom @ (side @ top)
-    return factor
+    return lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)[0]
 
 
 def learn_covariance(
@@ -81,29 +71,31 @@ def learn_covariance(
     targets: np.ndarray,
     weights: np.ndarray,
     relevances: np.ndarray,
-    stiffness: float,
+    precision: float,
     batch_size: int,
     rng: np.random.Generator,
 ) -> Covariance:
-    """Climb the marginal likelihood of batches of rows by Adam, from these relevances.
+    """Maximize the marginal likelihood of batches of rows by Adam, from these relevances.
 
-    `stiffness` is the precision of a prior that keeps the log relevances in their first ratios.
+    `precision` is that of a prior that keeps the log relevances in their first ratios.
     """
     start = np.log(np.r_[relevances, 0.7, 0.15, 0.3, 0.2])  # smooth, rough, linear and noise
     logs = start.copy()
-    momentum, energy = np.zeros_like(logs), np.zeros_like(logs)
+    momentum, second_moment = np.zeros_like(logs), np.zeros_like(logs)
     for step in range(1, _STEPS + 1):
         covariance = Covariance.from_logs(logs)
         rows = _batch(columns, covariance.relevances, batch_size, rng)
         moved = logs - start
         prior = _PRIOR_PRECISION * moved
-        prior[:-4] += stiffness * (moved[:-4] - moved[:-4].mean())
-        slope = likelihood_slope(covariance, columns[:, rows], targets[:, rows], weights[rows])
-        slope -= prior * len(rows) / len(weights)
-        momentum += 0.4 * (slope - momentum)
-        energy += max(0.15, 1 / step) * (slope**2 - energy)
+        prior[:-4] += precision * (moved[:-4] - moved[:-4].mean())
+        gradient = likelihood_gradient(
+            covariance, columns[:, rows], targets[:, rows], weights[rows]
+        )
+        gradient -= prior * len(rows) / len(weights)
+        momentum += 0.4 * (gradient - momentum)
+        second_moment += max(0.15, 1 / step) * (gradient**2 - second_moment)
         rate = _RATE * min(1, 2.5 * (1 - step / (_STEPS + 1)))
-        logs += rate * momentum / (np.sqrt(energy) + 0.1)
+        logs += rate * momentum / (np.sqrt(second_moment) + 0.1)
     return Covariance.from_logs(logs)
 
 
@@ -121,7 +113,7 @@ def _batch(
     return rows[np.argpartition(distances[rows], size)[:size]]
 
 
-def likelihood_slope(
+def likelihood_gradient(
     covariance: Covariance, columns: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """The gradient of the log marginal likelihood in the logs of the parameters.
@@ -134,12 +126,12 @@ def likelihood_slope(
     factor = inverse_factor(linear + (smooth + rough), noises).astype(np.float32)
     inverse = factor.T @ factor
     alphas = targets.astype(np.float32) @ inverse
-    surprise = alphas.T @ alphas / len(targets) - inverse
+    sensitivity = alphas.T @ alphas / len(targets) - inverse
 
     points = points.astype(np.float32)
-    by_distance = surprise * (smooth + rough / (distances + 1e-3))
+    by_distance = sensitivity * (smooth + rough / (distances + 1e-3))
     np.fill_diagonal(by_distance, 0)
-    by_product = by_distance + covariance.linear * surprise
+    by_product = by_distance + covariance.linear * sensitivity
     relevances = ((points @ by_product) * points).sum(axis=1) - points**2 @ by_distance.sum(axis=0)
-    sizes = [np.vdot(surprise, part) / 2 for part in (smooth, rough, linear)]
-    return np.r_[relevances, sizes, surprise.diagonal() @ noises / 2]
+    sizes = [np.vdot(sensitivity, part) / 2 for part in (smooth, rough, linear)]
+    return np.r_[relevances, sizes, sensitivity.diagonal() @ noises / 2]

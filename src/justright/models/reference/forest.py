@@ -1,11 +1,9 @@
 """Extremely randomized trees, shrunk and calibrated on their out-of-bag rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn import config_context
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from justright.models.reference.base import (
@@ -13,25 +11,22 @@ from justright.models.reference.base import (
     SelfTuningModel,
     SelfTuningRegressor,
 )
-from justright.models.reference.calibration import MAX_SLOPE, Calibration, calibrate
+from justright.models.reference.calibration import Calibration, calibrate
 from justright.models.reference.losses import is_numeric
+from justright.models.reference.trees import LEAF, Trees
 
-_BAG_SHARE = 0.75
+_BAG_SHARE = 0.7
 _MAX_BAG = 10_000
-_FEW_CLASSES = 6
-_SHRINKAGES = (0.5, 3.0, 12.0, 50.0, 200.0)
+_SHRINKAGES = (0.5, 3.0, 12.0, 50.0, 200.0)  # in rows
 
 
 @dataclass(frozen=True)
 class Forest:
-    trees: list[Any]
-    firsts: np.ndarray  # where each tree's nodes start in `values`
-    values: np.ndarray  # (n_nodes, n_targets)
+    trees: Trees
     calibration: Calibration
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
-        leaves = _leaves(self.trees, self.firsts, columns.T.astype(np.float32))
-        return self.calibration(self.values[leaves].mean(axis=0, dtype=np.float64).T)
+        return self.calibration(self.trees.total(columns) / len(self.trees.roots))
 
 
 class _ShrunkForest(SelfTuningModel):
@@ -47,18 +42,21 @@ class _ShrunkForest(SelfTuningModel):
         turns = (turns + rng.random(len(weights))) / self.n_trees
         in_bag = turns < min(_BAG_SHARE, _MAX_BAG / len(weights))
         in_bag[:, 0] |= ~in_bag.any(axis=1)
-        trees = _grow(matrix, targets, weights, in_bag, rng)
-        nodes = _Nodes(trees)
-        leaves = _leaves(trees, nodes.firsts, matrix)
+        grown = [_grow(matrix, targets, weights * rows, rng) for rows in in_bag]
+        trees = _as_arrays(grown)
+        sizes = np.concatenate([tree.weighted_n_node_samples for tree in grown])
+        leaves = np.array([tree.apply(matrix) for tree in grown]) + trees.roots[:, None]
 
-        most = -np.inf
+        least = np.inf
         for shrinkage in _SHRINKAGES:
-            values = nodes.shrunk(shrinkage)
-            held_out, explained = _out_of_bag(values, leaves, ~in_bag, targets, weights)
-            if explained < most:
+            values = _shrunk_values(trees, sizes / (sizes + shrinkage))
+            held_out = _out_of_bag(values, leaves, ~in_bag)
+            error = ((held_out - targets) ** 2).sum(axis=0) @ weights
+            if error > least:
                 break
-            most, best_values, best_held_out = explained, values, held_out
-        return Forest(trees, nodes.firsts, best_values, calibrate(best_held_out, targets, weights))
+            least, best_values, best_held_out = error, values, held_out
+        calibration = calibrate(best_held_out, targets, weights)
+        return Forest(replace(trees, values=best_values), calibration)
 
 
 class ShrunkForestRegressor(_ShrunkForest, SelfTuningRegressor):
@@ -66,97 +64,73 @@ class ShrunkForestRegressor(_ShrunkForest, SelfTuningRegressor):
 
     A split of n rows is scaled by n / (n + s), which is hierarchical shrinkage. Out-of-bag rows
     choose s, and a final correction of the predictions.
+
+    Args:
+        n_trees: How many trees are averaged.
+        random_state: The seed.
+
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> ShrunkForestRegressor().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.75
+    True
     """
 
 
 class ShrunkForestClassifier(_ShrunkForest, SelfTuningClassifier):
-    """`ShrunkForestRegressor` for classes, with probabilities calibrated on out-of-bag rows."""
+    """Extra trees with hierarchical shrinkage, and probabilities calibrated on out-of-bag rows.
 
+    Args:
+        n_trees: How many trees are averaged.
+        random_state: The seed.
 
-def _out_of_bag(
-    values: np.ndarray,
-    leaves: np.ndarray,
-    left_out: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-) -> tuple[np.ndarray, float]:
-    """Out-of-bag predictions, and the sum of squares that the forest will explain once calibrated.
-
-    They average fewer trees than the forest, so they are noisier. They are drawn in by that
-    extra noise, or calibration would leave the forest too timid.
+    >>> from sklearn.datasets import load_iris
+    >>> ShrunkForestClassifier().fit(*load_iris(return_X_y=True)).predict([[5, 3.5, 1.4, 0.2]])
+    array([0])
     """
-    mean = targets @ weights / weights.sum()
-    sums, squares = np.zeros(targets.T.shape), np.zeros(len(weights))
-    for at, rows in zip(leaves, map(np.flatnonzero, left_out), strict=True):
-        votes = values[at[rows]] - mean
-        sums[rows] += votes
-        squares[rows] += np.einsum("ij,ij->i", votes, votes)
-    counts = np.maximum(left_out.sum(axis=0), 1)
-    moved = sums.T / counts
-    sizes = (moved**2).sum(axis=0)
-    tree_variances = (squares - counts * sizes) / np.maximum(counts - 1, 1)
-    spread = sizes @ weights + 1e-12
-    extra = tree_variances * (1 / counts - 1 / len(leaves)) @ weights
-    kept = max(1 - extra / spread, 0.5)
-    covariance = (moved * (targets - mean[:, None])).sum(axis=0) @ weights
-    slope = np.clip(covariance / (kept * spread), 0, MAX_SLOPE)
-    return mean[:, None] + kept * moved, slope * (2 * covariance - slope * kept * spread)
 
 
 def _grow(
-    matrix: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    in_bag: np.ndarray,
-    rng: np.random.Generator,
-) -> list[Any]:
-    n_columns = matrix.shape[1]
-    n_tried = round(np.sqrt(n_columns) * (3 if is_numeric(targets) else 1.5))
-    settings = {
-        "max_features": min(n_columns, n_tried),
-        "min_samples_split": 3,
-        "random_state": np.random.RandomState(rng.integers(2**32)),
-    }
+    matrix: np.ndarray, targets: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+) -> Any:
+    """One tree, as scikit-learn's `tree_`."""
+    numeric, n_columns = is_numeric(targets), matrix.shape[1]
+    tree = (ExtraTreeRegressor if numeric else ExtraTreeClassifier)(
+        max_features=min(n_columns, round(np.sqrt(n_columns) * (3 if numeric else 1.5))),
+        min_samples_split=3,
+        random_state=rng.integers(2**32),
+    )
     # Rounded, so that a change of units does not break ties between splits another way.
-    y = targets.T.astype(np.float32)
-    if len(targets) > _FEW_CLASSES or np.ptp(weights) > 0:
-        kind = ExtraTreeRegressor if is_numeric(targets) else ExtraTreeClassifier
-        labels = y if is_numeric(targets) else y.argmax(axis=1)
-        bags: Iterator[tuple[Any, ...]] = ((matrix, labels, rows * weights) for rows in in_bag)
-    else:
-        # On a small table, checking weights and labels takes longer than growing the tree.
-        # Squared error on one-hot classes is the Gini impurity.
-        kind = ExtraTreeRegressor
-        bags = ((matrix[rows], y[rows], None) for rows in in_bag)
-    with config_context(skip_parameter_validation=True, assume_finite=True):
-        return [kind(**settings).fit(*bag, check_input=False).tree_ for bag in bags]
+    y = targets[0].astype(np.float32) if numeric else targets.argmax(axis=0)
+    return tree.fit(matrix, y, weights, check_input=False).tree_
 
 
-def _leaves(trees: list[Any], firsts: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    return np.array([tree.apply(matrix) for tree in trees]) + firsts[:, None]
+def _as_arrays(grown: list[Any]) -> Trees:
+    counts = [tree.node_count for tree in grown]
+    roots = np.cumsum([0, *counts[:-1]])
+    children = np.hstack([(tree.children_left, tree.children_right) for tree in grown]).T
+    is_split = children >= 0
+    return Trees(
+        roots,
+        np.where(is_split[:, 0], np.concatenate([tree.feature for tree in grown]), LEAF),
+        np.concatenate([tree.threshold for tree in grown]),
+        np.where(is_split, children + np.repeat(roots, counts)[:, None], LEAF).copy(order="C"),
+        np.concatenate([tree.value.reshape(tree.node_count, -1) for tree in grown], dtype="f4"),
+    )
 
 
-class _Nodes:
-    """The nodes of all the trees, numbered in one sequence and grouped by depth."""
+def _shrunk_values(trees: Trees, kept: np.ndarray) -> np.ndarray:
+    """The nodes' values when each keeps this share of the step from itself to its children."""
+    values, level = trees.values.copy(), trees.roots
+    while (parents := level[trees.split_columns[level] != LEAF]).size:
+        level, parents = trees.children[parents].ravel(), np.repeat(parents, 2)
+        steps = trees.values[level] - trees.values[parents]
+        values[level] = values[parents] + kept[parents, None] * steps
+    return values
 
-    def __init__(self, trees: list[Any]) -> None:
-        counts = [tree.node_count for tree in trees]
-        self.firsts = np.cumsum([0, *counts[:-1]])
-        self.means = np.concatenate([t.value.reshape(t.node_count, -1) for t in trees], dtype="f4")
-        self.sizes = np.concatenate([tree.weighted_n_node_samples for tree in trees], dtype="f4")
-        children = np.hstack([(tree.children_left, tree.children_right) for tree in trees])
-        is_split = children[0] >= 0
-        children += np.repeat(self.firsts, counts)
-        self.levels = []
-        level = self.firsts
-        while (parents := level[is_split[level]]).size:
-            level = children[:, parents].ravel()
-            self.levels.append((np.tile(parents, 2), level))
 
-    def shrunk(self, shrinkage: float) -> np.ndarray:
-        values = self.means.copy()
-        kept = (self.sizes / (self.sizes + shrinkage))[:, None]
-        for parents, children in self.levels:
-            change = self.means[children] - self.means[parents]
-            values[children] = values[parents] + kept[parents] * change
-        return values
+def _out_of_bag(values: np.ndarray, leaves: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+    """Each row's mean over the trees that did not see it, or else the root's value."""
+    sums = np.zeros((leaves.shape[1], values.shape[1]))
+    for at, rows in zip(leaves, left_out, strict=True):
+        sums[rows] += values[at[rows]] - values[0]
+    return values[0][:, None] + sums.T / np.maximum(left_out.sum(axis=0), 1)

@@ -1,5 +1,6 @@
 """A sparse sum of lines, curves, steps and their products, in the manner of MARS."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,17 +11,16 @@ from justright.models.reference.base import (
     SelfTuningModel,
     SelfTuningRegressor,
 )
-from justright.models.reference.columns import survey
 from justright.models.reference.losses import class_shares, is_numeric
 from justright.models.reference.newton import fit_linear
-from justright.models.reference.term_search import Prices, TermSearch
+from justright.models.reference.screening import screen_columns
+from justright.models.reference.term_search import Criterion, TermSearch
 from justright.models.reference.terms import (
     Dictionary,
     Factor,
     Term,
     columns_of,
     evaluate,
-    is_line,
 )
 
 _MAX_LINES = 100
@@ -52,29 +52,62 @@ class _Stepwise(SelfTuningModel):
     def _learn(self, columns: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> SumOfTerms:
         return _Selection(columns, targets, weights, self.n_features_in_).run(self.max_terms)
 
+    def formulas(self, names: Sequence[str]) -> list[str]:
+        """The chosen terms, each up to a factor, given a name for each column of X."""
+        scaling = self.scaling_
+
+        def written(factor: Factor, alone: bool) -> str:
+            name = str(names[scaling.kept[factor.column]])
+            if alone and factor.shape == "line":
+                return name
+            center, spread = scaling.centers[factor.column], scaling.spreads[factor.column]
+            return factor.formula(name, center.item(), spread.item())
+
+        return [" × ".join(written(each, len(term) == 1) for each in term) for term in self._terms]
+
     @property
-    def terms_(self) -> list[Term]:
-        """The chosen terms. A factor's `column` is a position in X; knots are in standard units."""
-        terms = self.model_.terms[1:] if isinstance(self.model_, SumOfTerms) else []
-        kept = self.scaling_.kept.tolist()
-        return [tuple(part._replace(column=kept[part.column]) for part in term) for term in terms]
+    def _terms(self) -> list[Term]:
+        return self.model_.terms[1:] if isinstance(self.model_, SumOfTerms) else []
+
+    @property
+    def terms_(self) -> list[str]:
+        numbered = [f"x{at}" for at in range(self.n_features_in_)]
+        return self.formulas(getattr(self, "feature_names_in_", numbered))
 
     @property
     def support_(self) -> np.ndarray:
-        """A mask of the columns of X that the model uses."""
-        return np.isin(np.arange(self.n_features_in_), list(columns_of(self.terms_)))
+        used = self.scaling_.kept[list(columns_of(self._terms))]
+        return np.isin(np.arange(self.n_features_in_), used)
 
 
 class StepwiseRegressor(_Stepwise, SelfTuningRegressor):
-    """Least squares on at most `max_terms` terms, chosen by an extended BIC.
+    """Least squares on a few terms, chosen by an extended BIC.
 
     A term is a product of up to three lines, powers, ramps, steps or waves, each of one column.
-    After fitting, `terms_` lists them and `support_` marks the columns that they use.
+    After fitting, `terms_` lists them as formulas and `support_` marks the columns that they use.
+
+    Args:
+        max_terms: The most terms, beside the intercept.
+
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"area": range(40, 140), "floor": list(range(10)) * 10})
+    >>> StepwiseRegressor().fit(X, 3 * X.area + 20 * (X.floor > 2)).terms_
+    ['area', 'sign(floor − 2.5)']
     """
 
 
 class StepwiseClassifier(_Stepwise, SelfTuningClassifier):
-    """Logistic or multinomial regression on terms chosen as `StepwiseRegressor` chooses them."""
+    """Logistic or multinomial regression on a few terms, chosen by an extended BIC.
+
+    After fitting, `terms_` lists them as formulas and `support_` marks the columns that they use.
+
+    Args:
+        max_terms: The most terms, beside the intercept.
+
+    >>> from sklearn.datasets import load_iris
+    >>> StepwiseClassifier().fit(*load_iris(return_X_y=True)).predict([[5, 3.5, 1.4, 0.2]])
+    array([0])
+    """
 
 
 class _Selection:
@@ -88,8 +121,8 @@ class _Selection:
         self.y = targets[0] if is_numeric(targets) else targets.argmax(axis=0)
         per_column = np.log(max(n_searched, 8))  # even a few columns offer many terms
         free_scores = max(len(targets) - 1, 1)
-        self.prices = Prices(per_term=2 * (free_scores - 1), per_column=per_column)
-        found = survey(columns, targets, weights, n_searched)
+        self.criterion = Criterion(per_term=2 * (free_scores - 1), per_column=per_column)
+        found = screen_columns(columns, targets, weights, n_searched)
         self.useful = found.ranking[: min(found.n_useful, _MAX_LINES)].tolist()
         self.leading = list(dict.fromkeys([*found.nonlinear, *found.ranking.tolist()]))
         lines = list(dict.fromkeys(self.leading[:_MAX_LINES] + self.useful))
@@ -102,25 +135,21 @@ class _Selection:
             means = class_shares(self.targets, self.weights)
         constant = self.loss.best_constant(means)[:, None]
         room = min(max_terms, len(self.weights) // 4, _MAX_COEFFICIENTS // len(constant))
-        # Curves and products are most of the work, and one that is dropped again still counts.
-        curves_left = room // 2 + 2
         fits = [self._fit([()], constant)]
         # Far from the fit, the quadratic approximation of log loss mistakes lines for curves.
         lines: list[Term] = [(Factor(column),) for column in self.useful[: room // 2]]
         fits.append(self._fit([(), *lines], np.pad(constant, [(0, 0), (0, len(lines))])))
-        model, criterion = fits[-1]
+        model, value = fits[-1]
         for _ in range(_MAX_ROUNDS):
             search, units = self._search_around(model)
-            pace = 8 if is_numeric(self.targets) else max(3, len(model.terms) // 2)
-            count = min(pace, room + 1 - len(model.terms), curves_left + 2)
+            per_round = 8 if is_numeric(self.targets) else max(3, len(model.terms) // 2)
+            count = min(per_round, room + 1 - len(model.terms))
             search.grow(self._parents(model.terms), self.dictionary, count)
-            curves_left -= sum(not is_line(term) for term in search.terms[len(model.terms) :])
-            search.adjust(self.dictionary)
             search.prune()
             fits.append(self._fit(search.terms, search.coef / units))
-            gain = criterion - fits[-1][1]
-            model, criterion = fits[-1]
-            if gain < 2 + _NEGLIGIBLE * len(self.weights) or curves_left <= 0 or count <= 0:
+            gain = value - fits[-1][1]
+            model, value = fits[-1]
+            if gain < 2 + _NEGLIGIBLE * len(self.weights) or count <= 0:
                 break
         return self._shrunk(min(fits, key=lambda fit: fit[1])[0])
 
@@ -146,14 +175,14 @@ class _Selection:
         roots = np.sqrt(self.weights * totals)
         response = roots * (scores * units + residuals / (totals * units))
         known = not is_numeric(self.targets)
-        return TermSearch(model.terms, self.columns, response, roots, self.prices, known), units
+        return TermSearch(model.terms, self.columns, response, roots, self.criterion, known), units
 
     def _penalties(self, design: np.ndarray) -> np.ndarray:
         strength = 1e-8 if is_numeric(self.targets) else _LOGIT_PENALTY
         return strength * design.var(axis=1) + 1e-8
 
     def _fit(self, terms: list[Term], start: np.ndarray) -> tuple[SumOfTerms, float]:
-        """The model with these terms, and its deviance plus their price."""
+        """The model with these terms, and its deviance plus their penalty."""
         design = evaluate(terms, self.columns)
         coef, value = fit_linear(
             self.loss, design, self.y, self.weights, self._penalties(design), start
@@ -161,7 +190,7 @@ class _Selection:
         deviance = 2 * value
         if is_numeric(self.targets):
             deviance = len(self.weights) * np.log(value / self.weights.sum() + 1e-9)
-        return SumOfTerms(terms, coef, self.loss), deviance + self.prices.of_model(terms)
+        return SumOfTerms(terms, coef, self.loss), deviance + self.criterion.of_model(terms)
 
     def _shrunk(self, model: SumOfTerms) -> SumOfTerms:
         """Refit with each coefficient's own size as its prior, which shrinks the doubtful ones."""

@@ -15,29 +15,27 @@ from justright.models.reference.terms import (
     Term,
     columns_of,
     evaluate,
-    is_line,
     neighbours,
 )
 
 _SHORTLIST = 6
 _REACHES = (0.4, 0.05)  # how far a knot or frequency may move: first coarsely, then finely
 _MAX_SHARE_OF_ONE_ROW = 0.4  # of a term's sum of squares: beyond it, the term marks an outlier
-_CONFIRMED_SHARE = 0.4  # of its price, which a term must also earn on rows left out
 
 
 @dataclass(frozen=True)
-class Prices:
+class Criterion:
     """An extended BIC: the evidence, in units of χ², that terms must bring.
 
     A column costs 2 log(n_columns) the first time, which the luckiest idle one would reach,
-    and half of that each time after. Each factor adds the price of its shape.
+    and half of that each time after. Each factor adds the penalty of its shape.
     """
 
     per_term: float
     per_column: float
 
     def of_factors(self, term: Term) -> float:
-        return sum(self.per_column + factor.price for factor in term)
+        return sum(self.per_column + factor.penalty for factor in term)
 
     def of_term(self, term: Term, used: set[int]) -> float:
         new = columns_of([term]) - used
@@ -49,7 +47,7 @@ class Prices:
 
 
 class TermSearch:
-    """Minimizes |response − coef @ (roots × design)|² plus the price of the terms."""
+    """Minimizes |response − coef @ (roots × design)|² plus the penalty of the terms."""
 
     def __init__(
         self,
@@ -57,12 +55,12 @@ class TermSearch:
         columns: np.ndarray,
         response: np.ndarray,
         roots: np.ndarray,
-        prices: Prices,
+        criterion: Criterion,
         noise_is_known: bool,
     ) -> None:
         self.terms = list(terms)
         self.columns, self.response, self.roots = columns, response, roots
-        self.prices, self.noise_is_known = prices, noise_is_known
+        self.criterion, self.noise_is_known = criterion, noise_is_known
         self.design = self._weighted(terms)
         self._solve()
 
@@ -97,27 +95,26 @@ class TermSearch:
         basis = np.linalg.cholesky(self.inverse + self.inverse.T).T @ self.design / np.sqrt(2)
         norms = weighted**2 @ dictionary.squares.T
         remaining = norms - (inner(basis) ** 2).sum(axis=0)
-        pulls = inner(self.residuals)
-        leverages = (basis**2).sum(axis=0)
-        factor_prices = np.array([self.prices.of_factors((factor,)) for factor in factors])
+        correlations = inner(self.residuals)
+        factor_penalties = np.array([self.criterion.of_factors((factor,)) for factor in factors])
         factor_columns = np.array([factor.column for factor in factors])
         repeats = np.array([np.isin(factor_columns, [*columns_of([term])]) for term in parents])
         for _ in range(count):
             used = columns_of(self.terms)
             is_new = np.ones(len(self.columns), dtype=bool)
             is_new[list(used)] = False
-            prices = np.add.outer(
-                [self.prices.of_term(parent, used) for parent in parents],
-                factor_prices + self.prices.per_column * is_new[factor_columns],
+            penalties = np.add.outer(
+                [self.criterion.of_term(parent, used) for parent in parents],
+                factor_penalties + self.criterion.per_column * is_new[factor_columns],
             )
-            prices = np.where(repeats, np.inf, prices).ravel()
-            explained = (pulls**2).sum(axis=0) / (np.abs(remaining) + 1e-4 * norms + 1e-9)
-            margins = self._evidence(explained, (self.residuals**2).sum()).ravel() - prices
+            penalties = np.where(repeats, np.inf, penalties).ravel()
+            explained = (correlations**2).sum(axis=0) / (np.abs(remaining) + 1e-4 * norms + 1e-9)
+            margins = self._evidence(explained, (self.residuals**2).sum()).ravel() - penalties
             best = np.argsort(-margins)[:_SHORTLIST]
             shortlist = [
                 (*parents[at // len(factors)], factors[at % len(factors)]) for at in best.tolist()
             ]
-            term = self._best_addition(shortlist, prices[best], leverages)
+            term = self._best_addition(shortlist, penalties[best])
             if term is None:
                 return
             residuals = self.residuals
@@ -128,36 +125,19 @@ class TermSearch:
             direction = self.inverse[-1] @ self.design / np.sqrt(self.inverse[-1, -1])
             overlaps = inner(direction[None])[0]
             remaining -= overlaps**2
-            pulls -= (residuals @ direction)[:, None, None] * overlaps
-            leverages += direction**2
+            correlations -= (residuals @ direction)[:, None, None] * overlaps
 
-    def _best_addition(
-        self, shortlist: list[Term], prices: np.ndarray, leverages: np.ndarray
-    ) -> Term | None:
-        """The term most worth its price, if any is."""
+    def _best_addition(self, shortlist: list[Term], penalties: np.ndarray) -> Term | None:
+        """The term that most exceeds its penalty, if any does, now in double precision."""
         directions = self._weighted(shortlist)
         sizes = np.linalg.norm(directions, axis=1, keepdims=True)
         directions -= directions @ self.design.T @ self.inverse @ self.design
         lengths = np.linalg.norm(directions, axis=1, keepdims=True)
         directions /= np.where(lengths > 1e-3 * sizes, lengths, np.inf)
-        slopes = directions @ self.residuals.T
-        squares = (self.residuals**2).sum(axis=0)
-        fitted = self._evidence((slopes**2).sum(axis=1), squares.sum())
-
-        # A term that only chases a few outliers gains nothing when each row is left out in turn.
-        after = ((self.residuals - slopes[:, :, None] * directions[:, None]) ** 2).sum(axis=1)
-        left_out_before = (squares / np.maximum(1 - leverages, 0.01) ** 2).sum()
-        left_out = (after / np.maximum(1 - leverages - directions**2, 0.01) ** 2).sum(axis=1)
-        confirmed = self._evidence(left_out_before - left_out, left_out_before)
-        margins = np.where(confirmed > _CONFIRMED_SHARE * prices, fitted - prices, 0)
+        explained = ((directions @ self.residuals.T) ** 2).sum(axis=1)
+        margins = self._evidence(explained, (self.residuals**2).sum()) - penalties
         best = margins.argmax()
         return shortlist[best] if margins[best] > 0 else None
-
-    def adjust(self, dictionary: Dictionary) -> None:
-        """Adjust the curves and products again, now that other terms have joined them."""
-        for position, term in enumerate(self.terms):
-            if not is_line(term):
-                self._adjust_term(position, dictionary)
 
     def _adjust_term(self, position: int, dictionary: Dictionary) -> None:
         """Exchange each factor for a better one of its column, then move its knot or frequency."""
@@ -188,11 +168,11 @@ class TermSearch:
         own, pivot = regressed[:, position], self.inverse[position, position]
         norms = np.einsum("ij,ij->i", trials, trials)
         remaining = norms - (regressed * crossed).sum(axis=1) + own**2 / pivot
-        pulls = self.residuals @ trials.T + np.outer(self.coef[:, position], own) / pivot
-        explained = (pulls**2).sum(axis=0) / (np.abs(remaining) + 1e-7 * norms + 1e-12)
+        correlations = self.residuals @ trials.T + np.outer(self.coef[:, position], own) / pivot
+        explained = (correlations**2).sum(axis=0) / (np.abs(remaining) + 1e-7 * norms + 1e-12)
         gains = explained - (self.coef[:, position] ** 2).sum() / pivot
-        margins = self._evidence(gains, (self.residuals**2).sum()) + term[place].price
-        margins -= [factor.price for factor in factors]
+        margins = self._evidence(gains, (self.residuals**2).sum()) + term[place].penalty
+        margins -= [factor.penalty for factor in factors]
         best = margins.argmax()
         if margins[best] < 0.1 or (trials[best] ** 2).max() > _MAX_SHARE_OF_ONE_ROW * norms[best]:
             return False
@@ -202,14 +182,14 @@ class TermSearch:
         return True
 
     def prune(self) -> None:
-        """Drop terms, the least useful first, until each is worth its price."""
+        """Drop terms, the least useful first, until each exceeds its penalty."""
         while len(self.terms) > 1:
             explained = (self.coef**2).sum(axis=0) / self.inverse.diagonal()
             evidence = self._evidence(explained, (self.residuals**2).sum() + explained)
             members = [columns_of([term]) for term in self.terms]
             uses = np.bincount([column for member in members for column in member])
             shared = set(np.flatnonzero(uses > 1).tolist())
-            margins = evidence - [self.prices.of_term(term, shared) for term in self.terms]
+            margins = evidence - [self.criterion.of_term(term, shared) for term in self.terms]
             worst = 1 + margins[1:].argmin()  # the intercept stays
             if margins[worst] > 0:
                 return

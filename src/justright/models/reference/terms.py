@@ -8,22 +8,25 @@ import numpy as np
 
 class Shape(NamedTuple):
     function: Callable[[np.ndarray, Any], np.ndarray]  # of a column and a setting
-    price: float  # the evidence, in units of χ², that it must bring
+    formula: str  # of the column {x}, its knot or mean {k}, their difference {c}, a frequency {r}
+    penalty: float  # the evidence, in units of χ², that it must bring
     quantiles: tuple[float, ...] = ()  # where its knot is first tried
     frequencies: tuple[float, ...] = ()  # in radians per standard deviation
 
 
+_indicator = np.float32  # 1 where true, and 0 elsewhere
+_WAVES = (1, 2, 3.2, 4.5, 6)
 SHAPES = {
-    "line": Shape(lambda z, _: z, 3),
-    "square": Shape(lambda z, _: z * z, 5),
-    "cube": Shape(lambda z, _: z * z * z, 6),
-    "ramp_above": Shape(lambda z, knot: np.maximum(z - knot, 0), 9, (0.2, 0.5, 0.85)),
-    "ramp_below": Shape(lambda z, knot: np.maximum(knot - z, 0), 9, (0.1, 0.35, 0.7)),
-    "step_above": Shape(lambda z, knot: (z > knot).astype(z.dtype), 10, (0.3, 0.6, 0.85)),
-    "step_below": Shape(lambda z, knot: (z <= knot).astype(z.dtype), 10, (0.15, 0.45, 0.7)),
-    "sign": Shape(lambda z, knot: 2 * (z > knot).astype(z.dtype) - 1, 10.5, (0.5,)),
-    "sine": Shape(lambda z, rate: np.sin(rate * z), 9, frequencies=(1, 2, 3.2, 4.5, 6)),
-    "cosine": Shape(lambda z, rate: np.cos(rate * z), 9, frequencies=(1, 2, 3.2, 4.5, 6)),
+    "line": Shape(lambda z, _: z, "({c})", 3),
+    "square": Shape(lambda z, _: z * z, "({c})²", 5),
+    "cube": Shape(lambda z, _: z * z * z, "({c})³", 6),
+    "ramp_above": Shape(lambda z, k: np.maximum(z - k, 0), "max({c}, 0)", 9, (0.2, 0.5, 0.85)),
+    "ramp_below": Shape(lambda z, k: np.maximum(k - z, 0), "min({c}, 0)", 9, (0.1, 0.35, 0.7)),
+    "step_above": Shape(lambda z, k: _indicator(z > k), "[{x} > {k}]", 10, (0.3, 0.6, 0.85)),
+    "step_below": Shape(lambda z, k: _indicator(z <= k), "[{x} ≤ {k}]", 10, (0.15, 0.45, 0.7)),
+    "sign": Shape(lambda z, k: 2 * _indicator(z > k) - 1, "sign({c})", 10.5, (0.5,)),
+    "sine": Shape(lambda z, rate: np.sin(rate * z), "sin({r} × ({c}))", 9, frequencies=_WAVES),
+    "cosine": Shape(lambda z, rate: np.cos(rate * z), "cos({r} × ({c}))", 9, frequencies=_WAVES),
 }
 
 _NUDGES = np.outer([-1, 1], [0.02, 0.07, 0.15, 0.3, 0.6, 1]).ravel()
@@ -35,11 +38,21 @@ class Factor(NamedTuple):
     setting: float | None = None  # a knot or a frequency
 
     @property
-    def price(self) -> float:
-        return SHAPES[self.shape].price
+    def penalty(self) -> float:
+        return SHAPES[self.shape].penalty
 
     def values(self, columns: np.ndarray) -> np.ndarray:
         return SHAPES[self.shape].function(columns[self.column], self.setting)
+
+    def formula(self, name: str, center: float, spread: float) -> str:
+        """In the units of a column that was standardized by this center and spread."""
+        shape, setting = SHAPES[self.shape], self.setting or 0.0
+        origin = center + spread * setting if shape.quantiles else center
+        # To a thousandth of the spread, so that a knot in years or timestamps is not lost.
+        origin = round(origin, 3 - int(np.floor(np.log10(spread)))) + 0.0
+        difference = f"{name} {'+' if origin < 0 else '−'} {abs(origin):.15g}"
+        rate = f"{setting / spread:.4g}"
+        return shape.formula.format(x=name, k=f"{origin:.15g}", c=difference, r=rate)
 
 
 Term = tuple[Factor, ...]  # their product; the empty one is the intercept
@@ -52,10 +65,6 @@ def evaluate(terms: Sequence[Term], columns: np.ndarray) -> np.ndarray:
         for factor in term:
             values *= factor.values(columns)
     return design
-
-
-def is_line(term: Term) -> bool:
-    return len(term) == 1 and term[0].shape == "line"
 
 
 def columns_of(terms: Sequence[Term]) -> set[int]:
@@ -91,18 +100,18 @@ class Dictionary:
         self.squares = self.values**2
 
     def of_column(
-        self, column: int, pulls: np.ndarray, masses: np.ndarray
+        self, column: int, residuals: np.ndarray, masses: np.ndarray
     ) -> tuple[list[Factor], np.ndarray]:
         """A column's factors and their values, with steps where a tree would split it.
 
-        A step is worth little unless its knot is exact. `pulls` are weighted residuals, as
+        A step is worth little unless its knot is exact. `residuals` are weighted residuals, as
         (n_scores, n_rows), and `masses` their weights.
         """
         order = self.orders[column]
         ordered = self.columns[column, order]
-        pulled, mass = pulls.take(order, axis=1).cumsum(axis=1), masses[order].cumsum()
+        sums, mass = residuals.take(order, axis=1).cumsum(axis=1), masses[order].cumsum()
         shares = mass[:-1] / (mass[-1] + 1e-12)
-        contrasts = ((pulled[:, :-1] - shares * pulled[:, -1:]) ** 2).sum(axis=0)
+        contrasts = ((sums[:, :-1] - shares * sums[:, -1:]) ** 2).sum(axis=0)
         at = np.where(np.diff(ordered) > 0, contrasts / (shares * (1 - shares) + 0.01), -1).argmax()
         knot = float(ordered[at] + ordered[at + 1]) / 2
         steps = [Factor(column, shape, knot) for shape in ("step_above", "step_below", "sign")]

@@ -10,10 +10,10 @@ from justright.models.reference.base import (
     SelfTuningRegressor,
 )
 from justright.models.reference.calibration import Calibration, calibrate
-from justright.models.reference.columns import survey
 from justright.models.reference.covariance import Covariance, inverse_factor, learn_covariance
 from justright.models.reference.inputs import mean_and_spread
 from justright.models.reference.losses import is_numeric
+from justright.models.reference.screening import screen_columns
 
 _MAX_CHECKED_ROWS = 2000
 _HEAVY_KURTOSIS = 6.0
@@ -36,12 +36,7 @@ class Warp:
         medians = np.median(columns[heavy], axis=1, keepdims=True)
         widths = np.abs(columns[heavy] - medians).mean(axis=1, keepdims=True)
         warped = cls(heavy, medians, widths)(columns)
-        centers, spreads = mean_and_spread(warped, weights)
-        # Standardized, a rare indicator would put its few rows far away from all others.
-        spreads = np.maximum(
-            spreads, np.ptp(warped, axis=1, keepdims=True) / 2 * _is_binary(warped)
-        )
-        return cls(heavy, medians, widths, centers, spreads)
+        return cls(heavy, medians, widths, *mean_and_spread(warped, weights))
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
         warped = columns.copy()
@@ -72,7 +67,7 @@ class _Kernel(SelfTuningModel):
         rng = np.random.default_rng(self.random_state)
         order = rng.permutation(len(weights))  # the first rows are then a random sample
         columns, targets, weights = columns[:, order], targets[:, order], weights[order]
-        relevances, stiffness = _prior(columns, targets, weights)
+        relevances, precision = _prior(columns, targets, weights)
         warp = Warp.learn(columns, weights)
         columns = warp(columns)
         mean = (targets @ weights / weights.sum())[:, None]
@@ -80,7 +75,7 @@ class _Kernel(SelfTuningModel):
         spread = np.sqrt(np.average((centered**2).mean(axis=0), weights=weights))
         batch_size = max(2 * self.n_centers // 5, 40)
         covariance = learn_covariance(
-            columns, centered / spread, weights, relevances, stiffness, batch_size, rng
+            columns, centered / spread, weights, relevances, precision, batch_size, rng
         )
         points = centers = covariance.points(columns)
         # Up to twice as many rows as centers, the exact solution is also the cheaper one.
@@ -98,17 +93,28 @@ class _Kernel(SelfTuningModel):
 class KernelRegressor(_Kernel, SelfTuningRegressor):
     """A Gaussian process whose column relevances, roughness and noise maximize the evidence.
 
-    Beyond 2 × `n_centers` rows it is built on that many of them (Nyström), and fitted to all.
+    Args:
+        n_centers: Beyond twice as many rows, it is built on this many of them (Nyström's method).
+        random_state: The seed.
+
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(600, random_state=0)
+    >>> KernelRegressor().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.99
+    True
     """
 
 
 class KernelClassifier(_Kernel, SelfTuningClassifier):
-    """`KernelRegressor` on one-hot classes, calibrated on its leave-one-out predictions."""
+    """A Gaussian process on one-hot classes, calibrated on its leave-one-out predictions.
 
+    Args:
+        n_centers: Beyond twice as many rows, it is built on this many of them (Nyström's method).
+        random_state: The seed.
 
-def _is_binary(columns: np.ndarray) -> np.ndarray:
-    low, high = columns.min(axis=1, keepdims=True), columns.max(axis=1, keepdims=True)
-    return ((columns == low) | (columns == high)).all(axis=1, keepdims=True)
+    >>> from sklearn.datasets import load_iris
+    >>> KernelClassifier().fit(*load_iris(return_X_y=True)).predict([[5, 3.5, 1.4, 0.2]])
+    array([0])
+    """
 
 
 def _prior(
@@ -118,7 +124,7 @@ def _prior(
 
     From equal ones, the search would not find a lone interaction among many idle columns.
     """
-    found = survey(columns, targets, weights, len(columns))
+    found = screen_columns(columns, targets, weights, len(columns))
     squares = np.full(len(columns), 0.45 / len(columns))
     if not found.n_useful:
         return np.sqrt(squares), 30.0

@@ -21,7 +21,7 @@ _PER_PASS = 16
 
 
 @dataclass(frozen=True)
-class Survey:
+class Screening:
     ranking: np.ndarray  # every column, the most useful first
     n_useful: int  # how many of them were selected
     nonlinear: list[int]  # the columns selected for a curve or a product
@@ -47,13 +47,13 @@ def rank_columns(
         return rest, 0
     if rest.size:
         rest = rest[np.argsort(-correlations(matrix, targets, weights)[rest], kind="stable")]
-    found = survey(scaling(matrix), targets, weights, matrix.shape[1])
+    found = screen_columns(scaling(matrix), targets, weights, matrix.shape[1])
     return np.concatenate([scaling.kept[found.ranking], rest]), found.n_useful
 
 
-def survey(
+def screen_columns(
     columns: np.ndarray, targets: np.ndarray, weights: np.ndarray, n_searched: int
-) -> Survey:
+) -> Screening:
     """Select by least squares among standardized columns, the survivors of `n_searched`.
 
     Each pass scores every candidate against the residuals, then tries the best few exactly.
@@ -66,21 +66,24 @@ def survey(
     shapes = _shapes(columns, weights)
     bounded = shapes[n_columns : 2 * n_columns]
     # A term must explain more than the luckiest of its kind would by chance.
-    line_price = 2 * np.log(n_searched) + 2 * len(fit.residuals)
-    prices = line_price + np.repeat([0, 2, 4, 6, 6], n_columns)  # in the order of `_shapes`
-    pair_price = line_price + 2 * np.log(n_searched) + 3
+    line_penalty = 2 * np.log(n_searched) + 2 * len(fit.residuals)
+    penalties = line_penalty + np.repeat([0, 2, 4, 6, 6], n_columns)  # in the order of `_shapes`
+    pair_penalty = line_penalty + 2 * np.log(n_searched) + 3
 
     strengths = np.zeros(n_columns)
     nonlinear: list[int] = []
     for _ in range(_MAX_PASSES):
-        pull = (fit.in_noise_units(fit.residuals) * np.sqrt(weights / weights.sum())).astype("f4")
-        margins = ((pull @ shapes.T) ** 2).sum(axis=0) - prices
-        promise = margins.reshape(-1, n_columns).max(axis=0)
+        residuals = fit.in_noise_units(fit.residuals) * np.sqrt(weights / weights.sum())
+        residuals = residuals.astype(np.float32)
+        margins = ((residuals @ shapes.T) ** 2).sum(axis=0) - penalties
+        best_margins = margins.reshape(-1, n_columns).max(axis=0)
         singles = np.argsort(-margins)[:_PER_PASS]
-        pairs = _best_pairs(bounded, pull, np.argsort(-promise)[:_MAX_PAIRED_COLUMNS])
+        pairs = _best_pairs(bounded, residuals, np.argsort(-best_margins)[:_MAX_PAIRED_COLUMNS])
         candidates = np.vstack([shapes[singles], bounded[pairs].prod(axis=1)])
         members = [*(singles % n_columns)[:, None].tolist(), *pairs.tolist()]
-        accepted = fit.extend(candidates, np.r_[prices[singles], np.full(len(pairs), pair_price)])
+        accepted = fit.extend(
+            candidates, np.r_[penalties[singles], np.full(len(pairs), pair_penalty)]
+        )
         for position, explained in accepted:
             strengths[members[position]] += explained
             # Products come after the singles, and the first two shapes are as good as lines.
@@ -88,8 +91,8 @@ def survey(
                 nonlinear += members[position]
         if not accepted:
             break
-    ranking = np.lexsort([-promise, -strengths])
-    return Survey(ranking, int(np.count_nonzero(strengths)), list(dict.fromkeys(nonlinear)))
+    ranking = np.lexsort([-best_margins, -strengths])
+    return Screening(ranking, int(np.count_nonzero(strengths)), list(dict.fromkeys(nonlinear)))
 
 
 def _shapes(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -103,10 +106,10 @@ def _shapes(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return shapes
 
 
-def _best_pairs(bounded: np.ndarray, pull: np.ndarray, among: np.ndarray) -> np.ndarray:
+def _best_pairs(bounded: np.ndarray, residuals: np.ndarray, among: np.ndarray) -> np.ndarray:
     """The few pairs of columns whose products follow the residuals best, as (n_pairs, 2)."""
     chosen = bounded[among]
-    scores = sum(((chosen * residual) @ chosen.T) ** 2 for residual in pull[:_MAX_TARGETS])
+    scores = sum(((chosen * residual) @ chosen.T) ** 2 for residual in residuals[:_MAX_TARGETS])
     scores = np.triu(scores, 1)
     firsts = np.argsort(-scores.max(axis=1))[: min(_PER_PASS // 2, len(among) - 1)]
     return among[np.column_stack([firsts, scores[firsts].argmax(axis=1)])]
@@ -127,15 +130,15 @@ class _ForwardFit:
         noise = self.residuals @ self.residuals.T / max(len(self.roots) - len(self.basis), 1)
         return np.linalg.inv(np.linalg.cholesky(noise + 1e-9 * np.eye(len(noise)))) @ by_target
 
-    def extend(self, candidates: np.ndarray, prices: np.ndarray) -> list[tuple[int, float]]:
-        """Take the candidates that are worth their price; return which, and what each explains."""
+    def extend(self, candidates: np.ndarray, penalties: np.ndarray) -> list[tuple[int, float]]:
+        """Take the candidates that exceed their penalty; return which, and what each explains."""
         candidates = candidates * self.roots
         candidates -= (candidates @ self.basis.T) @ self.basis
         accepted = []
         while len(self.basis) < len(self.roots) / 2:
             norms = np.einsum("ij,ij->i", candidates, candidates) + 1e-4
             slopes = self.residuals @ candidates.T / np.sqrt(norms)
-            margins = (self.in_noise_units(slopes) ** 2).sum(axis=0) - prices
+            margins = (self.in_noise_units(slopes) ** 2).sum(axis=0) - penalties
             best = int(margins.argmax())
             if margins[best] <= 0:
                 break
