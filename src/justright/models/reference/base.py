@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from justright.errors import InputError
 from justright.models.reference.inputs import (
     Scaling,
+    class_shares,
     effective_weights,
     mean_and_spread,
     one_hot,
 )
-from justright.models.reference.losses import class_shares
 
 _MIN_ROWS = 5  # with fewer, the model is a constant
 _ROWS_PER_BLOCK = 2048

@@ -12,7 +12,7 @@ from justright.models.reference.base import (
     SelfTuningModel,
     SelfTuningRegressor,
 )
-from justright.models.reference.losses import class_shares, is_numeric
+from justright.models.reference.inputs import class_shares, is_numeric
 from justright.models.reference.trees import LEAF, Trees
 
 # These were chosen on the development tables of `benchmarks/populations.py`.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from justright.models.losses import SoftmaxLoss, softmax
-from justright.models.reference.losses import class_shares, is_numeric
+from justright.models.reference.inputs import class_shares, is_numeric
 from justright.models.reference.newton import minimize
 
 _MAX_ROWS = 4000

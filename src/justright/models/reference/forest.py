@@ -12,7 +12,7 @@ from justright.models.reference.base import (
     SelfTuningRegressor,
 )
 from justright.models.reference.calibration import Calibration, calibrate
-from justright.models.reference.losses import is_numeric
+from justright.models.reference.inputs import is_numeric
 from justright.models.reference.trees import LEAF, Trees
 
 _BAG_SHARE = 0.7

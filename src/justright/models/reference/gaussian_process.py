@@ -11,8 +11,7 @@ from justright.models.reference.base import (
 )
 from justright.models.reference.calibration import Calibration, calibrate
 from justright.models.reference.covariance import Covariance, inverse_factor, learn_covariance
-from justright.models.reference.inputs import mean_and_spread
-from justright.models.reference.losses import is_numeric
+from justright.models.reference.inputs import is_numeric, mean_and_spread
 from justright.models.reference.screening import screen_columns
 
 _MAX_CHECKED_ROWS = 2000

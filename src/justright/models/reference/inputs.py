@@ -1,4 +1,9 @@
-"""A matrix, labels and weights, brought to the standard form that every reference learns from."""
+"""A matrix, labels and weights, brought to the standard form that every reference learns from.
+
+Throughout this package rows run along the last axis, where NumPy is quickest: `columns` is
+(n_columns, n_rows), and `targets` is (1, n_rows) for a standardized number or
+(n_classes, n_rows) for one-hot classes.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +66,16 @@ def standardized(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def one_hot(positions: np.ndarray, n_classes: int) -> np.ndarray:
     return (np.arange(n_classes)[:, None] == positions).astype(float)
+
+
+def is_numeric(targets: np.ndarray) -> bool:
+    return len(targets) == 1
+
+
+def class_shares(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each class's share of the weight, with a sliver added so that none is zero."""
+    counts = targets @ weights + 0.5 / len(targets)
+    return counts / counts.sum()
 
 
 def effective_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from justright.models.reference.base import (
     SelfTuningModel,
     SelfTuningRegressor,
 )
-from justright.models.reference.losses import class_shares, is_numeric
+from justright.models.reference.inputs import class_shares, is_numeric
 from justright.models.reference.newton import fit_linear
 from justright.models.reference.screening import screen_columns
 from justright.models.reference.term_search import Criterion, TermSearch
