@@ -20,13 +20,13 @@ _MOSTLY_DISTINCT = 0.75
 _SENTENCE_WORDS = 5
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     return " ".join(_WORD.findall(_CAMEL_HUMP.sub(" ", name).lower()))
 
 
 def numbers_are_codes(name: str, numbers: np.ndarray, n_columns: int) -> bool:
     """Whether these finite numbers are names of things, so that their size means nothing."""
-    words = _words(name)
+    words = name_words(name)
     # A file without a header often starts with a row number.
     leads_file = name == "col0" and n_columns > 4 and 0 <= numbers.min() <= 5
     if not (_ID_NAME.fullmatch(words) or _COUNTER_NAME.fullmatch(words) or leads_file):

@@ -1,4 +1,4 @@
-"""Group the copies and near-copies of rows, so that folds can keep them together.
+"""Group duplicate and near-duplicate rows, so that folds can keep them together.
 
 No label is read.
 """
@@ -12,11 +12,11 @@ from justright.validation.leakage.exact_duplicates import (
     repeats_beyond_chance,
     row_hashes,
 )
-from justright.validation.leakage.near_duplicates import near_copies
+from justright.validation.leakage.near_duplicates import near_duplicates
 
 
 def find_copies(matrix: Matrix, seed: int = 0) -> np.ndarray | None:
-    """A group code per row, or None if the table has no more copies than chance gives."""
+    """A group code per row, or None if the table has no more duplicates than chance gives."""
     n = matrix.shape[0]
     _, codes, counts = np.unique(row_hashes(matrix), return_inverse=True, return_counts=True)
     if len(counts) < LEAST_GROUPS:
@@ -26,7 +26,7 @@ def find_copies(matrix: Matrix, seed: int = 0) -> np.ndarray | None:
     distinct = matrix[representatives]
     columns = _fullest_columns(distinct)
 
-    groups = near_copies(columns, np.random.default_rng(seed))
+    groups = near_duplicates(columns, np.random.default_rng(seed))
     if groups is not None:
         codes = groups[codes]
     elif not repeats_beyond_chance(distinct, columns, counts):
@@ -37,7 +37,7 @@ def find_copies(matrix: Matrix, seed: int = 0) -> np.ndarray | None:
 def groups_of_equal(keys: np.ndarray) -> np.ndarray | None:
     """A group code per row, shared by the rows of equal key, or None if no two share one."""
     _, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    # A row that fills much of the table is a common value, such as all zeros, and not a copy.
+    # A row that fills much of the table is a common value, such as all zeros, and not a duplicate.
     common = counts[codes] > max(LARGEST_GROUP * len(keys), 4)
     if common.any():
         codes[common] = len(counts) + np.arange(common.sum())

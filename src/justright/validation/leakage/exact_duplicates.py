@@ -1,4 +1,4 @@
-"""Tell copied rows from rows that are equal by chance, as they are in a table of few values."""
+"""Tell duplicated rows from rows that are equal by chance, as they are in a table of few values."""
 
 from itertools import combinations, pairwise
 from typing import TypeAlias
@@ -8,11 +8,11 @@ from scipy import sparse
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
 
-LEAST_SHARE = 0.01  # fewer copies than this cannot move a score
+LEAST_SHARE = 0.01  # fewer duplicates than this cannot move a score
 LEAST_GROUPS = 5
 LARGEST_GROUP = 0.1  # of the rows: half a fold
 FINE_LEVELS = 20  # a column with this many values is a measurement, and not a category
-TIMES_CHANCE = 8  # how far exact copies must outnumber those expected
+TIMES_CHANCE = 8  # how far exact duplicates must outnumber those expected
 WINDOWS = 6  # runs of neighbouring columns, on each of which two rows agree or not
 
 

@@ -21,27 +21,27 @@ from justright.validation.leakage.exact_duplicates import (
 # Where a few queries show a hint of a gap, many are asked, so that their luck does not decide.
 FEW_QUERIES, MANY_QUERIES, HINT = 200, 1600, 1.0
 # More queries than this add no evidence: they would show up the model's own small errors.
-MOST_TELLING = 500
-PROBE_ROWS = 20_000  # a longer table is searched in full only if this many rows show copies
+MOST_INDEPENDENT = 500
+PROBE_ROWS = 20_000  # a longer table is searched in full only if this many rows show duplicates
 REFERENCE_GAPS = 16  # the further neighbours that show what a usual gap is
 STANDARD_ERRORS = 4.3  # the evidence that a gap shared by many queries needs
-GLARING_GAPS = ((4, 0.3), (6, 0.12), (9, 0.06), (14, 0.03))  # −log p, in this share of the rows
+WIDE_GAPS = ((4, 0.3), (6, 0.12), (9, 0.06), (14, 0.03))  # −log p, in this share of the rows
 BLOCK_ROWS = 2048
 
 TREES, LEAF_ROWS = 8, 256  # of the random projection trees that link a long table
 LINKS = 8  # a row's nearest neighbours are enough to hold its group together
 
 
-def near_copies(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
-    """A group code per row, if enough rows have near-copies. `columns` is (n_columns, n_rows)."""
+def near_duplicates(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+    """A group code per row, if enough have near-duplicates. `columns` is (n_columns, n_rows)."""
     n = columns.shape[1]
-    if n > 1.5 * PROBE_ROWS and near_copies(_slab(columns), rng) is None:
+    if n > 1.5 * PROBE_ROWS and near_duplicates(_middle_rows(columns), rng) is None:
         return None
     # Groups that are few and large are clusters of the population, and not repeats.
     most = int(min(1.5 * np.sqrt(n), n / 12, 100))
     if most < 2:
         return None
-    points, resolution = _comparable_points(columns)
+    points, resolution = _scaled_points(columns)
     if points.shape[1] < 2:
         return None
     lowest = points.min(axis=0)
@@ -53,36 +53,34 @@ def near_copies(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray | N
         distances = _nearest_distances(points, queries, most + REFERENCE_GAPS)
         # A row that is zero in most columns has its neighbours in the space of the others.
         dimensions = np.sum(points[queries] > lowest, axis=1).clip(1)
-        surprise = _surprises(distances, dimensions, resolution, most)
-        if n <= count or _evidence(surprise, n).max() < HINT:
+        scores = _gap_scores(distances, dimensions, resolution, most)
+        if n <= count or _evidence(scores, n).max() < HINT:
             break
 
-    copies = _copies_before_gap(distances, surprise, n)
-    if copies is None:
-        copies = _copies_before_thinning(distances, resolution, most, n)
-    if copies is None:
+    counts = _count_before_gap(distances, scores, n)
+    if counts is None:
         return None
     # One radius serves all rows: the one that parts most of them from their next neighbours.
-    rows = np.flatnonzero(copies)
-    inner, outer = distances[rows, copies[rows] - 1], distances[rows, copies[rows]]
+    rows = np.flatnonzero(counts)
+    inner, outer = distances[rows, counts[rows] - 1], distances[rows, counts[rows]]
     middles = (inner + outer) / 2
     parted = ((inner[:, None] < middles) & (middles < outer[:, None])).sum(axis=0)
     radius = np.median(middles[parted >= 0.95 * parted.max()])
-    if n > BLOCK_ROWS and np.median(copies[rows]) == 1:
+    if n > BLOCK_ROWS and np.median(counts[rows]) == 1:
         # Scattered pairs in a long table must not sweep up its crowded parts.
-        radius = min(radius, np.quantile(distances[:, 0], min(2.5 * np.mean(copies > 0), 1)))
-    largest = min(4 * np.quantile(copies[rows] + 1, 0.9), LARGEST_GROUP * n)
+        radius = min(radius, np.quantile(distances[:, 0], min(2.5 * np.mean(counts > 0), 1)))
+    largest = min(4 * np.quantile(counts[rows] + 1, 0.9), LARGEST_GROUP * n)
     return _link(points, float(radius), float(largest), rng)[np.argsort(order)]
 
 
-def _slab(columns: np.ndarray) -> np.ndarray:
-    """The rows in the middle of the most varied column. A random sample would part the copies."""
+def _middle_rows(columns: np.ndarray) -> np.ndarray:
+    """The rows in the middle of the most varied column. A random sample would part duplicates."""
     varied = np.count_nonzero(np.diff(np.sort(columns[:, :BLOCK_ROWS])), axis=1).argmax()
     start = (columns.shape[1] - PROBE_ROWS) // 2
     return columns.take(np.argsort(columns[varied])[start : start + PROBE_ROWS], axis=1)
 
 
-def _comparable_points(columns: np.ndarray) -> tuple[np.ndarray, float]:
+def _scaled_points(columns: np.ndarray) -> tuple[np.ndarray, float]:
     """Rows as float32 points, and the squared distance that rounding alone can open as a gap.
 
     Each column is spread evenly over (−½, ½) through a few quantiles of its distinct values.
@@ -93,7 +91,7 @@ def _comparable_points(columns: np.ndarray) -> tuple[np.ndarray, float]:
     first = np.ones(ordered.shape, dtype=bool)
     first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
     levels = first.sum(axis=1)
-    used = _telling_columns(columns, levels, (ordered == ordered[:, :1]).mean(axis=1))
+    used = _distance_columns(columns, levels, (ordered == ordered[:, :1]).mean(axis=1))
 
     points = np.empty((used.sum(), n), dtype=np.float32)
     for point, j in zip(points, np.flatnonzero(used), strict=True):
@@ -109,10 +107,10 @@ def _comparable_points(columns: np.ndarray) -> tuple[np.ndarray, float]:
     return points.T, 1e-7 * len(points)
 
 
-def _telling_columns(columns: np.ndarray, levels: np.ndarray, lowest: np.ndarray) -> np.ndarray:
+def _distance_columns(columns: np.ndarray, levels: np.ndarray, lowest: np.ndarray) -> np.ndarray:
     """Which columns to measure distances in, given their numbers of distinct values.
 
-    As a rule only measurements, since rows that share a few categories are no copies. `lowest`
+    As a rule only measurements, since rows that share a few categories are no duplicates. `lowest`
     is the share of the rows in which each column has its least value.
     """
     fine = levels >= FINE_LEVELS
@@ -162,7 +160,7 @@ def _gaps(distances: np.ndarray, resolution: float) -> np.ndarray:
     return np.diff(np.log(distances + resolution)) * np.arange(1, distances.shape[1])
 
 
-def _surprises(
+def _gap_scores(
     distances: np.ndarray, dimensions: np.ndarray, resolution: float, most: int
 ) -> np.ndarray:
     """(n_queries, most − 1): −log p of each query's gap after 1, 2 … neighbours."""
@@ -176,63 +174,41 @@ def _surprises(
     soon_after = (sums[:, k + 3] - sums[:, k]) / 4
     after = (sums[:, k + REFERENCE_GAPS] - sums[:, k]) / REFERENCE_GAPS
     usual = np.maximum.reduce([before, soon_after, after]).clip(1.5 / dimensions[:, None])
-    surprise = REFERENCE_GAPS * np.log1p(gaps[:, k - 1] / usual / REFERENCE_GAPS)
-    surprise[np.diff(distances[:, :most]) < resolution] = 0
-    return surprise
+    scores = REFERENCE_GAPS * np.log1p(gaps[:, k - 1] / usual / REFERENCE_GAPS)
+    scores[np.diff(distances[:, :most]) < resolution] = 0
+    return scores
 
 
-def _evidence(surprise: np.ndarray, n: int) -> np.ndarray:
+def _evidence(scores: np.ndarray, n: int) -> np.ndarray:
     """In standard errors, that the queries share a gap after 1, 2 … neighbours."""
     independent = np.minimum(
-        n / (2 + np.arange(surprise.shape[1])), min(len(surprise), MOST_TELLING)
+        n / (2 + np.arange(scores.shape[1])), min(len(scores), MOST_INDEPENDENT)
     )
-    return (np.minimum(surprise, 6).mean(axis=0) - 1) * np.sqrt(independent)
+    return (np.minimum(scores, 6).mean(axis=0) - 1) * np.sqrt(independent)
 
 
-def _copies_before_gap(distances: np.ndarray, surprise: np.ndarray, n: int) -> np.ndarray | None:
-    """How many near-copies each query has, if its distances jump after them."""
-    k = 1 + np.arange(surprise.shape[1])
-    # Some rows have a glaring gap, each after any number of neighbours.
+def _count_before_gap(distances: np.ndarray, scores: np.ndarray, n: int) -> np.ndarray | None:
+    """How many near-duplicates each query has, if its distances jump after them."""
+    k = 1 + np.arange(scores.shape[1])
+    # Some rows have a very wide gap, each after any number of neighbours.
     wide = distances[:, k] > 1.15 * distances[:, k - 1]
-    strengths = np.where(wide, surprise - np.log(k), 0)
-    copies, strength = k[strengths.argmax(axis=1)], strengths.max(axis=1)
-    for least, share in GLARING_GAPS:
-        glaring = strength > least
-        if glaring.mean() >= share and n * np.mean(glaring / (copies + 1)) >= LEAST_GROUPS:
-            return copies * glaring
+    strengths = np.where(wide, scores - np.log(k), 0)
+    counts, strength = k[strengths.argmax(axis=1)], strengths.max(axis=1)
+    for least, share in WIDE_GAPS:
+        clear = strength > least
+        if clear.mean() >= share and n * np.mean(clear / (counts + 1)) >= LEAST_GROUPS:
+            return counts * clear
 
     # Or many have a modest one after the same number.
-    evidence = _evidence(surprise, n)
+    evidence = _evidence(scores, n)
     if evidence.max() < STANDARD_ERRORS:
         return None
-    # Uneven copies leave gaps among themselves too. The last strong one is where they end.
+    # Uneven repeats leave gaps among themselves too. The last strong one is where they end.
     last = np.flatnonzero(evidence >= 0.7 * evidence.max())[-1]
-    agreed = surprise[:, last]
+    agreed = scores[:, last]
     # Chance alone takes a share e⁻² of the rows above 2. Leave out that many of the weakest.
     kept = max(np.mean(agreed > 2) - np.exp(-2), 0.05)
     return k[last] * (agreed >= np.quantile(agreed, 1 - kept))
-
-
-def _copies_before_thinning(
-    distances: np.ndarray, resolution: float, most: int, n: int
-) -> np.ndarray | None:
-    """How many near-copies each query has, if they are too noisy to leave one clear gap.
-
-    The gaps, averaged over the queries, then still show a hump where the copies run out.
-    """
-    # Rounding makes humps of its own.
-    if most < 6 or resolution > 0.05 * np.median(distances[:, 0]):
-        return None
-    gaps = _gaps(distances, resolution)
-    profile = np.minimum(gaps / (gaps.mean(axis=1, keepdims=True) + 1e-9), 8).mean(axis=0)
-
-    def height(k: int) -> float:
-        before, after = profile[: max(2, k // 4)], profile[min(2 * k, len(profile) - 12) :][:24]
-        return profile[k // 2 : k].mean() / (max(before.mean(), after.mean()) + 1e-9)
-
-    copies = max(range(4, min(most, 32)), key=height)
-    evidence = (height(copies) - 1) * np.sqrt(min(n / 2, FEW_QUERIES))
-    return np.full(len(distances), copies) if evidence >= STANDARD_ERRORS else None
 
 
 def _link(

@@ -7,7 +7,14 @@ that merely predicts the target, such as a date of birth in an unsorted table, i
 import numpy as np
 from scipy.special import fdtrc, ndtr
 
-CHANCE = 2e-5  # of each test passing on independent rows; a table meets a dozen or so
+from justright.validation.leakage.association import (
+    CHANCE,
+    group_means,
+    ranks,
+    target_signals,
+    within_groups,
+)
+
 LEAST_DRIFT = 0.03  # the share of the target's variance that time must explain
 LEAST_ROWS = 20
 CLASSES_EXAMINED = 6
@@ -26,26 +33,37 @@ def drifts(times: np.ndarray, y: np.ndarray, n_classes: int) -> bool:
     if len(times) < LEAST_ROWS or times.min() == times.max():
         return False
 
-    read = _stretches(len(times))
-    if _in_order(times[read]):
-        return _differs_between_periods(times[read], _signals(y[read], n_classes))
-    runs = _runs(times[read])
-    if runs is not None:
-        signals = _signals(y[read], n_classes)
-        within_runs = signals - _means(signals, runs)[:, runs]
-        if _wanders(signals, runs) or _differs_between_periods(times[read], within_runs):
-            return True
+    if drifts_in_order(times, y, n_classes):
+        return True
+    if _in_order(times[stretches(len(times))]):
+        return False
 
     early = np.flatnonzero(times <= _end_of_sample(times))
     dates = np.unique(times[early], return_inverse=True)[1]
-    by_date = _means(_signals(y[early], n_classes), dates)
+    by_date = group_means(target_signals(y[early], n_classes, CLASSES_EXAMINED), dates)
     # A function of the date, such as an age, is no series. So take out a steady rise, and ask for
     # roughness: over six steps a walk moves √6 times as far as over one, a smooth curve 6 times.
     by_date -= np.linspace(by_date[:, 0], by_date[:, -1], by_date.shape[1], axis=1)
     return _wanders(by_date.round(6), np.zeros(by_date.shape[1], dtype=int), smoothest=4)
 
 
-def _stretches(n: int) -> np.ndarray:
+def drifts_in_order(
+    times: np.ndarray, y: np.ndarray, n_classes: int, least: float = LEAST_DRIFT
+) -> bool:
+    """Whether the rows are in time order, or in runs of it, and the target drifts along them."""
+    read = stretches(len(times))
+    times = times[read]
+    signals = target_signals(y[read], n_classes, CLASSES_EXAMINED)
+    if _in_order(times):
+        return _differs_between_periods(times, signals, least)
+    if (runs := _runs(times)) is None:
+        return False
+    return _wanders(signals, runs) or _differs_between_periods(
+        times, within_groups(signals, runs), least
+    )
+
+
+def stretches(n: int) -> np.ndarray:
     """All rows, or unbroken stretches spread over a long table, so that neighbours stay so."""
     if n <= STRETCHES * STRETCH_ROWS:
         return np.arange(n)
@@ -58,29 +76,13 @@ def _end_of_sample(times: np.ndarray) -> float:
     return np.partition(times, last)[last]
 
 
-def _signals(y: np.ndarray, n_classes: int) -> np.ndarray:
-    """(n_signals, n): the target's ranks, or an indicator for each of the commonest classes."""
-    _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
-    if n_classes == 0:
-        return (counts.cumsum() - counts / 2)[None, codes]
-    commonest = np.argsort(-counts)[: min(len(counts) - 1, CLASSES_EXAMINED)]
-    return (codes == commonest[:, None]).astype(float)
-
-
-def _means(signals: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    counts = np.bincount(codes)
-    sums = [np.bincount(codes, signal) for signal in signals]
-    return np.reshape(sums, (len(signals), len(counts))) / counts
-
-
 def _in_order(times: np.ndarray) -> bool:
     """Nearly sorted, in either direction."""
-    ranks = _signals(times, 0)[0]
-    if ranks.min() == ranks.max():
+    if times.min() == times.max():
         return False
     # Ties lower the correlation even of sorted times, so measure against those.
-    position = np.arange(len(times)) - (len(times) - 1) / 2
-    return bool(abs(ranks @ position) >= 0.9 * (np.sort(ranks) @ position))
+    order, position = ranks(times), np.arange(len(times)) - (len(times) - 1) / 2
+    return bool(abs(order @ position) >= 0.9 * (np.sort(order) @ position))
 
 
 def _runs(times: np.ndarray) -> np.ndarray | None:
@@ -94,7 +96,7 @@ def _runs(times: np.ndarray) -> np.ndarray | None:
     return np.concatenate([[0], back.cumsum()])
 
 
-def _differs_between_periods(times: np.ndarray, signals: np.ndarray) -> bool:
+def _differs_between_periods(times: np.ndarray, signals: np.ndarray, least: float) -> bool:
     """An analysis of variance between 2, 4, 8 … periods.
 
     Rows of one time share a period, so how they were sorted among themselves has no effect.
@@ -120,7 +122,7 @@ def _differs_between_periods(times: np.ndarray, signals: np.ndarray) -> bool:
             noise = max(total - between, 1e-12 * total) / (n - periods)
             explained = 1 - noise * (n - 1) / total
             chance = fdtrc(periods - 1, n - periods, between / (periods - 1) / noise)
-            if explained >= LEAST_DRIFT and chance < CHANCE:
+            if explained >= least and chance < CHANCE:
                 return True
     return False
 

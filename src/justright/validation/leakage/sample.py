@@ -1,0 +1,94 @@
+"""The rows that the checks read, and what a check for target leakage reports."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from justright.table.column import Column
+from justright.table.notes import ColumnNotes
+from justright.table.parsing.formats import attached_formats, type_columns
+from justright.table.rows import column_names, columns_at, is_sparse
+from justright.table.sampling import thinned
+from justright.validation.leakage.association import standardized, target_signals
+
+MOST_COLUMNS = 150  # of numbers: a wider table is judged by its first and its most telling ones
+SCREENING_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Leak:
+    """Columns or rows that were made from the target, which no split can mend."""
+
+    cause: str  # a sentence
+    columns: tuple[str, ...] = ()
+    rows: np.ndarray | None = None  # positions in the sample
+    is_certain: bool = True  # False if a noiseless but honest table would look the same
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows in the table's own order."""
+
+    columns: dict[str, Column]  # all but the target, whether the model reads them or not
+    inputs: list[str]  # those that it reads
+    y: np.ndarray  # numbers, or positions among the classes
+    n_classes: int  # 0 for regression
+    target: str
+
+    @classmethod
+    def of(
+        cls, table: Any, y: np.ndarray, n_classes: int, inputs: Collection[str], target: str = "y"
+    ) -> "Sample":
+        """A sparse matrix gives no columns."""
+        names = [] if is_sparse(table) else column_names(table)
+        cells = dict(zip(names, columns_at(table, range(len(names))), strict=True))
+        kept = _screened(cells, y, n_classes)
+        typed = type_columns(kept, ColumnNotes(), attached_formats(table))
+        columns, read = {name: column for name, (column, _) in typed.items()}, set(inputs)
+        return cls(columns, [name for name in columns if name in read], y, n_classes, target)
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        columns = {n: replace(one, values=one.values[rows]) for n, one in self.columns.items()}
+        return replace(self, columns=columns, y=self.y[rows])
+
+    @cached_property
+    def signals(self) -> np.ndarray:
+        return target_signals(self.y, self.n_classes)
+
+    @cached_property
+    def codes(self) -> dict[str, np.ndarray]:
+        """For each column, the place of each cell among its sorted distinct values."""
+        return {n: np.unique(c.values, return_inverse=True)[1] for n, c in self.columns.items()}
+
+    @cached_property
+    def numbers(self) -> dict[str, np.ndarray]:
+        """The columns of numbers or dates, with the median where a cell is missing."""
+        return {n: _filled(c.floats()) for n, c in self.columns.items() if c.kind != "label"}
+
+    def is_missing(self, name: str) -> np.ndarray:
+        column = self.columns[name]
+        return column.values < 0 if column.kind == "label" else ~np.isfinite(column.values)
+
+
+def _filled(values: np.ndarray) -> np.ndarray:
+    known = np.isfinite(values)
+    if known.all():
+        return values
+    return np.where(known, values, np.median(values[known]) if known.any() else 0.0)
+
+
+def _screened(columns: dict[str, Column], y: np.ndarray, n_classes: int) -> dict[str, Column]:
+    numeric = [name for name, column in columns.items() if column.kind == "number"]
+    if len(numeric) <= MOST_COLUMNS:
+        return columns
+    rows = thinned(len(y), SCREENING_ROWS)
+    cells = np.array([columns[name].values[rows] for name in numeric], float)
+    known, signals = np.isfinite(cells), standardized(target_signals(y[rows], n_classes))
+    correlations = [standardized(part) @ signals.T for part in (np.where(known, cells, 0), known)]
+    strength = np.abs(np.hstack(correlations)).max(axis=1, initial=0)
+    strength[: MOST_COLUMNS // 3] = np.inf  # identifiers and clocks come first as a rule
+    dropped = {numeric[at] for at in np.argsort(-strength)[MOST_COLUMNS:]}
+    return {name: column for name, column in columns.items() if name not in dropped}

@@ -1,0 +1,80 @@
+"""Find the column that says whose rows they are, such as the patient of each visit.
+
+A model that recognizes the subject scores well on more of its rows, and not on new subjects.
+"""
+
+import re
+
+import numpy as np
+
+from justright.table.encoding.identifiers import name_words
+from justright.validation.leakage.association import group_means, variance_explained, within_groups
+from justright.validation.leakage.exact_duplicates import row_hashes
+from justright.validation.leakage.sample import Sample
+
+_SUBJECT = re.compile(
+    r"id|[psu]id|(.* )?(subj(ect)?|patient|participant|person|individual|respondent|volunteer"
+    r"|donor|speaker|writer|user|customer|client|student|pupil|child|employee|driver|player"
+    r"|athlete|animal|mouse|rat|specimen) ?(id|no|nr|num|number|code|key|name|#)?"
+)
+# New rows come from the same places and products, so their effect is there to be learned.
+_CATEGORY = re.compile(
+    r"\b(shop|store|branch|town|city|zip|zipcode|postcode|postal|district|region|state|country"
+    r"|neighbou?rhood|product|brand|make|model|category|type)\b"
+)
+FEWEST_NAMED, FEWEST_UNNAMED = 6, 15  # with fewer levels, a column is a category
+NAMED_CHANCE = 0.01  # the name is most of the evidence
+STEADY = 0.9  # the share of the target's variance between levels, if it barely varies within
+
+
+def find_subjects(sample: Sample) -> str | None:
+    """The column that names subjects, or within which the target barely varies."""
+    named = [name for name in sample.columns if names_subjects(name)]
+    found = [name for name in named if _target_differs(sample, name)]
+    found = found or [name for name in sample.columns if _target_is_steady(sample, name)]
+    # Of recordings within people, it is the people who must stay together.
+    return min(found, key=lambda name: sample.codes[name].max(), default=None)
+
+
+def names_subjects(name: str) -> bool:
+    return bool(_SUBJECT.fullmatch(name_words(name)))
+
+
+def _target_differs(sample: Sample, name: str) -> bool:
+    known = ~sample.is_missing(name)
+    codes = sample.codes[name][known]
+    if np.count_nonzero(np.bincount(codes) > 1) < FEWEST_NAMED:
+        return False
+    return variance_explained(sample.signals[:, known], codes)[1] < NAMED_CHANCE
+
+
+def _target_is_steady(sample: Sample, name: str) -> bool:
+    codes, is_label = sample.codes[name], sample.columns[name].kind == "label"
+    counts = np.bincount(codes)
+    recurring = (counts > 1)[codes] & ~sample.is_missing(name)
+    # As many levels as classes are the classes themselves. Numbers also recur by rounding.
+    fewest = max(FEWEST_UNNAMED, 2 * sample.n_classes)
+    if np.count_nonzero(counts > 1) < fewest or recurring.mean() < (0.1 if is_label else 0.5):
+        return False
+    share = variance_explained(sample.signals[:, recurring], codes[recurring])[0]
+    if share < (0.999 if _CATEGORY.search(name_words(name)) else STEADY):
+        return False
+
+    # Exact duplicates agree on the target for a reason of their own, and have their own check.
+    cells = np.column_stack([column.values for column in sample.columns.values()])
+    rows = np.unique(row_hashes(cells), return_index=True)[1]
+    rows = rows[recurring[rows]]
+    signals, codes = sample.signals[:, rows], np.unique(codes[rows], return_inverse=True)[1]
+    if len(rows) - codes.max() < fewest:
+        return False
+    means = group_means(signals, codes)
+    within = np.square(within_groups(signals, codes)).sum() / (len(rows) - means.shape[1])
+    if is_label:
+        # Bands cut from the target are no wider than the steps between them. Subjects overlap.
+        step = np.median(np.diff(np.sort(means[0])))
+        is_banded = not sample.n_classes and 0.01 * step**2 < within < 0.2 * step**2
+        return not is_banded and variance_explained(signals, codes)[0] >= STEADY
+    # Close values of a measurement have close targets. Close codes of subjects do not.
+    between_neighbours = np.square(np.diff(means)).sum(axis=0).mean() / 2
+    is_rough = between_neighbours > 0.5 * means.var(axis=1).sum()
+    return bool(is_rough and within <= (1 - STEADY) * signals.var(axis=1).sum())

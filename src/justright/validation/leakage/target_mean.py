@@ -1,0 +1,84 @@
+"""Find a column that holds each category's mean target, taken from the very rows to be predicted.
+
+An honest predictor misses the mean of the rows that share its value by that mean's sampling
+error. Such a column does not: it fits too well, and the lack-of-fit F ratio is far below 1.
+"""
+
+import numpy as np
+from scipy.special import fdtr
+
+from justright.table.names import listing
+from justright.validation.leakage.association import group_means, standardized, within_groups
+from justright.validation.leakage.sample import Leak, Sample
+
+FEWEST_LEVELS = 6
+TOO_GOOD, TOO_GOOD_BY_CHANCE = 0.1, 1e-7  # the F ratio, and its p-value
+# A row's own target weighs 1 / n in the mean of n rows. Less than this cannot move a score.
+LEAST_OWN_WEIGHT = 0.01
+MOST_KEYS = 10
+
+
+def find_target_means(sample: Sample) -> Leak | None:
+    targets = sample.signals if sample.n_classes else sample.y[None]
+    # The category that was averaged over may still be in the table, though perhaps not read.
+    sizes = {name: codes.max() + 1 for name, codes in sample.codes.items()}
+    keys = [name for name in sizes if FEWEST_LEVELS <= sizes[name] <= 0.8 * len(sample.y)]
+    keys = sorted(keys, key=lambda name: (name in sample.numbers, -sizes[name]))[:MOST_KEYS]
+    found = [
+        name
+        for name in sample.inputs
+        if name in sample.numbers
+        and sizes[name] >= FEWEST_LEVELS
+        and _is_target_mean(sample, name, targets, keys)
+    ]
+    if not found:
+        return None
+    verb = "holds" if len(found) == 1 else "hold"
+    return Leak(
+        f"{listing(found)} {verb} a mean of the target that was taken before the rows were split.",
+        tuple(found),
+    )
+
+
+def _is_target_mean(sample: Sample, name: str, targets: np.ndarray, keys: list[str]) -> bool:
+    x = sample.numbers[name]
+    y = targets[np.abs(standardized(targets) @ standardized(x)).argmax()]
+    groupings = [sample.codes[name]]
+    for codes in (sample.codes[key] for key in keys if key != name):
+        x_within, y_within = within_groups(np.array([x, y]), codes)
+        if np.abs(x_within).max() <= 1e-9 * np.abs(x).max():
+            groupings.insert(0, codes)
+        # The mean of the other n − 1 rows falls by 1 / (n − 1) of the row's own target.
+        elif (
+            standardized(x_within * (np.bincount(codes)[codes] - 1)) @ standardized(y_within)
+            < -0.98
+        ):
+            return bool(x_within.var() < 0.8 * x.var())
+    return _fits_too_well(x, y, groupings[0])
+
+
+def _fits_too_well(x: np.ndarray, y: np.ndarray, codes: np.ndarray) -> bool:
+    n = np.bincount(codes)
+    x_means, y_means = group_means(np.array([x, y]), codes)
+    variances = np.bincount(codes, np.square(y - y_means[codes]))[n > 1] / (n[n > 1] - 1)
+    # Rare classes give many categories the same mean, 0, and so one level.
+    own_weight = max(len(n), n[n > 1][variances == 0].sum()) / len(y)
+    if np.count_nonzero(variances) < FEWEST_LEVELS - 2 or own_weight < LEAST_OWN_WEIGHT:
+        return False
+    # The settings of a balanced experiment fit too well by design. They are in other units.
+    if np.ptp(n) <= 1 and (abs(x.mean() - y.mean()) > 0.1 * y.std() or _is_grid(x)):
+        return False
+    # A mean that was shrunk towards the overall mean is a line in x whose slope depends on 1 / n.
+    z = standardized(x_means)
+    terms = [np.ones(len(n)), z, *([z / n, 1 / n] if len(n) >= 2 * FEWEST_LEVELS else [])]
+    design, means = np.transpose(terms) * np.sqrt(n)[:, None], (y_means - y.mean()) * np.sqrt(n)
+    misfit = np.square(means - design @ np.linalg.lstsq(design, means)[0]).sum()
+    freedom = len(n) - len(terms)
+    ratio = misfit / freedom / variances.mean()
+    fits_well = ratio < TOO_GOOD and misfit < TOO_GOOD * (means @ means)
+    return bool(fits_well and fdtr(freedom, len(y) - len(n), ratio) < TOO_GOOD_BY_CHANCE)
+
+
+def _is_grid(x: np.ndarray) -> bool:
+    steps = np.diff(np.unique(x))
+    return np.allclose(steps, steps[0])
