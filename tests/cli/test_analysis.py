@@ -68,8 +68,7 @@ def test_a_diagnosis_goes_to_every_output_and_can_fail_the_run(run, homes):
     command = shlex.split(found["settings"]["command"])
     assert command == ["justright", *words.split(), "my report.html"]
     assert "--fail-on high-bias" in Path("my report.html").read_text()
-    assert jr.load("m.json")[-1].degree == 1
-    assert "best model is another one" in outcome.err
+    assert np.std(jr.load("m.json").predict(homes) - homes["price"]) < 0.2
 
 
 def test_another_verdict_passes_and_the_best_model_predicts(run, homes):
@@ -79,7 +78,7 @@ def test_another_verdict_passes_and_the_best_model_predicts(run, homes):
     header, *predictions = outcome.out.splitlines()
     assert header == "prediction"
     assert np.std(np.array(predictions, float) - homes["price"]) < 0.2
-    assert "Predicting with the best model" in outcome.err
+    assert "The best model is" in outcome.err
 
 
 def test_several_models_are_compared_and_a_bare_one_gets_prepared_columns(run, homes):
@@ -88,6 +87,43 @@ def test_several_models_are_compared_and_a_bare_one_gets_prepared_columns(run, h
     assert found["results"]["model"] == ["ridge", "KNN", "sklearn.tree:DecisionTreeRegressor"]
     assert None not in found["results"]["cv_loss"]
     assert "DecisionTreeRegressor was given prepared columns" in found["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "line"),
+    [
+        ("-t price --fail-below r2=0.9 --fail-above rmse=0.5,mse=0.25", 0, ""),
+        ("-t price --degree 1 --fail-below r2=0.9", 1, "The validation r2 is"),
+        ("-t price --fail-above loss=0.001", 1, "above 0.001."),
+        ("-t town --features street --fail-below AUC=0.8", 1, "The validation auc is"),
+        ("-t price --fail-below auc=0.8", 2, "rmse"),
+    ],
+)
+def test_a_score_can_fail_the_run(run, homes, flags, status, line):
+    outcome = run(f"select homes.csv {flags} --save m.json")
+    assert (outcome.status, Path("m.json").exists()) == (status, True)
+    assert line in outcome.err.splitlines()[-1]
+
+
+SOUND_MODELS = """
+from catboost import CatBoostRegressor
+from sklearn.ensemble import StackingRegressor
+from sklearn.linear_model import Ridge
+from sklearn.tree import DecisionTreeRegressor
+
+stack = StackingRegressor([("line", Ridge()), ("tree", DecisionTreeRegressor())], cv=2)
+cat = CatBoostRegressor(iterations=30, depth=4, learning_rate=0.4, cat_features=("town",))
+"""
+
+
+@pytest.mark.parametrize(("model", "prepared"), [("stack", True), ("cat", False)])
+def test_stacking_and_a_model_that_names_its_categories_work(run, homes, model, prepared):
+    Path("sound_models.py").write_text(SOUND_MODELS)
+    found = run(f"{SELECT} --model sound_models:{model} --cv 2 --json - --save m.json").json
+    assert found["scores"]["cv"]["r2"] > 0.7
+    assert any("prepared columns" in note for note in found["notes"]) == prepared
+    assert run("predict m.json homes.csv -o p.csv").status == 0
+    assert np.std(pd.read_csv("p.csv")["prediction"] - homes["price"]) < 1
 
 
 OWN_MODEL = """
@@ -110,11 +146,16 @@ def test_a_pipeline_gets_the_frame_untouched_and_cannot_spoil_the_json(run, home
     Path("own_model.py").write_text(OWN_MODEL)
     homes[["street", "price", "town", "area"]].to_csv("new.csv", index=False)
     outcome = run(
-        "diagnose homes.csv -t price --model own_model:make --json - --predict new.csv -o p.csv"
+        "diagnose homes.csv -t price --model own_model:make --json - --predict new.csv -o p.csv",
+        "--save=m.json",
     )
     assert outcome.json["cv_loss"]["value"] < 0.02
     assert "chatter" in outcome.err
     assert np.std(pd.read_csv("p.csv")["prediction"] - homes["price"]) < 0.2
+    refused = run("predict m.json new.csv")
+    assert (refused.status, refused.out) == (2, "")
+    assert "--allow own_model.terms" in refused.err
+    assert run("predict m.json new.csv --allow own_model.terms").out == Path("p.csv").read_text()
 
 
 @pytest.mark.parametrize(
@@ -131,7 +172,8 @@ def test_a_pipeline_gets_the_frame_untouched_and_cannot_spoil_the_json(run, home
         (f"{SELECT} --model no_such_module:model", "Cannot load the model"),
         (f"{SELECT} --model math:pi", "not a scikit-learn estimator"),
         (f"{SELECT} --model tree --degree 2", "but not both"),
-        (f"{SELECT} --model tree --save m.json", "--predict"),
+        (f"{SELECT} --fail-below 0.8", "SCORE=LIMIT"),
+        (f"{SELECT} --json /dev/fd/999", "Bad file descriptor"),
         (f"{SELECT} --json homes.csv", "write over the input"),
         (f"{SELECT} --html soft.csv", "write over the input"),
         (f"{SELECT} --save hard.csv", "write over the input"),

@@ -6,6 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import justright as jr
 
@@ -59,7 +64,7 @@ def test_a_model_without_a_preparation_takes_truths_but_no_gaps(run, homes):
     Path("gaps.csv").write_text("area,south\n1,0\n2,\n")
     outcome = run("predict m.json gaps.csv")
     assert outcome.status == 2
-    assert '"south" has gaps' in outcome.err
+    assert '"south" has missing values' in outcome.err
 
 
 def test_an_empty_row_keeps_its_place(run, saved):
@@ -150,3 +155,41 @@ def test_no_output_replaces_a_part_of_the_input(run, homes, saved):
     Path("parts").mkdir()
     homes.to_parquet("parts/0.pq", index=False)
     assert "write over the input" in run("predict m.json parts -o parts/0.pq").err
+
+
+OWN_PIPELINE = """
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+columns = make_column_transformer((OneHotEncoder(), ["code"]), ("passthrough", ["size"]))
+model = make_pipeline(columns, Ridge(1e-6))
+"""
+
+
+@pytest.mark.parametrize("model", ["linear", "own_pipeline:model"])
+def test_any_model_reads_a_file_as_it_read_the_training_file(run, model):
+    rows = [f"{n},5;{['007', 'x'][n % 2]};{n // 3};{n + 100 * (n % 2)},5" for n in range(90)]
+    Path("t.csv").write_text("\n".join(["size;code;street;y", *rows]))
+    Path("own_pipeline.py").write_text(OWN_PIPELINE)
+    assert run(f"select t.csv -t y --groups street --model {model} --save m.json").status == 0
+    # By itself, this file would be read as the code 7 and a size of over a thousand.
+    Path("new.csv").write_text('CODE,size\n007,"40,125"\n')
+    found = exactly(io.StringIO(run("predict m.json new.csv").out))
+    assert found["prediction"].tolist() == pytest.approx([40.125], abs=1.5)
+
+
+def test_a_model_saved_in_python_shows_its_columns_or_is_given_them(run):
+    X = pd.DataFrame({"floor area": np.arange(60.0), "code": ["007", "7", "70"] * 20})
+    y = X["floor area"] + np.resize([0, 100, 300], 60)
+    X.iloc[:2, ::-1].to_csv("new.csv", index=False)
+    columns = make_column_transformer((OneHotEncoder(), ["code"]), remainder="passthrough")
+    typed = X.astype({"code": "category"})
+    for model, table, given in [
+        (make_pipeline(columns, Ridge()), X, None),
+        (LGBMRegressor(n_estimators=5, min_child_samples=5, verbose=-1), typed, typed),
+    ]:
+        jr.save(model.fit(table, y), "m.json", given)
+        found = exactly(io.StringIO(run("predict m.json new.csv").out))
+        np.testing.assert_allclose(found["prediction"], model.predict(table[:2]))

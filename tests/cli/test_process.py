@@ -1,9 +1,11 @@
 """What only a real process can show."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +23,18 @@ def test_help_imports_nothing_heavy(words):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "rich", "pydantic", "pyarrow"}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--degree two", "--model forrest", "--task sorting", "--cv 1", "--fail-below auc", "--json ."],
+)
+def test_a_bad_flag_is_refused_before_anything_heavy_is_imported(tmp_path, homes, flags):
+    words = f"diagnose homes.csv -t price {flags}".split()
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, "typer" in imported, "numpy" in imported) == (2, True, False)
 
 
 def test_predict_imports_no_scikit_learn(run, homes):
@@ -54,6 +68,71 @@ def test_a_closed_pipe_is_quiet_and_the_files_are_still_written(tmp_path, homes)
     assert (done.returncode, done.stderr) == (0, b"Wrote the result to s.json.\n")
 
 
+@posix_only
+def test_a_path_that_names_a_descriptor_is_appended_to(run, homes):
+    Path("run.log").write_text("before\n")
+    with Path("run.log").open("a") as log:
+        Path("link").symlink_to(f"/dev/fd/{log.fileno()}")
+        assert run("select homes.csv -t price --degree 1 --save m.json --json link").status == 0
+        command = [*COMMAND, "predict", "m.json", "homes.csv", "--output", "/dev/stdout"]
+        subprocess.run(command, stdout=log, stderr=log, check=True)
+        log.write("after\n")
+    first, rest = Path("run.log").read_text().split("\n", 1)
+    result, rows = rest.split("prediction\n")
+    assert (first, json.loads(result)["degree"]) == ("before", 1)
+    assert rows.splitlines()[120:] == ["Wrote 120 predictions to /dev/stdout.", "after"]
+
+
+@posix_only
+def test_standard_error_keeps_both_the_json_and_the_messages(run, homes):
+    said = run("select homes.csv -t price --degree 1 --json /dev/stderr").err
+    assert json.loads(said.removesuffix("Wrote the result to /dev/stderr.\n"))["degree"] == 1
+
+
+needs_dev_full = pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
+
+
+@needs_dev_full
+@pytest.mark.parametrize("words", ["--help", "--version", "predict m.json homes.csv"])
+def test_full_standard_streams_are_bad_input(run, homes, words):
+    jr.save(jr.PolynomialRegressor().fit(homes[["area"]], homes["price"]), "m.json")
+    with Path("/dev/full").open("w") as full:
+        assert subprocess.run([*COMMAND, *words.split()], stdout=full, stderr=full).returncode == 2
+
+
+FULL_DISK_MODEL = """
+from pathlib import Path
+from sklearn.dummy import DummyRegressor
+
+class Caching(DummyRegressor):
+    def fit(self, X, y):
+        Path("/dev/full").write_text("cache")
+"""
+
+
+@needs_dev_full
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--json /dev/full",
+        "--save /dev/full",
+        "--model caching:Caching",
+        "--stream",
+        "--html r.html",
+    ],
+)
+def test_a_full_disk_is_bad_input_wherever_it_strikes(run, homes, monkeypatch, flags):
+    def write(*_, **__):
+        Path("/dev/full").write_text("temporary")
+
+    Path("caching.py").write_text(FULL_DISK_MODEL)
+    monkeypatch.setattr("pyarrow.feather.write_feather", write)
+    monkeypatch.setattr("justright.report.page_html", write)
+    outcome = run(f"select homes.csv -t price {flags}")
+    assert (outcome.status, outcome.err.count("\n")) == (2, 1)
+    assert "No space left on device" in outcome.err
+
+
 ENDLESS_MODEL = """
 import hashlib, os
 import joblib
@@ -68,8 +147,8 @@ class Endless(DummyRegressor):
 
 
 @posix_only
-@pytest.mark.parametrize("n_jobs", ["1", "2"])
-def test_ctrl_c_ends_a_fit_and_its_workers_and_leaves_no_file(tmp_path, homes, n_jobs):
+@pytest.mark.parametrize(("n_jobs", "name"), [("1", "SIGINT"), ("2", "SIGINT"), ("2", "SIGHUP")])
+def test_a_signal_ends_a_fit_and_its_workers_and_leaves_no_file(tmp_path, homes, n_jobs, name):
     (tmp_path / "endless.py").write_text(ENDLESS_MODEL)
     (tmp_path / "scratch").mkdir()
     words = "select homes.csv -t price --model endless:Endless --json s.json --n-jobs"
@@ -79,10 +158,13 @@ def test_ctrl_c_ends_a_fit_and_its_workers_and_leaves_no_file(tmp_path, homes, n
     ) as process:
         try:
             assert process.stderr.readline() == b"fitting\n"
-            process.send_signal(signal.SIGINT)
+            process.send_signal(signal.Signals[name])
             # Workers share the pipe, so it closes only when the last of them has gone.
             _, said = process.communicate(timeout=60)
         finally:
             process.kill()
-    assert (process.returncode, said.replace(b"fitting\n", b"")) == (130, b"")
+    assert (process.returncode, said.replace(b"fitting\n", b"")) == (
+        128 + signal.Signals[name],
+        b"",
+    )
     assert not [*tmp_path.glob("*.json"), *tmp_path.glob(".*"), *tmp_path.glob("scratch/*")]

@@ -1,4 +1,3 @@
-import json
 import pickle
 import subprocess
 import sys
@@ -159,17 +158,6 @@ def test_a_second_table_with_other_types():
         prepared(frame, pd.DataFrame({"code": ["x"], "size": ["large"]}))
     with pytest.warns(UserWarning, match="large"):
         prepared(frame, frame.assign(size=["large", *range(11)]))
-
-
-def test_json_round_trip(frame):
-    stored = json.loads(json.dumps(Preparation.learn(frame).to_dict(), allow_nan=False))
-    np.testing.assert_array_equal(Preparation.from_dict(stored).transform(frame), prepared(frame))
-    for holder in (stored, *stored["encoders"]):
-        for key, value in list(holder.items()):
-            holder[key] = {"wrong": 1}
-            with pytest.raises(InputError, match=f'damaged: "{key}"'):
-                Preparation.from_dict(stored)
-            holder[key] = value
 
 
 def test_steps_work_in_a_pipeline(frame):

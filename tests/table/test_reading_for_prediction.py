@@ -16,8 +16,7 @@ class TestPrediction:
 
     @pytest.fixture
     def like(self, read):
-        stored = Preparation.learn(read(self.TRAINING).table).to_dict()
-        return Preparation.from_dict(stored).formats
+        return Preparation.learn(read(self.TRAINING).table).formats
 
     def test_training_conventions_settle_an_ambiguous_file(self, read, like):
         frame = read('CODE,size,when,extra\n007,"1,395",01/02/2020,01/02/03\n', like).table
@@ -66,8 +65,7 @@ class TestPrediction:
     def test_a_word_that_was_a_gap_in_training_is_one_again(self, read, tmp_path, stream):
         read("a,b\n" + "".join(f"{'unknown' if n % 3 == 1 else n},{n}\n" for n in range(60)))
         loaded = read_table(tmp_path / "table", stream=stream)
-        saved = Preparation.from_dict(Preparation.learn(loaded.table).to_dict())
-        for like in (loaded.formats, saved.formats):
+        for like in (loaded.formats, Preparation.learn(loaded.table).formats):
             np.testing.assert_array_equal(read("a,b\nunknown,1\n4,2\n", like).table["a"], [NAN, 4])
             with pytest.raises(InputError, match="large"):
                 read("a,b\nlarge,1\n4,2\n", like)

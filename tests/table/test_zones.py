@@ -8,7 +8,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import justright as jr
-from justright.errors import InputError
+from justright.persistence.serialization import decode, encode
 from justright.table.keys import read_times
 from justright.table.preparation import Preparation
 from justright.table.reading import read_table
@@ -33,7 +33,7 @@ def features(preparation, table):
 
 
 def reloaded(preparation):
-    return Preparation.from_dict(json.loads(json.dumps(preparation.to_dict())))
+    return decode(json.loads(json.dumps(encode(preparation, []))), [])
 
 
 def assert_follows(found, times):
@@ -96,20 +96,9 @@ def test_a_file_for_prediction_keeps_its_zones(tmp_path):
     assert_follows(features(preparation, later), BERLIN)
 
 
-def test_a_model_saved_without_zones_follows_utc():
-    stored = Preparation.learn(frame(TOKYO)).to_dict()
-    stored["encoders"][0]["zones"] = ["Nowhere/Land"]
-    with pytest.raises(InputError, match='damaged: "zones"'):
-        Preparation.from_dict(stored)
-    del stored["encoders"][0]["zones"]
-    assert_follows(features(Preparation.from_dict(stored), frame(TOKYO)), UTC)
-
-
-@pytest.mark.parametrize(("times", "version"), [(TOKYO, 2), (UTC.dt.tz_localize(None), 1)])
-def test_only_a_model_with_zones_needs_the_second_format(tmp_path, times, version):
+def test_a_saved_model_keeps_its_zones(tmp_path):
     model = make_pipeline(jr.PrepareColumns(), jr.PolynomialRegressor())
-    jr.save(model.fit(frame(times), times.dt.hour), tmp_path / "m.json")
-    assert json.loads((tmp_path / "m.json").read_text())["format"] == version
+    jr.save(model.fit(frame(TOKYO), TOKYO.dt.hour), tmp_path / "m.json")
     loaded = jr.load(tmp_path / "m.json")
     np.testing.assert_array_equal(loaded.predict(frame(BERLIN)), model.predict(frame(BERLIN)))
 

@@ -1,7 +1,9 @@
 """Arguments in, report out."""
 
 from justright.cli.commands import app
+from justright.cli.process import flushing_streams
 
 
 def main() -> None:
-    app(prog_name="justright")
+    with flushing_streams():
+        app(prog_name="justright")

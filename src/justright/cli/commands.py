@@ -1,4 +1,4 @@
-"""The commands and their help. Each imports its work late, so that help appears at once."""
+"""The commands and their help. Each checks its flags before it imports its work, which is slow."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -7,8 +7,10 @@ import typer
 from typer import Argument, Option
 
 from justright._version import __version__
+from justright.cli.arguments import Arguments
 from justright.cli.flags import (
     ColumnFlags,
+    GateFlags,
     ModelFlags,
     OutputFlags,
     ReadingFlags,
@@ -16,10 +18,14 @@ from justright.cli.flags import (
     Texts,
     ValidationFlags,
     flag,
+    parse_list,
     switch,
     with_groups,
 )
-from justright.cli.process import importing, supervised
+from justright.cli.gates import Gates
+from justright.cli.paths import STANDARD, check_paths
+from justright.cli.process import GATE_FAILED, gc_paused, handling_errors
+from justright.errors import InputError
 from justright.verdicts import Verdict
 
 # Rich would lay the help out in boxes, and double the time that it takes to appear.
@@ -56,7 +62,7 @@ class Example(StrEnum):
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"justright {__version__}")
+        typer.echo(f"justright {__version__}")
         raise typer.Exit
 
 
@@ -75,7 +81,7 @@ def justright(
       justright select houses.csv --target price --save model.json
       justright predict model.json new.csv --output prices.csv
 
-    Exit status: 0 done, 1 --fail-on matched, 2 bad input, 3 a fault in justright.
+    Exit status: 0 done, 1 a --fail-... flag matched, 2 bad input, 3 a fault in justright.
     """
 
 
@@ -92,8 +98,8 @@ def demo(
       justright demo
       justright demo classification --open
     """
-    with supervised():
-        with importing():
+    with handling_errors():
+        with gc_paused():
             from justright.cli.demos import run_demo
 
         run_demo(example, OutputFlags(html=html, open=open))
@@ -107,9 +113,11 @@ def diagnose(
     models: ModelFlags,
     *,
     baseline: Annotated[
-        float | None, flag("LOSS", "The lowest loss within reach, if you know it.")
+        float | None, flag("LOSS", "The lowest loss within reach, if you know it.", min=0)
     ] = None,
-    time_budget: Annotated[float | None, flag("SECONDS", "Try less, to end by then.")] = None,
+    time_budget: Annotated[
+        float | None, flag("SECONDS", "Try less, to end by then.", min=0)
+    ] = None,
     outputs: OutputFlags,
     predict: Annotated[Text, flag("FILE", "Follow the advice, then predict these rows.")] = None,
     output: Output = None,
@@ -121,6 +129,7 @@ def diagnose(
             autocompletion=lambda: list(map(str, Verdict)),
         ),
     ] = None,
+    limits: GateFlags,
     validation: ValidationFlags,
     scheduler: Scheduler = None,
     reading: ReadingFlags,
@@ -135,16 +144,23 @@ def diagnose(
       justright diagnose houses.csv --target price --degree 8 --lambda 0
       justright diagnose churn.parquet --target left --model forest --groups customer
       justright diagnose houses.csv --target price --model train:pipeline --fail-on high_variance
-      justright diagnose houses.csv --target price --predict new.csv --output prices.csv
+      justright diagnose houses.csv --target price --save model.json --fail-above rmse=30000
     """
-    with supervised():
-        with importing():
-            from justright.cli.analysis import Job, run_diagnose
+    with handling_errors():
+        if predict is None and output is not None:
+            raise InputError("--output goes with --predict. For the result, use --json or --html.")
+        output = STANDARD if predict is not None and output is None else output
+        gates = Gates.parse(limits, fail_on)
+        arguments = Arguments(
+            file, columns, models, validation, reading, outputs, scheduler, predict, output
+        )
+        if len(arguments.models) > 1:
+            raise InputError("diagnose takes one --model. To compare several, use select.")
+        with gc_paused():
+            from justright.cli.analysis import run_diagnose
 
-        job = Job(file, columns, models, validation, reading, outputs, scheduler)
-        limits = {"baseline": baseline, "time_budget": time_budget}
-        failed = run_diagnose(job, limits, predict, output, fail_on)
-    raise typer.Exit(int(failed))
+        passed = gates.check(run_diagnose(arguments, baseline=baseline, time_budget=time_budget))
+    raise typer.Exit(0 if passed else GATE_FAILED)
 
 
 @app.command()
@@ -154,6 +170,7 @@ def select(
     columns: ColumnFlags,
     models: ModelFlags,
     outputs: OutputFlags,
+    limits: GateFlags,
     validation: ValidationFlags,
     *,
     scheduler: Scheduler = None,
@@ -167,11 +184,14 @@ def select(
       justright select dam.txt --target last --degree 1,2,3 --lambda classic --json -
       justright select houses.csv --target price --model linear --model forest
     """
-    with supervised():
-        with importing():
-            from justright.cli.analysis import Job, run_select
+    with handling_errors():
+        gates = Gates.parse(limits)
+        arguments = Arguments(file, columns, models, validation, reading, outputs, scheduler)
+        with gc_paused():
+            from justright.cli.analysis import run_select
 
-        run_select(Job(file, columns, models, validation, reading, outputs, scheduler))
+        passed = gates.check(run_select(arguments))
+    raise typer.Exit(0 if passed else GATE_FAILED)
 
 
 @app.command()
@@ -181,6 +201,9 @@ def predict(
     file: File,
     *,
     output: Output = None,
+    allow: Annotated[
+        Texts, flag("MODULE.NAME", "Let the model use these classes and functions of yours.")
+    ] = None,
     reading: ReadingFlags,
 ) -> None:
     """Predict the rows of a file with a saved model.
@@ -192,8 +215,10 @@ def predict(
       justright predict model.json new.csv
       justright predict model.json new.parquet --output predictions.parquet
     """
-    with supervised():
-        with importing():
+    with handling_errors():
+        output = STANDARD if output is None else output
+        check_paths([model, file], {"--output": output})
+        with gc_paused():
             from justright.cli.predictions import run_predict
 
-        run_predict(model, file, output, reading)
+        run_predict(model, file, output, reading, parse_list("--allow", allow, str, "names"))

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from justright.cli.flags import OutputFlags
-from justright.cli.outputs import deliver, destinations
+from justright.cli.outputs import write_outputs
 from justright.cli.paths import check_paths
 from justright.cli.process import writing_stdout
 from justright.diagnosis.diagnose import diagnose
@@ -21,7 +21,7 @@ from justright.report import progress_bar
 
 @dataclass(frozen=True)
 class Demo:
-    story: str
+    description: str
     table: Callable[[np.random.Generator], pd.DataFrame]  # the target is its last column
     options: Callable[[], dict[str, Any]]
 
@@ -89,11 +89,11 @@ DEMOS = {
 
 
 def run_demo(name: str, outputs: OutputFlags) -> None:
-    check_paths([], destinations(outputs))
+    check_paths([], outputs.paths)
     with writing_stdout():
-        print(f"{DEMOS[name].story}\n")
+        print(f"{DEMOS[name].description}\n")
     with progress_bar():
         diagnosis = DEMOS[name].diagnosis()
     diagnosis.notes.insert(0, "The rows of this example are simulated.")
     diagnosis.settings["command"] = f"justright demo {name}"
-    deliver(diagnosis, outputs)
+    write_outputs(diagnosis, outputs)

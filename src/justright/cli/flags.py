@@ -4,11 +4,16 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
 from typer import Option
 
+from justright.errors import InputError
 from justright.model_names import MODEL_NAMES
+from justright.table.files.options import ReadOptions
+
+BASES = ("plain", "bounded")
+Item = TypeVar("Item")
 
 
 def flag(metavar: str, meaning: str, *names: str, **more: Any) -> Any:
@@ -19,9 +24,17 @@ def switch(names: str, meaning: str) -> Any:
     return Option(names, help=meaning, show_default=False)
 
 
-def choice(meaning: str, *choices: str) -> Any:
-    """A flag whose values are shown and completed. The library checks them."""
-    return flag("|".join(choices), meaning, autocompletion=lambda: choices)
+def parse_list(
+    name: str, texts: list[str] | None, convert: Callable[[str], Item], wanted: str
+) -> list[Item]:
+    """A flag that may be repeated, or hold commas. `wanted` tells the user what `convert` takes."""
+    found = []
+    for word in ",".join(texts).split(",") if texts else ():
+        try:
+            found.append(convert(word.strip()))
+        except ValueError as error:
+            raise InputError(f'{name} takes {wanted}, not "{word}".') from error
+    return found
 
 
 Text = str | None
@@ -54,11 +67,15 @@ class ModelFlags:
     ] = None
     degree: Annotated[Texts, flag("D,D", "Degrees to try.", "--degree", "--degrees")] = None
     lam: Annotated[Texts, flag("L,L|classic", "Penalties to try.", "--lambda", "--lambdas")] = None
-    basis: Annotated[Texts, choice("Both are tried by default.", "plain", "bounded")] = None
+    basis: Annotated[
+        Texts, flag("plain|bounded", "Both by default.", autocompletion=lambda: BASES)
+    ] = None
     standardize: Annotated[
         bool, switch("--standardize/--no-standardize", "Scale columns and terms. On by default.")
     ] = True
-    rule: Annotated[Text, choice("Which candidate is selected.", "lowest", "simplest")] = None
+    rule: Annotated[
+        Literal["lowest", "simplest"] | None, Option(help="Which candidate is selected.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -66,11 +83,14 @@ class ValidationFlags:
     """Passed to the library under the same names, unless None."""
 
     task: Annotated[
-        Text, choice("Follows the target by default.", "regression", "classification")
+        Literal["regression", "classification"] | None,
+        Option(help="Follows the target by default."),
     ] = None
     metric: Annotated[Text, flag("NAME", "mse, half_mse, mae, log_loss, brier, error_rate.")] = None
-    test_size: Annotated[float | None, flag("SHARE", "Held out to test. 0.2 by default.")] = None
-    cv: Annotated[int | None, flag("FOLDS", "5 by default.")] = None
+    test_size: Annotated[
+        float | None, flag("SHARE", "Held out to test. 0.2 by default.", min=0, max=1)
+    ] = None
+    cv: Annotated[int | None, flag("FOLDS", "5 by default.", min=2)] = None
     detect_copies: Annotated[
         bool | None,
         switch("--detect-copies/--no-detect-copies", "Keep copies of a row in one fold."),
@@ -79,9 +99,11 @@ class ValidationFlags:
         bool | None,
         switch("--detect-series/--no-detect-series", "Split a drifting series forward in time."),
     ] = None
-    random_state: Annotated[int | None, flag("SEED", "0 by default.")] = None
+    random_state: Annotated[int | None, flag("SEED", "0 by default.", min=0)] = None
     n_jobs: Annotated[int | None, flag("CORES", "All of them by default.")] = None
-    device: Annotated[Text, choice("Where polynomials are fitted.", "cpu", "cuda")] = None
+    device: Annotated[
+        Literal["cpu", "cuda"] | None, Option(help="Where polynomials are fitted.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -94,12 +116,20 @@ class ReadingFlags:
     header: Annotated[
         bool | None, switch("--header/--no-header", "Whether the first row holds names.")
     ] = None
-    decimal: Annotated[Text, choice("The decimal mark, where it is unclear.", ".", ",")] = None
-    date_order: Annotated[Text, choice("For unclear dates.", "dmy", "mdy", "ymd")] = None
+    decimal: Annotated[
+        Literal[".", ","] | None, Option(help="The decimal mark, where it is unclear.")
+    ] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, Option(help="For unclear dates.")
+    ] = None
     stream: Annotated[
         bool | None,
         switch("--stream/--no-stream", "Read the file part by part. Large files are by default."),
     ] = None
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(**{name: one for name, one in vars(self).items() if name != "stream"})
 
 
 @dataclass(frozen=True)
@@ -107,7 +137,25 @@ class OutputFlags:
     json: Annotated[Text, flag("PATH", "Write the result as JSON; - is standard output.")] = None
     html: Annotated[Text, flag("PATH", "Write the report as one offline page.")] = None
     open: Annotated[bool, switch("--open", "Show that page in a browser.")] = False
-    save: Annotated[Text, flag("PATH", "Keep the selected polynomial, fitted on all rows.")] = None
+    save: Annotated[Text, flag("PATH", "Keep the best model, fitted on all rows.")] = None
+
+    @property
+    def page(self) -> str | None:
+        return "justright-report.html" if self.open and self.html is None else self.html
+
+    @property
+    def paths(self) -> dict[str, str | None]:
+        return {"--json": self.json, "--html": self.page, "--save": self.save}
+
+
+@dataclass(frozen=True)
+class GateFlags:
+    fail_below: Annotated[
+        Texts, flag("SCORE=LIMIT", "Exit with 1 if a validation score is lower, as in auc=0.8.")
+    ] = None
+    fail_above: Annotated[
+        Texts, flag("SCORE=LIMIT", "Exit with 1 if it is higher, as in rmse=3 or loss=9.")
+    ] = None
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,37 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import InputTags, get_tags
 
+from justright.cli.arguments import family_named
 from justright.errors import InputError
-from justright.model_names import MODEL_NAMES
+from justright.models.adapter import has_tags
 from justright.models.fitting import is_built_in
 from justright.table.transformer import PrepareColumns
 
-_ALIASES = {
-    "linear": ("ridge", "logistic"),
-    "svm": ("svr", "svc"),
-    "neighbours": ("neighbors", "knn"),
-    "tree": ("decision_tree",),
-    "forest": ("random_forest", "rf"),
-    "boosting": ("gradient_boosting", "gbm"),
-    "neural": ("mlp", "network", "nn"),
-}
+# Parameters by which CatBoost and scikit-learn's boosting are told which columns hold text.
+_TEXT_PARAMETERS = ("cat_features", "text_features", "categorical_features")
 
 
 def find_model(text: str) -> Any:
     module, colon, attribute = text.rpartition(":")
-    if colon:
-        return _imported(module, attribute)
-    name = text.lower().replace("-", "_")
-    for family in MODEL_NAMES:
-        if name == family or name in _ALIASES.get(family, ()):
-            return family
-    raise InputError(
-        f'There is no model named "{text}". Choose from {", ".join(MODEL_NAMES)}, or give '
-        "MODULE:OBJECT, as in sklearn.svm:SVR."
-    )
+    return _imported(module, attribute) if colon else family_named(text)
 
 
 def source_file(text: str) -> str | None:
@@ -61,7 +47,9 @@ def _imported(module: str, attribute: str) -> Any:
     except (Exception, SystemExit) as error:  # The user's code can raise anything.
         reason = f"{type(error).__name__}: {str(error).rstrip('.')}"
         raise InputError(f"Cannot load the model {module}:{attribute} ({reason}).") from error
-    if not all(hasattr(model, method) for method in ("fit", "predict", "get_params")):
+    # Asked of the class too, since stacking has no `predict` until it is fitted.
+    methods = ("fit", "predict", "get_params")
+    if not all(hasattr(model, one) or hasattr(type(model), one) for one in methods):
         raise InputError(
             f"{module}:{attribute} gives a {type(model).__name__}, not a scikit-learn estimator "
             "with fit, predict and get_params."
@@ -69,13 +57,19 @@ def _imported(module: str, attribute: str) -> Any:
     return model
 
 
+def _reads_the_table(model: Any) -> bool:
+    """Whether it is or holds a pipeline, or lists the columns that it takes as text."""
+    return isinstance(model, Pipeline) or any(
+        isinstance(value, Pipeline) or (name.endswith(_TEXT_PARAMETERS) and is_list_like(value))
+        for name, value in model.get_params().items()
+    )
+
+
 def prepared_if_needed(model: Any, frame: Any, categorical: list[str], notes: list[str]) -> Any:
-    """A bare estimator gets the columns prepared if it needs that. A pipeline knows best."""
-    if isinstance(model, str) or is_built_in(model):
+    """A bare estimator gets the columns prepared if it needs that."""
+    if isinstance(model, str) or is_built_in(model) or _reads_the_table(model):
         return model
-    if any(isinstance(part, Pipeline) for part in (model, *model.get_params().values())):
-        return model
-    reads = get_tags(model).input_tags if hasattr(model, "__sklearn_tags__") else InputTags()
+    reads = get_tags(model).input_tags if has_tags(model) else InputTags()
     numbers = frame.select_dtypes(["number", "bool"], exclude="timedelta")
     values = numbers.to_numpy(float, na_value=np.nan)
     if categorical or (numbers.shape != frame.shape and not reads.string):

@@ -8,22 +8,12 @@ from pathlib import Path
 from justright import report
 from justright.cli.flags import OutputFlags
 from justright.cli.paths import STANDARD
-from justright.cli.process import stdout_to_stderr, tell, writing_stdout
+from justright.cli.process import notify, stdout_to_stderr, writing_stdout
 from justright.evaluation.result import Result
 from justright.output import write_text
 
-DEFAULT_PAGE = "justright-report.html"
 
-
-def destinations(flags: OutputFlags) -> dict[str, str | None]:
-    return {"--json": flags.json, "--html": _page(flags), "--save": flags.save}
-
-
-def _page(flags: OutputFlags) -> str | None:
-    return DEFAULT_PAGE if flags.open and flags.html is None else flags.html
-
-
-def deliver(result: Result, flags: OutputFlags, stdout_is_taken: bool = False) -> None:
+def write_outputs(result: Result, flags: OutputFlags, stdout_is_taken: bool = False) -> None:
     """The summary comes first, so that it can be read while the page is drawn."""
     if stdout_is_taken:
         report.show(result, sys.stderr)
@@ -37,10 +27,10 @@ def deliver(result: Result, flags: OutputFlags, stdout_is_taken: bool = False) -
                 sys.stdout.write(text)
         else:
             write_text(flags.json, text)
-            tell(f"Wrote the result to {flags.json}.")
-    if (page := _page(flags)) is not None:
+            notify(f"Wrote the result to {flags.json}.")
+    if (page := flags.page) is not None:
         write_text(page, report.page_html(result))
-        tell(f"Wrote the report to {page}.")
+        notify(f"Wrote the report to {page}.")
         if flags.open:
             _open(page)
 
@@ -48,4 +38,4 @@ def deliver(result: Result, flags: OutputFlags, stdout_is_taken: bool = False) -
 def _open(page: str) -> None:
     with stdout_to_stderr():
         if not webbrowser.open(Path(page).resolve().as_uri()):
-            tell(f"Found no browser. Open {page} yourself.")
+            notify(f"Found no browser. Open {page} yourself.")

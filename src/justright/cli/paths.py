@@ -1,10 +1,11 @@
-"""Check where the results will go before the work begins."""
+"""Check the input and output paths before the work begins."""
 
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from justright.errors import InputError
+from justright.output import stream_at
 from justright.table.files.input_file import PARQUET_SUFFIXES
 
 STANDARD = "-"  # the path that stands for standard input or output
@@ -16,34 +17,40 @@ def check_paths(inputs: Iterable[str | None], outputs: Mapping[str, str | None])
     sources = [path for path in inputs if path is not None]
     if sources.count(STANDARD) > 1:
         raise InputError("Only one file can come from standard input. Give a path for the other.")
+    for source in sources:
+        if source != STANDARD and not os.access(source, os.F_OK):
+            raise InputError(f"Cannot read {source}: No such file or directory.")
     taken: dict[object, str] = {}
     for flag, path in outputs.items():
         if path is None:
             continue
         try:
-            place = _place(flag, path, sources)
+            destination = _destination(flag, path, sources)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-        if place is not None and taken.setdefault(place, flag) != flag:
+        if destination is not None and taken.setdefault(destination, flag) != flag:
             where = "standard output" if path == STANDARD else path
-            raise InputError(f"{taken[place]} and {flag} both write to {where}. Give each a path.")
+            first = taken[destination]
+            raise InputError(f"{first} and {flag} both write to {where}. Give each a path.")
 
 
-def _place(flag: str, path: str, sources: list[str]) -> object:
+def _destination(flag: str, path: str, sources: list[str]) -> object:
     """What identifies a writable destination, or None for one that may be shared."""
     if path == STANDARD:
         if flag not in ("--json", "--output"):
             raise InputError(f"{flag} cannot write to standard output. Give it a path.")
         return STANDARD
-    if Path(path).is_char_device() or Path(path).is_fifo():
-        return None
     target = Path(os.path.realpath(path))
+    if not target.is_char_device() and any(_is_part_of(target, source) for source in sources):
+        raise InputError(f"{flag} would write over the input {path}. Give another path.")
+    if (stream := stream_at(path)) is not None:
+        if isinstance(stream, int):
+            os.fstat(stream)  # If it is closed, a file that we open later would get its number.
+        return None
     if target.is_dir() or path.endswith(("/", os.sep)):
         raise InputError(f"{flag} needs the name of a file, but {path or '.'} is a folder.")
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {target.parent}.")
-    if any(_is_part_of(target, source) for source in sources):
-        raise InputError(f"{flag} would write over the input {path}. Give another path.")
     if not all(os.access(one, os.W_OK) for one in (target.parent, target) if one.exists()):
         raise InputError(f"Cannot write {path}: permission denied.")
     if flag == "--output" and Path(path).suffix.lower() in _UNSUPPORTED_SUFFIXES:
@@ -65,4 +72,4 @@ def _is_part_of(target: Path, source: str) -> bool:
             return True
         parts = (one for one in given.rglob("*") if _is_parquet(one) and one.is_file())
         return target.exists() and any(map(target.samefile, parts))
-    return target.exists() and given.exists() and target.samefile(given)
+    return target.exists() and target.samefile(given)

@@ -15,42 +15,56 @@ import pyarrow as pa
 import pyarrow.csv
 
 from justright.cli.flags import ReadingFlags
-from justright.cli.paths import STANDARD, check_paths
-from justright.cli.process import tell, writing_stdout
+from justright.cli.paths import STANDARD
+from justright.cli.process import notify, stdout_to_stderr, writing_stdout
 from justright.cli.tables import read_file
 from justright.errors import InputError
 from justright.models.losses import likeliest_classes, loss_for
-from justright.output import atomic_path
+from justright.output import open_output
 from justright.parallel import thread_count
-from justright.persistence.model_file import ModelFile
+from justright.persistence import polynomials
+from justright.persistence.inputs import Inputs
+from justright.persistence.model_file import naming_damage, read_model_file
+from justright.persistence.serialization import decode
 from justright.report import progress_bar
 from justright.table.column import label_text
-from justright.table.encoding.encoders import NumberEncoder
+from justright.table.encoding.encoders import Encoder, NumberEncoder
 from justright.table.files.input_file import PARQUET_SUFFIXES
 from justright.table.names import counted, numbered_names
+from justright.table.parsing.spelling import Format
 from justright.table.preparation import Preparation
 from justright.table.reading import Loaded
 from justright.table.stream import Stream
 
+Predictor = Callable[[Any], pa.Table]
 # Prepared categories can be a hundred times as wide as the rows that they come from.
 BATCH_ROWS = 32_768
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 _NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def run_predict(saved: str, file: str, output: str | None, reading: ReadingFlags) -> None:
-    output = STANDARD if output is None else output
-    check_paths([saved, file], {"--output": output})
-    model = ModelFile.read(saved)
-    preparation = model.preparation or _numbers_only(model)
-    with progress_bar():
-        rows = read_file(file, reading, like=preparation.formats)
-    write_predictions(partial(_predicted, model, preparation), rows, output)
+def run_predict(
+    saved: str, file: str, output: str, reading: ReadingFlags, allow: list[str]
+) -> None:
+    stored = read_model_file(saved)
+    with stdout_to_stderr(), progress_bar():
+        if stored["model"]["kind"] in polynomials.KINDS and stored["external"] is None:
+            with naming_damage(saved):
+                predict, like = _polynomial_predictor(stored)
+        else:
+            from justright.persistence.saving import restore  # This imports scikit-learn.
+
+            if allow:  # As for --model, the user's modules may lie in the current folder.
+                sys.path.append(str(Path.cwd()))
+            model, inputs = restore(stored, saved, allow)
+            predict, like = partial(predict_with, model, inputs), inputs.like(model)
+        rows = read_file(file, reading, like=like)
+    write_predictions(predict, rows, output)
 
 
-def write_predictions(predict: Callable[[Any], pa.Table], rows: Loaded, output: str) -> None:
+def write_predictions(predict: Predictor, rows: Loaded, output: str) -> None:
     for note in rows.notes:
-        tell(note)
+        notify(note)
     later = map(predict, _batches(rows.table))
     # Most faults show in the first part, before anything has been written.
     first = next(later)
@@ -60,9 +74,9 @@ def write_predictions(predict: Callable[[Any], pa.Table], rows: Loaded, output: 
             _write_csv(first.schema, parts, sys.stdout.buffer)
         return
     write = _write_parquet if Path(output).suffix.lower() in PARQUET_SUFFIXES else _write_csv
-    with atomic_path(output) as temporary, temporary.open("wb") as sink:
+    with open_output(output) as sink:
         write(first.schema, parts, sink)
-    tell(f"Wrote {counted(rows.table.shape[0], 'prediction')} to {output}.")
+    notify(f"Wrote {counted(rows.table.shape[0], 'prediction')} to {output}.")
 
 
 def _batches(table: Any) -> Iterator[Any]:
@@ -72,34 +86,56 @@ def _batches(table: Any) -> Iterator[Any]:
             yield frame.iloc[start : start + BATCH_ROWS]
 
 
-def _numbers_only(model: ModelFile) -> Preparation:
-    """For a model that was saved without a preparation. It finds the columns, and fills no gaps."""
-    width = len(model.polynomial.basis.columns.origin)
-    names = model.feature_names or numbered_names("x", width)
-    return Preparation(
-        width, names, [NumberEncoder(name, np.nan, False, ".", []) for name in names]
-    )
+def _polynomial_predictor(stored: dict[str, Any]) -> tuple[Predictor, dict[str, Format]]:
+    """Without scikit-learn. The formats are those in which to read the rows."""
+    model, has_preparation = stored["model"], stored["prepare"] is not None
+    polynomial, classes = polynomials.decode_polynomial(model), polynomials.decode_classes(model)
+    if has_preparation:
+        preparation = decode(stored["prepare"]["columns"], [])
+    else:  # This one finds the columns, and leaves missing values as they are.
+        names = model["feature_names"] or numbered_names("x", len(model["origin"]))
+        encoders: list[Encoder] = [NumberEncoder(name, np.nan, False, ".", []) for name in names]
+        preparation = Preparation(len(names), names, encoders)
+
+    def predict(frame: Any) -> pa.Table:
+        X = preparation.transform(frame)
+        if not has_preparation and (missing := np.isnan(X).any(axis=0)).any():
+            name = preparation.names[missing.argmax()]
+            raise InputError(f'The model cannot predict these rows: "{name}" has missing values.')
+        scores = polynomial.scores(X, thread_count(None))
+        if classes is None:
+            return _prediction_table(scores[:, 0], None, None)
+        probabilities = loss_for(len(classes)).predict(scores)
+        return _prediction_table(classes[likeliest_classes(scores)], probabilities, classes)
+
+    return predict, preparation.formats
 
 
-def _predicted(model: ModelFile, preparation: Preparation, frame: Any) -> pa.Table:
-    X = preparation.transform(frame)
-    if model.preparation is None and (gaps := np.isnan(X).any(axis=0)).any():
-        name = preparation.names[gaps.argmax()]
-        raise InputError(f'The model cannot predict these rows: column "{name}" has gaps.')
-    scores, classes = model.polynomial.scores(X, thread_count(None)), model.classes
-    if classes is None:
-        return prediction_table(scores[:, 0], None, None)
-    shares = loss_for(len(classes)).predict(scores)
-    return prediction_table(classes[likeliest_classes(scores)], shares, classes)
+@stdout_to_stderr()
+def predict_with(model: Any, inputs: Inputs, frame: Any) -> pa.Table:
+    X = inputs.arranged(frame, model)
+    try:
+        if type(model).__module__ == "sklearn.pipeline" and len(model) > 1:
+            # Prepared once, for both the classes and their probabilities. A subclass may hold
+            # steps that cannot transform, such as samplers.
+            X, model = model[:-1].transform(X), model[-1]
+        predictions = np.asarray(model.predict(X)).reshape(len(frame))
+        probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # A user's estimator can raise anything.
+        reason = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"The model cannot predict these rows: {reason}.") from error
+    return _prediction_table(predictions, probabilities, getattr(model, "classes_", None))
 
 
-def prediction_table(guesses: np.ndarray, shares: np.ndarray | None, classes: Any) -> pa.Table:
-    if guesses.dtype.kind in "OUT":
-        guesses = guesses.astype(str)
-    names, values = ["prediction"], [guesses]
-    if shares is not None:
-        names += [f"probability_{label_text(label)}" for label in classes.tolist()]
-        values += list(shares.T)
+def _prediction_table(predictions: np.ndarray, probabilities: Any, classes: Any) -> pa.Table:
+    if predictions.dtype.kind in "OUT":
+        predictions = predictions.astype(str)
+    names, values = ["prediction"], [predictions]
+    if probabilities is not None:
+        names += [f"probability_{label_text(label)}" for label in np.asarray(classes).tolist()]
+        values += list(np.asarray(probabilities).T)
     return pa.table(values, names)
 
 

@@ -7,32 +7,30 @@ import pandas as pd
 
 from justright.cli.flags import ColumnFlags, ReadingFlags
 from justright.errors import InputError
+from justright.persistence.inputs import Inputs
 from justright.progress import announce
 from justright.table.names import find_column, named_columns
-from justright.table.parsing.formats import Format
-from justright.table.reading import Loaded, ReadOptions, read_table
+from justright.table.reading import Loaded, read_table
 from justright.table.rows import column_names, column_values, take_columns
 
 
 def read_file(path: str, flags: ReadingFlags, **arguments: Any) -> Loaded:
     """`arguments` are those of `read_table` that no reading flag sets."""
     announce("Reading the file")
-    options = asdict(flags)
-    stream = options.pop("stream")
-    return read_table(path, ReadOptions(**options), stream=stream, **arguments)
+    return read_table(path, flags.options, stream=flags.stream, **arguments)
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class TrainingData:
     X: Any  # every column but the target
     y: pd.Series
     options: dict[str, Any]  # the column flags that were given, as exact names
     used: list[str]  # the columns that a model gets
-    formats: dict[str, Format]  # how to read a later file with the columns of X
+    inputs: Inputs  # how to read a later file with the columns of X
     notes: list[str]
 
     @classmethod
-    def of(cls, loaded: Loaded, flags: ColumnFlags) -> "Training":
+    def of(cls, loaded: Loaded, flags: ColumnFlags) -> "TrainingData":
         # Positions count the target too, so all names are settled before it is taken out.
         names = column_names(loaded.table)
         options: dict[str, Any] = {}
@@ -58,10 +56,11 @@ class Training:
                 f"Check {'--features and --ignore' if others else '--separator'}."
             )
         y = pd.Series(column_values(loaded.table, target), name=target, copy=False)
-        formats = dict.fromkeys(others, Format())
+        X = take_columns(loaded.table, others)
+        categories = Inputs.of_table(X).categories if isinstance(X, pd.DataFrame) else {}
         # A remedy may bring in columns from beyond --features.
-        formats |= {name: loaded.formats.get(name, Format()) for name in set(others) - unused}
-        return cls(take_columns(loaded.table, others), y, options, used, formats, [*loaded.notes])
+        formats = {name: None if name in unused else loaded.formats.get(name) for name in others}
+        return cls(X, y, options, used, Inputs(formats, categories), [*loaded.notes])
 
 
 def _exclude_target(target: str, options: dict[str, Any]) -> None:

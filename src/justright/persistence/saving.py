@@ -1,149 +1,135 @@
-"""Write a fitted polynomial model as JSON, and make an estimator of it again."""
+"""Write a fitted model as JSON, and make an estimator of it again."""
 
-import json
 import os
+import warnings
+from collections.abc import Collection
 from typing import Any
 
-import numpy as np
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
-from justright._version import __version__
 from justright.errors import InputError
-from justright.models.polynomial.estimators import (
-    PolynomialClassifier,
-    PolynomialModel,
-    PolynomialRegressor,
-)
+from justright.models.adapter import has_tags
 from justright.output import write_text
-from justright.persistence.model_file import (
-    SIGNATURE,
-    ModelFile,
-    encode_classes,
-    naming_damage,
-    numbers,
-    term_factors,
-    texts,
-)
-from justright.table.preparation import Preparation
+from justright.persistence.inputs import Inputs
+from justright.persistence.model_file import file_text, naming_damage, read_model_file
+from justright.persistence.serialization import decode, encode
 from justright.table.transformer import PrepareColumns
 
-_ESTIMATORS = {"regression": PolynomialRegressor, "classification": PolynomialClassifier}
-_TASKS: dict[type, str] = {estimator: task for task, estimator in _ESTIMATORS.items()}
 
+def save(model: Any, path: str | os.PathLike[str], X: Any = None) -> None:
+    """Write a fitted model of any kind as one JSON file, which appears whole or not at all.
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted polynomial model, with its column preparation, as one JSON file.
+    Parameters
+    ----------
+    model : a fitted estimator; a `Diagnosis`, for its `best_model`; or a `Selection`, for its
+        `final_model`.
+    path : where to write.
+    X : some training rows. Only their columns' names and types are kept, which tell
+        `justright predict` how to read a file for a pipeline of your own.
 
-    Of a `Selection` or a `Diagnosis`, the selected model refitted on all rows is written.
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from justright import PolynomialRegressor, load, save
+    >>> model = PolynomialRegressor(lam=0).fit([[0], [1], [2]], [1, 3, 5])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(model, path := pathlib.Path(folder, "model.json"))
+    ...     load(path).predict([[10]]).round()
+    array([21.])
     """
-    if hasattr(type(model), "improvement"):
-        model = model.model if model.selection is None else model.selection
-    if hasattr(type(model), "final_model"):
+    if hasattr(type(model), "best_model"):
+        model, X = model.best_model, model.showcase.X if X is None else X
+    elif hasattr(type(model), "final_model"):
         model = model.final_model
-    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-    *front, estimator = steps
-    if type(estimator) not in _TASKS or [type(step) for step in front] not in (
-        [],
-        [PrepareColumns],
-    ):
-        raise InputError(
-            "Only a PolynomialRegressor or PolynomialClassifier, alone or after PrepareColumns, "
-            f"can be saved, not {' → '.join(type(step).__name__ for step in steps)}."
-        )
-    if not hasattr(estimator, "polynomial_") or not all(hasattr(s, "preparation_") for s in front):
-        raise InputError("The model has not been fitted. Call fit before saving it.")
-    stored = {
-        "type": SIGNATURE,
-        "format": _format_for(front[0].preparation_) if front else 1,
-        "written_by": f"justright {__version__}",
-        "steps": [name for name, _ in model.steps] if front else None,
-        "prepare": _encode_prepare(front[0]) if front else None,
-        "model": _encode_estimator(estimator),
-    }
+    write_text(path, model_text(model, None if X is None else Inputs.of_table(X)))
+
+
+def model_text(model: Any, inputs: Inputs | None) -> str:
+    if not hasattr(model, "fit"):
+        raise InputError(f"save takes a fitted estimator or a result, not {type(model).__name__}.")
     try:
-        text = json.dumps(stored, allow_nan=False, default=_as_json)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The model cannot be saved: {error}.") from error
-    write_text(path, text + "\n")
+        if has_tags(model):
+            check_is_fitted(model)
+        return file_text(_content(model, inputs))
+    except NotFittedError as error:
+        raise InputError("The model has not been fitted. Call fit before saving it.") from error
+    except MemoryError:
+        raise
+    except Exception as error:  # Another library's object can raise anything when it is copied.
+        raise InputError(f"The model cannot be saved: {str(error).rstrip('.')}.") from error
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator or pipeline that `save` wrote. Nothing in the file is run."""
-    file = ModelFile.read(path)
+def _content(model: Any, inputs: Inputs | None) -> dict[str, Any]:
+    objects: list[Any] = []
+    content: dict[str, Any] = dict.fromkeys(("inputs", "steps", "prepare", "model", "external"))
+    if type(model) is Pipeline and len(model) == 2 and type(model[0]) is PrepareColumns:
+        content["steps"] = list(model.named_steps)
+        content["prepare"], content["model"] = encode([model[0], model[1]], objects)
+    else:
+        content["inputs"] = encode(inputs or Inputs.of_model(model), objects)
+        content["model"] = encode(model, objects)
+    if objects:
+        from justright.persistence.external import pack  # skops imports all of scikit-learn.
+
+        content["external"] = pack(objects)
+    return content
+
+
+def load(path: str | os.PathLike[str], allow: Collection[str] = ()) -> Any:
+    """The estimator that `save` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : a file of this or any earlier release.
+    allow : the full names of further classes and functions that the file may use, such as your
+        own. Those of justright, scikit-learn, LightGBM, XGBoost, CatBoost and imbalanced-learn
+        are known. For any other, the `InputError` lists the names to give.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from sklearn.linear_model import Ridge
+    >>> from justright import load, save
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(Ridge(3).fit([[0], [1]], [1, 3]), path := pathlib.Path(folder, "model.json"))
+    ...     load(path)
+    Ridge(alpha=3)
+    """
+    return restore(read_model_file(path), path, allow)[0]
+
+
+def restore(
+    stored: dict[str, Any], path: str | os.PathLike[str], allow: Collection[str]
+) -> tuple[Any, Inputs]:
+    objects = [] if stored["external"] is None else _external(stored["external"], path, allow)
     with naming_damage(path):
-        model = _decode_estimator(file)
-        if file.preparation is None:
-            return model
-        prepare = PrepareColumns.fitted(file.preparation, **file.stored["prepare"]["parameters"])
-        return Pipeline(list(zip(texts(file.stored, "steps", 2), (prepare, model), strict=True)))
+        model = decode(stored["model"], objects)
+        if stored["prepare"] is not None:
+            steps = (decode(stored["prepare"], objects), model)
+            model = Pipeline(list(zip(stored["steps"], steps, strict=True)))
+        return model, decode(stored["inputs"], objects) or Inputs.of_model(model)
 
 
-def _format_for(preparation: Preparation) -> int:
-    """The lowest that holds it, so that older releases open what they can and refuse the rest."""
-    return 2 if any(getattr(one, "zones", ()) for one in preparation.encoders or ()) else 1
+def _external(
+    stored: dict[str, Any], path: str | os.PathLike[str], allow: Collection[str]
+) -> list[Any]:
+    from justright.persistence.external import unpack, version_of
 
-
-def _as_json(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, range | set | frozenset):
-        return list(value)
-    raise TypeError(f"it holds a {type(value).__name__}, which JSON cannot")
-
-
-def _encode_prepare(step: PrepareColumns) -> dict[str, Any]:
-    # An option that was not given is left out, so that it comes back as its default.
-    given = {
-        name: value
-        for name, value in step.get_params().items()
-        if value is not None and not (isinstance(value, tuple) and not value)
-    }
-    return {"parameters": given, "columns": step.preparation_.to_dict()}
-
-
-def _encode_estimator(model: PolynomialModel) -> dict[str, Any]:
-    polynomial, classes = model.polynomial_, getattr(model, "classes_", None)
-    basis, columns, guard = polynomial.basis, polynomial.basis.columns, polynomial.guard
-    return {
-        "task": _TASKS[type(model)],
-        "parameters": model.get_params(),
-        "feature_names": getattr(model, "feature_names_in_", None),
-        "input_names": getattr(model, "input_names_", None),
-        "classes": None if classes is None else encode_classes(classes),
-        "converged": model.converged_,
-        "iterations": model.n_iter_,
-        "cost_history": getattr(model, "cost_history_", None),
-        "origin": columns.origin,
-        "scale": columns.scale,
-        "sparse": columns.stays_sparse,
-        "continuous": columns.continuous,
-        "crossed": columns.crossed,
-        "pairs": columns.pairs,
-        "basis": basis.kind,
-        "degree": basis.degree,
-        "product_degree": max(filter(basis.has_products, range(2, basis.degree + 1)), default=1),
-        "terms": term_factors(basis),
-        "term_shift": None if basis.shift is None else basis.shift[: basis.size],
-        "term_spread": None if basis.spread is None else basis.spread[: basis.size],
-        "coefficients": polynomial.coef,
-        "shown_centre": polynomial.centre,
-        "shown_scale": polynomial.scale,
-        "guard": guard and {"line": guard.line, "low": guard.low, "high": guard.high},
-    }
-
-
-def _decode_estimator(file: ModelFile) -> PolynomialModel:
-    stored = file.stored["model"]
-    model = _ESTIMATORS[stored["task"]](**stored["parameters"])
-    model.check_parameters()
-    model.polynomial_, model.n_features_in_ = file.polynomial, len(stored["origin"])
-    model.converged_, model.n_iter_ = bool(stored["converged"]), int(stored["iterations"])
-    if file.classes is not None:
-        model.classes_ = file.classes
-    if file.feature_names is not None:
-        model.feature_names_in_ = np.array(file.feature_names, object)
-    if stored["input_names"] is not None:
-        model.input_names_ = texts(stored, "input_names", model.n_features_in_)
-    if stored["cost_history"] is not None:
-        model.cost_history_ = numbers(stored, "cost_history", len(stored["cost_history"]))
-    return model
+    versions = stored["libraries"]
+    saved_with = ", ".join(f"{name} {version}" for name, version in versions.items())
+    try:
+        objects = unpack(stored, [allow] if isinstance(allow, str) else allow)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # A library can raise anything on another version's state.
+        reason = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"Cannot load {path}, saved with {saved_with}: {reason}.") from error
+    if other := [f"{n} {version_of(n)}" for n in versions if version_of(n) != versions[n]]:
+        warnings.warn(
+            f"{path} was saved with {saved_with}, and may predict differently with "
+            f"{', '.join(other)}.",
+            stacklevel=4,
+        )
+    return objects

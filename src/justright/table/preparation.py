@@ -23,7 +23,6 @@ from justright.table.rows import (
     is_numeric_array,
     is_sparse,
 )
-from justright.table.storing import decode_preparation, encode_preparation
 from justright.table.stream import Stream
 
 Columns = Iterable[str | int]
@@ -172,13 +171,6 @@ class Preparation:
                 f"X has {X.shape[1]} features, but the model is expecting {self.n_columns} "
                 "features as input."
             )
-
-    def to_dict(self) -> dict[str, Any]:
-        return encode_preparation(self)
-
-    @classmethod
-    def from_dict(cls, stored: Any) -> Preparation:
-        return cls(**decode_preparation(stored))
 
 
 def _choose(names: list[str], features: Columns | None, ignore: Columns) -> list[int]:
