@@ -29,7 +29,7 @@ from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer
-from xgboost import XGBRegressor
+from xgboost import XGBClassifier
 
 import justright as jr
 from justright.model_names import MODEL_NAMES
@@ -68,6 +68,7 @@ def ours():
             jr.ContinuousColumns(),
             jr.Adapter(jr.PolynomialRegressor(2)),
         ),
+        "two classes": prepared(jr.StepwiseClassifier()),
         "vote": VotingRegressor([("a", line), ("gone", "drop"), ("b", curve)], weights=[1, 1, 3]),
         "class vote": VotingClassifier(grades, voting="soft"),
     }
@@ -94,7 +95,7 @@ def theirs():
         "stack": prepared(StackingRegressor(members, cv=2)),
         "calibrated": CalibratedClassifierCV(prepared(jr.PolynomialClassifier()), cv=2),
         "lightgbm": prepared(lightgbm.LGBMClassifier(n_estimators=5, verbose=-1)),
-        "xgboost": prepared(XGBRegressor(n_estimators=5)),
+        "xgboost": prepared(jr.Adapter(XGBClassifier(n_estimators=5))),
         "catboost": prepared(CatBoostClassifier(5, verbose=0, allow_writing_files=False)),
         "smote": make_sampling_pipeline(jr.PrepareColumns(), SMOTE(), LogisticRegression()),
     }
@@ -104,7 +105,8 @@ def theirs():
 def saved(tmp_path_factory):
     folder, models = tmp_path_factory.mktemp("saved"), ours() | theirs()
     for name, model in models.items():
-        jr.save(model.fit(X, GRADE if is_classifier(model) else AMOUNT), folder / f"{name}.json")
+        y = AMOUNT > 2 if name == "two classes" else GRADE if is_classifier(model) else AMOUNT
+        jr.save(model.fit(X, y), folder / f"{name}.json")
     return folder, models
 
 

@@ -56,7 +56,7 @@ KINDS = {
     "keep_columns": Kind("justright.KeepColumns", "kept_ columns_in_"),
     "select_columns": Kind("justright.SelectColumns", "ranking_ kept_ dropped_"),
     "continuous_columns": Kind("justright.ContinuousColumns", "columns_"),
-    "adapter": Kind("justright.Adapter", "estimator_"),
+    "adapter": Kind("justright.Adapter", "estimator_ labels_"),
     "calibration_folds": Kind("justright.CalibrationFolds"),
     # Columns and their encoders
     "preparation": Kind(
@@ -93,23 +93,29 @@ KINDS = {
     "boosted_trees_classifier": Kind("justright.BoostedTreesClassifier", _CLASSIFIER),
     # Their parts
     "scaling": Kind("justright.models.reference.inputs.Scaling", "kept centers spreads low high"),
-    "squared_loss": Kind("justright.models.reference.losses.SquaredLoss"),
-    "log_loss": Kind("justright.models.reference.losses.LogLoss"),
+    "squared_loss": Kind("justright.models.losses.SquaredLoss"),
+    "logistic_loss": Kind("justright.models.losses.LogisticLoss"),
+    "softmax_loss": Kind("justright.models.losses.SoftmaxLoss", "n_outputs"),
     "slope": Kind("justright.models.reference.calibration.Slope", "slope"),
     "softmax": Kind("justright.models.reference.calibration.Softmax", "shares coef"),
     "factor": Kind("justright.models.reference.terms.Factor", "column shape setting"),
     "sum_of_terms": Kind("justright.models.reference.stepwise.SumOfTerms", "terms coef loss"),
-    "warp": Kind("justright.models.reference.kernel.Warp", "heavy medians widths centers spreads"),
+    "warp": Kind(
+        "justright.models.reference.gaussian_process.Warp", "heavy medians widths centers spreads"
+    ),
     "covariance": Kind(
         "justright.models.reference.covariance.Covariance", "relevances smooth rough linear noise"
     ),
     "kernel_fit": Kind(
-        "justright.models.reference.kernel.KernelFit",
+        "justright.models.reference.gaussian_process.KernelFit",
         "warp covariance centers coef mean calibration",
     ),
-    "forest": Kind("justright.models.reference.forest.Forest", "trees firsts values calibration"),
+    "trees": Kind(
+        "justright.models.reference.trees.Trees", "roots split_columns thresholds children values"
+    ),
+    "forest": Kind("justright.models.reference.forest.Forest", "trees calibration"),
     "boosted_trees": Kind(
-        "justright.models.reference.boosting.BoostedTrees", "start asked thresholds values loss"
+        "justright.models.reference.boosting.BoostedTrees", "start trees classifies"
     ),
 }
 
