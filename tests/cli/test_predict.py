@@ -47,6 +47,17 @@ def test_columns_that_only_steer_the_validation_are_not_needed(run, homes):
         assert np.std(found["prediction"] - homes["price"]) < 0.2
 
 
+def test_unseen_labels_are_reported_and_stop_the_run_if_they_are_most(run, homes, saved):
+    homes.replace({"north": "N", "south": "S"}).to_csv("new.csv", index=False)
+    refused = run("predict m.json new.csv")
+    assert (refused.status, refused.out) == (2, "")
+    assert '"town" has labels unseen in training in 120 cells' in refused.err
+    homes.assign(town=["west", *homes["town"][1:]]).to_csv("new.csv", index=False)
+    reported = run("predict m.json new.csv")
+    assert reported.status == 0
+    assert '1 cell: "west"' in reported.err
+
+
 def test_a_missing_column_is_named(run, homes, saved):
     homes[["town", "street"]].to_csv("new.csv", index=False)
     outcome = run("predict m.json new.csv -o p.csv")

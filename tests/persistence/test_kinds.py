@@ -44,6 +44,7 @@ X = pd.DataFrame(
         "size": rng.uniform(-2, 2, N),
         "age": np.where(rng.random(N) < 0.1, np.nan, rng.exponential(size=N) ** 3),
         "town": rng.choice(["north", "south", "east"], N),
+        "remark": [f"{n % 11} rooms on {n % 13} floors" for n in range(N)],
         "sold": pd.date_range("2020-01-01", periods=N, freq="173h", tz="Asia/Tokyo"),
     }
 )
@@ -88,7 +89,7 @@ def theirs():
         "splines": prepared(make_union(splines, "passthrough"), Ridge()),
         "columns": make_pipeline(encoded, Ridge()),
         "categories": make_pipeline(
-            jr.KeepColumns(drop=["sold"]),
+            jr.KeepColumns(drop=["sold", "remark"]),
             HistGradientBoostingRegressor(max_iter=5, categorical_features=["town"]),
         ),
         "nested": TransformedTargetRegressor(search, func=np.arcsinh, inverse_func=np.sinh),

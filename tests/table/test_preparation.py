@@ -37,7 +37,7 @@ def frame():
             "member": np.arange(N) % 4 == 0,
             "joined": pd.date_range("2015-01-01", periods=N, freq="MS", tz="UTC"),
             "name": [f"person {n}" for n in range(N)],
-            "remark": [f"what was said on visit {n // 1.5}" for n in range(N)],
+            "remark": [f"what was said on visit {n}" for n in range(N)],
             "ship": "same",
         }
     )
@@ -66,8 +66,7 @@ def test_each_kind_of_column(frame):
     np.testing.assert_allclose(np.diff(found["joined"]), 1 / 12, atol=0.01)
     np.testing.assert_allclose(found.iloc[::12, -1], 1, atol=1e-3)
     notes = Preparation.learn(frame).notes
-    assert 'Left out as identifiers: "PassengerId", "name".' in notes
-    assert 'Left out as free text: "remark".' in notes
+    assert 'Left out as identifiers: "PassengerId", "name", "remark".' in notes
     assert 'Left out as constant or empty: "ship".' in notes
 
 
@@ -200,3 +199,28 @@ def test_some_rows_are_read_as_the_whole_table_is():
 def test_polars_objects_are_read_by_their_values():
     frame = pl.DataFrame({"town": pl.Series(["north", "south"] * 3, dtype=pl.Object)})
     assert prepared(frame)["town=south"].tolist() == [0, 1] * 3
+
+
+@pytest.fixture
+def smokers():
+    X = pd.DataFrame({"smoker": ["yes", "no", "no"] * 40, "town": [*"ABC" * 39, *"XYZ"]})
+    return make_pipeline(PrepareColumns(), Ridge(1e-9)).fit(X, 1.0 * (X["smoker"] == "yes"))
+
+
+def test_prediction_refuses_labels_that_are_mostly_unseen(smokers):
+    later = pd.DataFrame({"smoker": ["Y", "N", "N", "no"], "town": "A"})
+    with pytest.raises(InputError, match=r'"smoker".*3 cells: "Y" and "N".*knows "yes" and "no"'):
+        smokers.predict(later)
+    smokers[0].set_params(handle_unknown="ignore")
+    np.testing.assert_allclose(smokers.predict(later), 0, atol=1e-5)
+
+
+@pytest.mark.parametrize("towns", [["new"], ["A", "B", "new"]])
+def test_prediction_reports_a_few_unseen_labels(smokers, towns):
+    with pytest.warns(UserWarning, match='"town".*1 cell: "new"'):
+        smokers.predict(pd.DataFrame({"smoker": "no", "town": towns}))
+
+
+@pytest.mark.filterwarnings("error")
+def test_rare_missing_and_respelled_labels_are_not_unseen(smokers):
+    smokers.predict(pd.DataFrame({"smoker": ["YES", None, "NA", None], "town": [*"XYZZ"]}))

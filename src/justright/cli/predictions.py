@@ -90,15 +90,19 @@ def _polynomial_predictor(stored: dict[str, Any]) -> tuple[Predictor, dict[str, 
     """Without scikit-learn. The formats are those in which to read the rows."""
     model, has_preparation = stored["model"], stored["prepare"] is not None
     polynomial, classes = polynomials.decode_polynomial(model), polynomials.decode_classes(model)
+    checks_labels = False
     if has_preparation:
         preparation = decode(stored["prepare"]["columns"], [])
+        checks_labels = stored["prepare"]["parameters"].get("handle_unknown") != "ignore"
     else:  # This one finds the columns, and leaves missing values as they are.
         names = model["feature_names"] or numbered_names("x", len(model["origin"]))
-        encoders: list[Encoder] = [NumberEncoder(name, np.nan, False, ".", []) for name in names]
+        encoders: list[Encoder] = [NumberEncoder(name, np.nan) for name in names]
         preparation = Preparation(len(names), names, encoders)
 
     def predict(frame: Any) -> pa.Table:
         X = preparation.transform(frame)
+        if checks_labels:
+            preparation.check_labels(frame)
         if not has_preparation and (missing := np.isnan(X).any(axis=0)).any():
             name = preparation.names[missing.argmax()]
             raise InputError(f'The model cannot predict these rows: "{name}" has missing values.')

@@ -13,6 +13,7 @@ from justright.models.arrays import dense
 from justright.models.reference import rank_columns
 from justright.table.preparation import Preparation
 from justright.table.rows import as_table, column_names, take_columns
+from justright.table.target_encoding import TargetEncoding
 
 # Without a task, more distinct whole numbers than this are taken for a quantity.
 _MOST_CLASSES = 30
@@ -24,6 +25,11 @@ class SelectColumns(TransformerMixin, BaseEstimator):
     It takes any table, and passes the same kind on. `kept_` and `dropped_` name the columns,
     and `ranking_` lists the usable ones from best to worst.
     `task` is "regression" or "classification", and by default is guessed from y.
+
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(200, 5))
+    >>> SelectColumns().fit(X, X[:, 0] + X[:, 2] * X[:, 3]).kept_
+    ['x0', 'x2', 'x3']
     """
 
     def __init__(self, keep: int | None = None, task: str | None = None) -> None:
@@ -36,7 +42,12 @@ class SelectColumns(TransformerMixin, BaseEstimator):
         is_quantity = self._is_quantity(y, len(classes))
         target = (y.astype(float), 0) if is_quantity else (codes, len(classes))
         preparation = Preparation.learn(X)
-        matrix, sources = preparation.transform(X), np.array(preparation.sources)
+        task = "regression" if is_quantity else "classification"
+        if encoding := TargetEncoding.of(preparation, X, y, task):
+            preparation, matrix = encoding.fit(np.arange(len(y)))
+        else:
+            matrix = preparation.transform(X)
+        sources = np.array(preparation.sources)
         ranking, n_useful = rank_columns(matrix, *target)
         self.ranking_ = list(dict.fromkeys(sources[ranking].tolist()))
         useful = sources[ranking[: max(n_useful, 1)]]
@@ -74,9 +85,12 @@ def continuous_columns(table: Any) -> np.ndarray:
 
 
 class ContinuousColumns(SelectorMixin, BaseEstimator):
-    """Keep the columns of numbers that are not flags, as a dense array.
+    """Keep the columns of numbers that are not binary, as a dense array.
 
-    They are found in each fit, since an encoder's flags move with the categories that it has seen.
+    They are found in each fit, since one-hot columns move with the categories that were seen.
+
+    >>> ContinuousColumns().fit_transform([[0, 1.5], [1, 2.5], [1, 4.0]]).tolist()
+    [[1.5], [2.5], [4.0]]
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -26,7 +26,7 @@ from justright.models.polynomial.solvers.objective import UNSEEN_CLASS_ROWS
 from justright.models.routing import fit_with_metadata
 from justright.models.routing import weight_argument as weight_argument
 from justright.table.rows import is_sparse
-from justright.table.transformer import PrepareColumns, column_choices
+from justright.table.transformer import PrepareColumns, column_choices, unseen_labels_allowed
 
 
 def unwrapped(model: Any) -> tuple[Any, dict[str, Any] | None]:
@@ -100,7 +100,7 @@ def fit(
     X = _with_short_indices(X)
     if not stops_early(model) and any(map(stops_early, parts(model))):
         model = with_parts(model, _adapted)  # inside searches, ensembles and the like
-    with seeded(model, seed):
+    with seeded(model, seed), unseen_labels_allowed():
         if stops_early(model) or labels_to_number(model, y) is not None:
             adapter = Adapter(model).fit(X, y, weight, groups)
             return adapter.estimator_ if adapter.labels_ is None else adapter
@@ -124,7 +124,7 @@ def predict(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -
 
     A class that was not among the `n_fitted` training rows gets a small share.
     """
-    with seeded(estimator, 0):
+    with seeded(estimator, 0), unseen_labels_allowed():
         return _predictions(estimator, _with_short_indices(X), classes, n_fitted)
 
 

@@ -61,7 +61,7 @@ KINDS = {
     # Columns and their encoders
     "preparation": Kind(
         "justright.table.preparation.Preparation",
-        "n_columns header encoders sparse_kept is_identity notes",
+        "n_columns header encoders sparse_kept is_identity notes unused",
     ),
     "inputs": Kind("justright.persistence.inputs.Inputs", "formats categories"),
     "cell_format": Kind(
@@ -69,15 +69,20 @@ KINDS = {
         "holds=kind decimal date_order ambiguity missing_words stays_text unit na_is_label",
     ),
     "number": Kind(
-        "justright.table.encoding.encoders.NumberEncoder", "column median flag decimal gap_words"
+        "justright.table.encoding.encoders.NumberEncoder",
+        "column median flag=indicator decimal gap_words=missing_words unit codes limits",
     ),
     "date": Kind(
         "justright.table.encoding.encoders.DateEncoder",
-        "column median flag parts date_order gap_words zones",
+        "column median flag=indicator parts date_order gap_words=missing_words zones unit",
     ),
     "category": Kind(
         "justright.table.encoding.encoders.CategoryEncoder",
-        "column levels reference usual pool flag",
+        "column levels reference usual pool flag=indicator rare unseen_share is_wide",
+    ),
+    "text": Kind("justright.table.encoding.text.TextEncoder", "column terms idf n_dense"),
+    "target_effects": Kind(
+        "justright.table.encoding.encoders.TargetEncoder", "encoder effects names"
     ),
     # Polynomials, whose fields are in `polynomials.py`
     "polynomial_regressor": Kind("justright.PolynomialRegressor"),

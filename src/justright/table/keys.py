@@ -54,6 +54,20 @@ def single_column(values: Any, what: str) -> tuple[Column, str | None]:
     return column_at(as_table(values), 0), column_names(values)[0] if named else None
 
 
+def check_same_order(X: Any, values: Any, what: str) -> None:
+    """Rows are matched by position, so refuse pandas objects whose indexes say otherwise."""
+    if not all(is_a(each, "pandas", "DataFrame", "Series") for each in (X, values)):
+        return
+    ours, theirs = X.index, values.index
+    if len(ours) != len(theirs) or ours.equals(theirs):
+        return
+    if ours.isin(theirs).all() and theirs.isin(ours).all():
+        raise InputError(
+            f"The index of {what} holds the labels of X's index in another order, so their rows do "
+            f"not match. Give {what}.loc[X.index], or {what}.to_numpy() to match by position."
+        )
+
+
 def read_times(values: Any) -> np.ndarray:
     """float64 that puts the rows in order: numbers as they are, dates in seconds."""
     column, name = single_column(values, "time")
@@ -62,9 +76,9 @@ def read_times(values: Any) -> np.ndarray:
     if column.kind == "label":
         raise InputError(f"Times must be numbers or dates, not {listing(column.levels, 3)}.")
     times = column.floats()
-    if gaps := int(np.count_nonzero(~np.isfinite(times))):
+    if n_missing := int(np.count_nonzero(~np.isfinite(times))):
         raise InputError(
-            f"The time is missing or unreadable in {counted(gaps, 'row')}, first in row "
+            f"The time is missing or unreadable in {counted(n_missing, 'row')}, first in row "
             f"{np.isfinite(times).argmin() + 1:,}. Fill it in or leave those rows out."
         )
     return from_yyyymmdd(times) if column.kind == "number" and is_yyyymmdd(times) else times
@@ -78,7 +92,7 @@ def read_groups(values: Any) -> np.ndarray:
 
 
 def date_columns(X: Any) -> dict[str, np.ndarray]:
-    """Times, with NaN for gaps, for every column that holds dates, years or Unix times."""
+    """Times, with NaN where missing, for every column that holds dates, years or Unix times."""
     X = as_table(X)
     if is_sparse(X) or is_numeric_array(X):
         return {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.table.encoding.encoders import Encoder, NumberEncoder
-from justright.table.encoding.inference import learn_encoders, middles
+from justright.table.column import Column
+from justright.table.encoding.encoders import CategoryEncoder, Encoder, NumberEncoder, TargetEncoder
+from justright.table.encoding.inference import learn_encoders, plain_encoder
+from justright.table.encoding.missing_codes import SMALLEST_UNMISTAKABLE, find_codes, is_code
 from justright.table.names import find_columns, locate_columns, numbered_names
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.formats import Format, attached_formats
@@ -32,14 +34,29 @@ _MEDIAN_ROWS = 20_000
 
 @dataclass(frozen=True, repr=False)
 class Preparation:
-    """What was learned of a table's columns: enough to prepare any later rows alike."""
+    """What was learned of a table's columns: enough to prepare any later rows alike.
+
+    `learn` makes one, `transform` applies it, and `notes` lists its decisions. Unlike
+    `PrepareColumns` it never sees a target, so text and categories keep only their commonest
+    terms and levels.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"age": [30, None, 50], "smoker": ["yes", "no", "no"]})
+    >>> preparation = Preparation.learn(table)
+    >>> preparation.names
+    ['age', 'smoker=yes']
+    >>> preparation.transform(table).tolist()
+    [[30.0, 1.0], [40.0, 0.0], [50.0, 0.0]]
+    """
 
     n_columns: int  # of the training table
     header: list[str] | None  # its column names; None for an array
     encoders: list[Encoder] | None  # None for a sparse matrix
     sparse_kept: list[int] | None = None  # the columns kept of a sparse matrix; None for all
-    is_identity: bool = False  # finite rows pass unchanged
+    is_identity: bool = False  # rows without missing values pass unchanged
     notes: list[str] = field(default_factory=list)
+    # Left out as identifiers, but made of parts that repeat. Among `features`, they are text.
+    unused: list[str] = field(default_factory=list)
 
     @classmethod
     def learn(
@@ -50,6 +67,10 @@ class Preparation:
         ignore: Columns = (),
         categorical: Columns = (),
     ) -> Preparation:
+        """Learn from the columns in `features` (by default all) that are not in `ignore`.
+
+        Those in `categorical` are categories, whatever they hold. Each lists names or indices.
+        """
         X = as_table(X)
         if isinstance(X, Stream):
             X = X.take(np.arange(0, X.n_rows, 1 + X.n_rows // _SAMPLE_ROWS))
@@ -59,15 +80,16 @@ class Preparation:
         used = _choose(names, features, ignore)
         categories = set(find_columns(names, categorical))
         if is_numeric_array(X) and len(used) == len(names) and not categories and _all_finite(X):
-            # Only gaps in later rows need these medians, so a sample will do.
+            # Only missing values in later rows need the medians, so a sample will do.
             sample = np.array(X[:: 1 + len(X) // _MEDIAN_ROWS].T, np.float64, order="C")
             sample.sort()
-            fills = zip(names, middles(sample).tolist(), strict=True)
-            plain: list[Encoder] = [NumberEncoder(n, m, False, ".", []) for n, m in fills]
-            return cls(len(names), None, plain, is_identity=True)
+            plain: list[Encoder] = list(map(plain_encoder, names, sample))
+            identity = cls(len(names), None, plain, is_identity=True)
+            if not any(map(find_codes, sample)) and not identity._holds_codes(X):
+                return identity
 
         notes = ColumnNotes()
-        encoders = learn_encoders(
+        encoders, unused = learn_encoders(
             {names[at]: column for at, column in zip(used, columns_at(X, used), strict=True)},
             notes,
             categorical=categories,
@@ -77,7 +99,8 @@ class Preparation:
         )
         if not encoders:
             raise InputError(" ".join(["No column is left to predict from.", *notes.lines()]))
-        return cls(len(names), names if is_frame(X) else None, encoders, notes=notes.lines())
+        header = names if is_frame(X) else None
+        return cls(len(names), header, encoders, notes=notes.lines(), unused=unused)
 
     @classmethod
     def _learn_sparse(
@@ -89,7 +112,7 @@ class Preparation:
         if features is not None or list(ignore):
             kept = _choose(column_names(X), features, ignore)
         clean = _all_finite(X.data)
-        notes = [] if clean else ["Filled the gaps of the sparse matrix with 0."]
+        notes = [] if clean else ["Filled the missing values of the sparse matrix with 0."]
         return cls(X.shape[1], None, None, kept, clean and kept is None, notes)
 
     def __repr__(self) -> str:
@@ -139,18 +162,38 @@ class Preparation:
             return self._transform_sparse(X)
         if self.is_identity and is_numeric_array(X):
             self._check_width(X)
-            if _all_finite(X):
+            if _all_finite(X) and not self._holds_codes(X):
                 return X.astype(np.float64, copy=False)
-        if not is_frame(X):
-            self._check_width(X)
-        positions = locate_columns(column_names(X), self.columns, self.inputs)
         out = np.zeros((X.shape[0], len(self.names)), order="F")
         start = 0
-        for encoder, column in zip(self.encoders, columns_at(X, positions), strict=True):
+        for encoder, column in zip(self.encoders, self.read(X, self.inputs), strict=True):
             stop = start + len(encoder.names)
             encoder.write(column, out[:, start:stop])
             start = stop
         return out
+
+    def read(self, X: Any, names: Sequence[str]) -> Iterable[Column]:
+        """Some of the training table's columns, wherever a later table has them."""
+        if not is_frame(X):
+            self._check_width(X)
+        return columns_at(X, locate_columns(column_names(X), self.columns, names))
+
+    def check_labels(self, X: Any) -> None:
+        """Raise InputError if a column's labels are mostly unseen, and warn of a few."""
+        bare = [e.encoder if isinstance(e, TargetEncoder) else e for e in self.encoders or ()]
+        checked = {e.column: e for e in bare if isinstance(e, CategoryEncoder)}
+        if checked:
+            for name, column in zip(checked, self.read(as_table(X), list(checked)), strict=True):
+                checked[name].check_labels(column)
+
+    def _holds_codes(self, X: np.ndarray) -> bool:
+        """Whether a finite array holds a code for missing. Each column's ends tell."""
+        ends = zip(self.encoders or (), X.min(axis=0).tolist(), X.max(axis=0).tolist(), strict=True)
+        return any(
+            is_code(np.array([least, greatest]), [], encoder.limits).any()
+            for encoder, least, greatest in ends
+            if isinstance(encoder, NumberEncoder) and max(-least, greatest) >= SMALLEST_UNMISTAKABLE
+        )
 
     def _transform_sparse(self, X: Any) -> Any:
         from scipy import sparse

@@ -1,6 +1,8 @@
 """Column preparation and column choice as steps of a scikit-learn pipeline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +14,21 @@ from justright.errors import InputError
 from justright.table.names import find_columns, locate_columns
 from justright.table.preparation import Preparation
 from justright.table.rows import as_table, column_names, is_frame, take_columns
+from justright.table.target_encoding import TargetEncoding
 
 Columns = Sequence[str | int]
+_CHOICES = ("features", "ignore", "categorical")
+_VALIDATING = ContextVar("validating", default=False)
+
+
+@contextmanager
+def unseen_labels_allowed() -> Iterator[None]:
+    """For validation, where a fold may hold nothing but new groups or later periods."""
+    token = _VALIDATING.set(True)
+    try:
+        yield
+    finally:
+        _VALIDATING.reset(token)
 
 
 class _TakesAnyTable(TransformerMixin, BaseEstimator):
@@ -25,25 +40,66 @@ class _TakesAnyTable(TransformerMixin, BaseEstimator):
 
 
 class PrepareColumns(_TakesAnyTable):
-    """Turn any table into finite numbers: fill gaps, encode categories and dates, drop the rest."""
+    """Turn any table into finite numbers: impute, and encode categories, dates and free text.
+
+    Identifiers and constants are left out. Given y, free text and categories of hundreds of levels
+    are encoded by their effect on it. As in scikit-learn's TargetEncoder, `fit_transform` then
+    differs from `fit` and `transform`: it encodes no row by its own target.
+
+    Parameters
+    ----------
+    features : the columns to use, by name or index. By default, all.
+    ignore : columns to leave out.
+    categorical : columns to take as categories, whatever they hold.
+    task : "regression" or "classification", for encoding by y. By default it is guessed.
+    handle_unknown : "error" refuses a column whose labels are mostly unseen in training, and
+        warns of a few. "ignore" accepts them, as validation on new groups needs.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"id": [1, 2, 3], "age": [30, None, 50], "sex": ["m", "f", "f"]})
+    >>> PrepareColumns().set_output(transform="pandas").fit_transform(table)
+        age  sex=m
+    0  30.0    1.0
+    1  40.0    0.0
+    2  50.0    0.0
+    """
 
     def __init__(
-        self, features: Columns | None = None, ignore: Columns = (), categorical: Columns = ()
+        self,
+        features: Columns | None = None,
+        ignore: Columns = (),
+        categorical: Columns = (),
+        task: str | None = None,
+        handle_unknown: str = "error",
     ) -> None:
         self.features = features
         self.ignore = ignore
         self.categorical = categorical
+        self.task = task
+        self.handle_unknown = handle_unknown
 
     @classmethod
     def fitted(cls, preparation: Preparation, **params: Any) -> Self:
         return cls(**params)._adopt(preparation)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        return self._adopt(
-            Preparation.learn(
-                X, features=self.features, ignore=self.ignore, categorical=self.categorical
-            )
-        )
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        matrix = self._fit(X, y)
+        return self.preparation_.transform(X) if matrix is None else matrix
+
+    def _fit(self, X: Any, y: Any) -> np.ndarray | None:
+        """Returns the cross-fitted matrix, if any column is encoded by the target."""
+        if self.handle_unknown not in ("error", "ignore"):
+            raise InputError(f'handle_unknown is "error" or "ignore", not {self.handle_unknown!r}.')
+        choices = {name: getattr(self, name) for name in _CHOICES}
+        preparation, matrix = Preparation.learn(X, **choices), None
+        if encoding := TargetEncoding.of(preparation, X, y, self.task):
+            preparation, matrix = encoding.fit(np.arange(len(encoding.targets)))
+        self._adopt(preparation)
+        return matrix
 
     def _adopt(self, preparation: Preparation) -> Self:
         self.preparation_ = preparation
@@ -56,7 +112,10 @@ class PrepareColumns(_TakesAnyTable):
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.preparation_.transform(X)
+        matrix = self.preparation_.transform(X)
+        if self.handle_unknown == "error" and not _VALIDATING.get():
+            self.preparation_.check_labels(X)
+        return matrix
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
@@ -64,7 +123,15 @@ class PrepareColumns(_TakesAnyTable):
 
 
 class KeepColumns(_TakesAnyTable):
-    """Keep `columns`, or all but `drop`, by name or index, and pass the same kind of table on."""
+    """Keep `columns`, or all but `drop`, by name or index, and pass the same kind of table on.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"age": [30, 50], "town": ["Bath", "York"], "price": [5, 8]})
+    >>> KeepColumns(drop=["price"]).fit_transform(table)
+       age  town
+    0   30  Bath
+    1   50  York
+    """
 
     def __init__(self, columns: Columns | None = None, drop: Columns | None = None) -> None:
         self.columns = columns
@@ -99,7 +166,7 @@ class KeepColumns(_TakesAnyTable):
 def column_choices(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `features`, `ignore` and `categorical` that name any column, each as a list."""
     choices = {}
-    for name in ("features", "ignore", "categorical"):
+    for name in _CHOICES:
         chosen = settings.get(name)
         if chosen is not None and (listed := [chosen] if np.isscalar(chosen) else list(chosen)):
             choices[name] = listed

@@ -1,20 +1,24 @@
 """Learned rules that turn one input column into finite numbers.
 
 Each has `names`, and `write(column, out)`, which fills an (n, len(names)) block of zeros.
+Those that can have thousands of outputs also give them all as a `sparse` matrix.
 """
 
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from justright.errors import InputError
 from justright.table.column import DAY, Column, label_text, to_datetimes
-from justright.table.names import plain_name
+from justright.table.encoding.missing_codes import is_code
+from justright.table.encoding.text import TextEncoder
+from justright.table.names import listing, plain_name
 from justright.table.notes import ColumnNotes
-from justright.table.parsing.calendar import YEAR, Zone, from_yyyymmdd, offsets_in, utc_and_local
+from justright.table.parsing.calendar import YEAR, Zone, numbers_as_dates, offsets_in, utc_and_local
 from justright.table.parsing.formats import (
     Format,
     describe_unparsed,
@@ -33,66 +37,73 @@ def _read(name: str, column: Column, spelling: Format) -> Column:
     if all(str(level).lower() in _TRUTH for level in column.levels):
         truths = [float(_TRUTH[str(level).lower()]) for level in column.levels]
         return Column("number", column.spread(truths, np.nan, np.float64))
-    values, strays = read_labels(column, spelling)
-    if strays := spelling.unexpected(strays):
+    values, unparsed = read_labels(column, spelling)
+    if unparsed := spelling.unexpected(unparsed):
         own = type_columns({name: column}, ColumnNotes())[name][1]
         if own.kind == spelling.kind and not (afresh := read_labels(column, own))[1]:
             return afresh[0]  # it follows another convention, and shows which
-        refuse_many_unparsed(name, spelling, strays, len(column.values))
+        refuse_many_unparsed(name, spelling, unparsed, len(column.values))
         warnings.warn(
             f'Column "{name}" should hold {spelling.kind}s. Counted as missing '
-            f"{describe_unparsed(strays)}.",
+            f"{describe_unparsed(unparsed)}.",
             stacklevel=4,
         )
     return values
 
 
-def _filled(values: np.ndarray, median: float, flag: bool, out: np.ndarray) -> np.ndarray:
-    """The values with the median in their gaps, which `flag` marks in the last output."""
-    gaps = ~np.isfinite(values)
-    if flag:
-        out[:, -1] = gaps
-    return np.where(gaps, median, values) if np.count_nonzero(gaps) else values
+def _imputed(values: np.ndarray, median: float, indicator: bool, out: np.ndarray) -> np.ndarray:
+    """The values with the median where they are missing, which the last output may indicate."""
+    missing = ~np.isfinite(values)
+    if indicator:
+        out[:, -1] = missing
+    return np.where(missing, median, values) if np.count_nonzero(missing) else values
 
 
 @dataclass(frozen=True)
 class NumberEncoder:
     column: str
     median: float
-    flag: bool  # whether a second output marks the gaps
-    decimal: str
-    gap_words: list[str]
+    indicator: bool = False  # whether a second output marks the missing values
+    decimal: str = "."
+    missing_words: list[str] = field(default_factory=list)
+    unit: str | None = None
+    codes: list[float] = field(default_factory=list)  # that stood for a missing value in training
+    limits: list[float] = field(default_factory=list)  # see `missing_codes.limits_of`
 
     @property
     def names(self) -> list[str]:
-        return [self.column, f"{self.column} is missing"] if self.flag else [self.column]
+        return [self.column] + [f"{self.column} is missing"] * self.indicator
 
     @property
     def format(self) -> Format:
-        return Format("number", self.decimal, missing_words=self.gap_words)
+        return Format("number", self.decimal, missing_words=self.missing_words, unit=self.unit)
 
     def write(self, column: Column, out: np.ndarray) -> None:
         if column.kind == "date" and not np.isnan(column.values).all():
             raise InputError(f'Column "{self.column}" should hold numbers, but holds dates.')
         if column.kind == "label":
             column = _read(self.column, column, self.format)
-        out[:, 0] = _filled(column.floats(), self.median, self.flag, out)
+        values = column.floats()
+        if (coded := is_code(values, self.codes, self.limits)).any():
+            values = np.where(coded, np.nan, values)
+        out[:, 0] = _imputed(values, self.median, self.indicator, out)
 
 
 @dataclass(frozen=True)
 class DateEncoder:
-    """Years from the median date, a sine and cosine for each cycle, and a weekend flag.
+    """Years from the median date, a sine and cosine for each cycle, and 1 on a weekend.
 
-    The cycles and the flag follow the local clock. The years follow UTC, which never turns back.
+    The years follow UTC, which never turns back. The other outputs follow the local clock.
     """
 
     column: str
     median: float
-    flag: bool
+    indicator: bool
     parts: list[str]
     date_order: str | None
-    gap_words: list[str]
-    zones: list[Zone]  # those of the training rows
+    missing_words: list[str]
+    zones: list[Zone] = field(default_factory=list)  # those of the training rows
+    unit: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -102,20 +113,23 @@ class DateEncoder:
                 names += [f"{self.column} time of {part} ({wave})" for wave in ("sin", "cos")]
             else:
                 names.append(f"{self.column} is a weekend")
-        return [*names, f"{self.column} is missing"] if self.flag else names
+        return names + [f"{self.column} is missing"] * self.indicator
 
     @property
     def format(self) -> Format:
-        zoned = bool(self.zones)
         return Format(
-            "date", date_order=self.date_order, missing_words=self.gap_words, stays_text=zoned
+            "date",
+            date_order=self.date_order,
+            missing_words=self.missing_words,
+            stays_text=bool(self.zones),
+            unit=self.unit,
         )
 
     def write(self, column: Column, out: np.ndarray) -> None:
         if column.kind == "label":
             column = _read(self.column, column, self.format)
         if column.kind == "number":
-            seconds = from_yyyymmdd(column.floats())
+            seconds = numbers_as_dates(column.floats(), self.unit)
             if (wrong := np.isnan(seconds) & np.isfinite(column.values)).any():
                 raise InputError(
                     f'Column "{self.column}" should hold dates, but holds '
@@ -123,7 +137,7 @@ class DateEncoder:
                 )
             column = Column("date", seconds)
         utc, local = utc_and_local(column, self.zones)
-        local = _filled(local, self._local_median, self.flag, out)
+        local = _imputed(local, self._local_median, self.indicator, out)
         outputs = [np.nan_to_num(utc - self.median) / YEAR]
         for part in self.parts:
             if part in PERIODS:
@@ -155,44 +169,111 @@ def _loose(text: str) -> str:
 
 @dataclass(frozen=True)
 class CategoryEncoder:
-    """A 0/1 output for each of `levels`, then one for all other levels and one for gaps."""
+    """One-hot: an output for each of `levels`, one for all others, and one for missing values."""
 
     column: str
     levels: list[str]
     reference: str | None  # of two levels, the one that has no output
     usual: bool  # of two levels, the one with the output is commoner, so other labels count as it
     pool: bool  # whether an output stands for all other levels
-    flag: bool  # whether a last output marks the gaps
+    indicator: bool  # whether a last output marks the missing values
+    rare: list[str] = field(default_factory=list)  # the pooled levels
+    # The share of later rows that may be expected to bring a new level: the Good-Turing estimate.
+    # None for a model saved in format 1 or 2, which predicts without checking labels.
+    unseen_share: float | None = None
+    is_wide: bool = False  # it has too many levels to give each an output
 
     @property
     def names(self) -> list[str]:
         names = [f"{self.column}={level}" for level in self.levels]
         names += [f"{self.column}=(other)"] * self.pool
-        return names + [f"{self.column} is missing"] * self.flag
+        return names + [f"{self.column} is missing"] * self.indicator
 
     @property
     def format(self) -> Format:
-        return Format()
+        return Format(na_is_label="NA" in self._positions[0])
 
     @cached_property
-    def _outputs(self) -> tuple[dict[str, int], dict[str, int]]:
-        exact = {level: output for output, level in enumerate(self.levels)}
-        if self.reference is not None:
-            exact[self.reference] = -1
-        return exact, {_loose(level): output for level, output in exact.items()}
+    def _known(self) -> list[str]:
+        return [*self.levels, *([] if self.reference is None else [self.reference]), *self.rare]
 
-    def write(self, column: Column, out: np.ndarray) -> None:
-        column = column.as_labels()
-        exact, loose = self._outputs
-        # The output that is set for any other label; -1 is none.
-        other = len(self.levels) if self.pool else 0 if self.usual else -1
-        per_level = [
-            exact[text] if text in exact else loose.get(_loose(text), other)
+    @cached_property
+    def _positions(self) -> tuple[dict[str, int], dict[str, int]]:
+        """In `_known`, by exact and by loose spelling. A rare level yields to any other."""
+        exact = {level: at for at, level in enumerate(self._known)}
+        rare_first = [*self.rare, *self._known[: len(self._known) - len(self.rare)]]
+        return exact, {_loose(level): exact[level] for level in rare_first}
+
+    def _locate(self, column: Column) -> tuple[Column, np.ndarray]:
+        """The labels, and the position of each of their levels in `_known`: past it if unseen."""
+        exact, loose = self._positions
+        column = column.as_labels() if "NA" in exact else column.as_labels().without_label("NA")
+        positions = [
+            exact[text] if text in exact else loose.get(_loose(text), len(self._known))
             for text in map(label_text, column.levels)
         ]
-        outputs = column.spread(per_level, out.shape[1] - 1 if self.flag else other, np.intp)
+        return column, np.array(positions, np.intp)
+
+    def write(self, column: Column, out: np.ndarray) -> None:
+        column, positions = self._locate(column)
+        # The output that is set for any other label; -1 is none.
+        other = len(self.levels) if self.pool else 0 if self.usual else -1
+        per_level = np.where(positions < len(self.levels), positions, other)
+        if self.reference is not None:
+            per_level[positions == len(self.levels)] = -1
+        outputs = column.spread(per_level, out.shape[1] - 1 if self.indicator else other, np.intp)
         rows = np.flatnonzero(outputs >= 0)
         out[rows, outputs[rows]] = 1
 
+    def sparse(self, column: Column) -> Any:
+        """One-hot for every level of the training rows, for unseen ones, and for missing values."""
+        from scipy.sparse import eye_array
 
-Encoder = NumberEncoder | DateEncoder | CategoryEncoder
+        column, positions = self._locate(column)
+        width = len(self._known) + 2
+        return eye_array(width, format="csr")[column.spread(positions, width - 1, np.intp)]
+
+    def check_labels(self, column: Column) -> None:
+        """Refuse labels that are mostly unseen, and warn of a few."""
+        if self.unseen_share is None:
+            return
+        column, positions = self._locate(column)
+        counts = column.counts()
+        new = np.flatnonzero((positions == len(self._known)) & (counts > 0))
+        if not new.size:
+            return
+        unseen = {label_text(column.levels[at]): int(counts[at]) for at in new}
+        n_unseen, n_rows, usual = sum(unseen.values()), counts.sum(), self.unseen_share
+        fault = (
+            f'Column "{self.column}" has labels unseen in training in {describe_unparsed(unseen)}.'
+        )
+        # Halfway from the usual share to all, plus three standard errors. One row proves little.
+        if n_unseen > max(1, n_rows * (1 + usual) / 2 + 3 * np.sqrt(n_rows * usual * (1 - usual))):
+            raise InputError(
+                f"{fault} The model knows {listing(self._known)}. Spell them so, or empty those "
+                'cells. To accept new labels, use PrepareColumns(handle_unknown="ignore").'
+            )
+        warnings.warn(f"{fault} The model can make no use of them.", stacklevel=5)
+
+
+@dataclass(frozen=True, eq=False)
+class TargetEncoder:
+    """The summed effect on the target of a row's level, or of its words."""
+
+    encoder: CategoryEncoder | TextEncoder
+    effects: np.ndarray  # a row for each of the encoder's sparse outputs, a column for each name
+    names: list[str]
+
+    @property
+    def column(self) -> str:
+        return self.encoder.column
+
+    @property
+    def format(self) -> Format:
+        return self.encoder.format
+
+    def write(self, column: Column, out: np.ndarray) -> None:
+        out[:] = self.encoder.sparse(column) @ self.effects
+
+
+Encoder = NumberEncoder | DateEncoder | CategoryEncoder | TextEncoder | TargetEncoder

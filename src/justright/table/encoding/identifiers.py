@@ -8,6 +8,7 @@ import re
 import numpy as np
 
 from justright.table.column import Column
+from justright.table.encoding.text import mean_length
 
 _ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|id .*|(user|cust|customer|row|p|u)id")
 _COUNTER_NAME = re.compile(
@@ -16,7 +17,7 @@ _COUNTER_NAME = re.compile(
     r"|policy|sample code|ticket|transaction) ?(no|nr|num|number|index|key)"
 )
 _WORD, _CAMEL_HUMP = re.compile(r"[^\W_]+|#"), re.compile("(?<=[a-z])(?=[A-Z])")
-_MOSTLY_DISTINCT = 0.75
+_DIGITS = re.compile(r"\d+")
 _SENTENCE_WORDS = 5
 
 
@@ -46,16 +47,11 @@ def numbers_are_codes(name: str, numbers: np.ndarray, n_columns: int) -> bool:
 
 
 def holds_sentences(column: Column) -> bool:
-    words = np.mean([len(str(level).split()) for level in column.levels[:200]])
-    return bool(words >= _SENTENCE_WORDS)
+    return mean_length(column) >= _SENTENCE_WORDS
 
 
-def why_not_categories(column: Column, counts: np.ndarray) -> str | None:
-    """What labels that seldom repeat are: "free text" or "identifiers". None for categories."""
-    distinct = np.count_nonzero(counts)
-    share = distinct / counts.sum()
-    if distinct <= 4 or share <= 0.5:
-        return None
-    if holds_sentences(column):
-        return "free text"
-    return "identifiers" if share > _MOSTLY_DISTINCT else None
+def labels_are_serials(name: str, column: Column) -> bool:
+    """Whether labels that seldom repeat are called identifiers, or differ in one number only."""
+    if _ID_NAME.fullmatch(words := name_words(name)) or _COUNTER_NAME.fullmatch(words):
+        return True
+    return len({_DIGITS.sub("", str(level), count=1) for level in column.levels[:200]}) == 1

@@ -1,6 +1,7 @@
 """Decide, without looking at the target, what to make of each column."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,13 @@ from justright.table.encoding.encoders import (
     NumberEncoder,
     is_weekend,
 )
-from justright.table.encoding.identifiers import numbers_are_codes, why_not_categories
+from justright.table.encoding.identifiers import (
+    holds_sentences,
+    labels_are_serials,
+    numbers_are_codes,
+)
+from justright.table.encoding.missing_codes import describe_codes, find_codes, limits_of
+from justright.table.encoding.text import TextEncoder, learn_terms, mean_length
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.calendar import (
@@ -24,9 +31,11 @@ from justright.table.parsing.calendar import (
 )
 from justright.table.parsing.formats import Format, type_columns
 
-HANDFUL = 5  # so few gaps, or rows of a level, are too few to learn from
+HANDFUL = 5  # so few missing values, or rows of a level, are too few to learn from
 MOST_LEVELS = 300
 MOST_LEVELS_IN_ALL = 1_500
+_SELDOM_REPEATED, _MOSTLY_DISTINCT = 0.5, 0.75  # distinct labels per cell
+_ROWS_PER_TERM = 10  # of the terms that get an output of their own
 
 
 def learn_encoders(
@@ -37,10 +46,10 @@ def learn_encoders(
     chosen: bool,
     named: bool,
     formats: Mapping[str, Format],
-) -> list[Encoder]:
-    """An encoder for each column that is worth keeping.
+) -> tuple[list[Encoder], list[str]]:
+    """An encoder for each column that is worth keeping, and the others that could be read as text.
 
-    `chosen` says that the user asked for these columns, so no numbers among them are identifiers.
+    `chosen` says that the user asked for these columns, so those that can be read are kept.
     `named` is false for an array, all of whose numeric columns are kept as numbers.
     `formats` holds the conventions that are already known.
     """
@@ -62,8 +71,8 @@ def learn_encoders(
         values = column.floats()
         known = values[np.isfinite(values)]
         known.sort()
-        n_gaps = len(values) - len(known)
-        if named and _is_constant_or_tick(known, n_gaps):
+        n_missing = len(values) - len(known)
+        if named and _is_constant_or_tick(known, n_missing):
             labels[name] = column.as_labels()
         elif column.kind == "date":
             encoders[name] = _date_encoder(name, column, spelling, notes)
@@ -74,47 +83,98 @@ def learn_encoders(
         elif may_be_codes and numbers_are_codes(name, known, len(columns)):
             labels[name] = given.as_labels()
         else:
-            flag = _flags_gaps(name, len(known), n_gaps, notes)
-            words = list(spelling.missing_words)
-            encoders[name] = NumberEncoder(name, _median(known), flag, spelling.decimal, words)
-    encoders |= _learn_categories(labels, notes, categorical)
-    return [encoders[name] for name in columns if name in encoders]
+            encoders[name] = _number_encoder(name, known, n_missing, spelling, notes)
+
+    unused = []
+    for name in [name for name in labels if name not in categorical]:
+        column = labels[name]
+        share = _distinct_share(column)
+        is_varied = len(column.levels) > MOST_LEVELS and holds_sentences(column)
+        if share <= _SELDOM_REPEATED and not is_varied:
+            continue
+        text = None if labels_are_serials(name, column) else _text_encoder(name, column)
+        is_identifier = share > _MOSTLY_DISTINCT
+        # A single word, such as a file's name, is more often a leak than a feature.
+        if text and (mean_length(column) >= 2 or (chosen and is_identifier)):
+            notes.add("Read as free text: {}.", name, counted(len(text.terms), "term"))
+            encoders[name] = text
+        elif is_identifier:
+            notes.add("Left out as identifiers: {}.", name)
+            unused += [name] if text else []
+        if is_identifier or name in encoders:
+            del labels[name]
+    encoders |= _learn_categories(labels, notes)
+    return [encoders[name] for name in columns if name in encoders], unused
 
 
-def _is_constant_or_tick(known: np.ndarray, n_gaps: int) -> bool:
-    """Whether sorted numbers hold one value. With many gaps it must be a 1, as in a ticked box.
+def _distinct_share(column: Column) -> float:
+    """Distinct labels per cell. A few labels are categories, however short the table."""
+    counts = column.counts()
+    n_levels = np.count_nonzero(counts)
+    return float(n_levels / counts.sum()) if n_levels >= HANDFUL else 0.0
+
+
+def _text_encoder(name: str, column: Column) -> TextEncoder | None:
+    terms, idf = learn_terms(column)
+    n_dense = min(len(terms), MOST_LEVELS, 1 + len(column.values) // _ROWS_PER_TERM)
+    return TextEncoder(name, terms, idf, n_dense) if terms else None
+
+
+def _number_encoder(
+    name: str, ordered: np.ndarray, n_missing: int, spelling: Format, notes: ColumnNotes
+) -> NumberEncoder:
+    if codes := find_codes(ordered):
+        coded = np.isin(ordered, codes)
+        ordered, n_missing = ordered[~coded], n_missing + int(coded.sum())
+        detail = f"{describe_codes(codes)} in {counted(int(coded.sum()), 'row')}"
+        notes.add("Took numbers far from all others as codes for missing: {}.", name, detail)
+    return replace(
+        plain_encoder(name, ordered),
+        indicator=_needs_indicator(name, len(ordered), n_missing, notes),
+        decimal=spelling.decimal,
+        missing_words=list(spelling.missing_words),
+        unit=spelling.unit,
+        codes=codes,
+    )
+
+
+def plain_encoder(name: str, ordered: np.ndarray) -> NumberEncoder:
+    """For sorted numbers, none of them missing."""
+    limits = limits_of(float(ordered[0]), float(ordered[-1])) if ordered.size else []
+    return NumberEncoder(name, _median(ordered), limits=limits)
+
+
+def _is_constant_or_tick(known: np.ndarray, n_missing: int) -> bool:
+    """Whether sorted numbers hold one value. If many are missing it must be 1, as in a ticked box.
 
     Any other value stays a number or a date, since a later file may spell it in another way.
     """
-    return not known.size or (known[0] == known[-1] and (n_gaps <= HANDFUL or known[0] == 1))
+    return not known.size or (known[0] == known[-1] and (n_missing <= HANDFUL or known[0] == 1))
 
 
-def _flags_gaps(name: str, n_known: int, n_gaps: int, notes: ColumnNotes) -> bool:
-    """Whether the gaps get an output of their own. Notes how they are filled."""
-    flag = n_gaps > HANDFUL and n_known > 0
-    if n_gaps:
-        marked = ", and marked them in a column of their own" if flag else ""
-        notes.add(f"Filled gaps with the median{marked}: {{}}.", name, counted(n_gaps, "row"))
-    return flag
+def _needs_indicator(name: str, n_known: int, n_missing: int, notes: ColumnNotes) -> bool:
+    """Whether the missing values get an output of their own. Notes how they are filled."""
+    indicator = n_missing > HANDFUL and n_known > 0
+    if n_missing:
+        marked = ", and marked them in a column of their own" if indicator else ""
+        decision = f"Filled missing values with the median{marked}: {{}}."
+        notes.add(decision, name, counted(n_missing, "row"))
+    return indicator
 
 
 def _date_encoder(name: str, column: Column, spelling: Format, notes: ColumnNotes) -> DateEncoder:
     zones, known = zones_of(column), np.isfinite(column.values)
     utc, local = (seconds[known] for seconds in utc_and_local(column, zones))
-    flag, parts = _flags_gaps(name, len(utc), len(known) - len(utc), notes), _calendar_parts(local)
+    indicator = _needs_indicator(name, len(utc), len(known) - len(utc), notes)
+    parts, median = _calendar_parts(local), _median(np.sort(utc))
     notes.add("Read as dates: {}.", name, ", ".join(["trend", *map(_describe, parts)]))
-    words = list(spelling.missing_words)
-    return DateEncoder(name, _median(np.sort(utc)), flag, parts, spelling.date_order, words, zones)
-
-
-def middles(ordered: np.ndarray) -> np.ndarray:
-    """The medians of values sorted along the last axis. A whole sort is quicker than np.median."""
-    count = ordered.shape[-1]
-    return (ordered.T[(count - 1) // 2] + ordered.T[count // 2]) / 2
+    order, words = spelling.date_order, list(spelling.missing_words)
+    return DateEncoder(name, median, indicator, parts, order, words, zones, spelling.unit)
 
 
 def _median(ordered: np.ndarray) -> float:
-    return float(middles(ordered)) if ordered.size else 0.0
+    count = len(ordered)
+    return float(ordered[(count - 1) // 2] / 2 + ordered[count // 2] / 2) if count else 0.0
 
 
 def _describe(part: str) -> str:
@@ -137,9 +197,7 @@ def _calendar_parts(seconds: np.ndarray) -> list[str]:
     return parts
 
 
-def _learn_categories(
-    labels: Mapping[str, Column], notes: ColumnNotes, declared: Collection[str]
-) -> dict[str, Encoder]:
+def _learn_categories(labels: Mapping[str, Column], notes: ColumnNotes) -> dict[str, Encoder]:
     merged, counts, frequent = {}, {}, {}
     for name, given in labels.items():
         column, respelled = merge_spellings(given)
@@ -147,8 +205,6 @@ def _learn_categories(
         n_levels = np.count_nonzero(tally)
         if n_levels == 0 or (n_levels == 1 and len(column.values) - tally.sum() <= HANDFUL):
             notes.add("Left out as constant or empty: {}.", name)
-        elif name not in declared and (reason := why_not_categories(column, tally)):
-            notes.add(f"Left out as {reason}: {{}}.", name)
         elif not (common := _frequent_levels(column, tally)):
             notes.add("Left out because no level repeats: {}.", name)
         else:
@@ -159,7 +215,7 @@ def _learn_categories(
                 )
     allowance = _allowance([len(common) for common in frequent.values()])
     return {
-        name: _category_encoder(name, merged[name], counts[name], common[:allowance], notes)
+        name: _category_encoder(name, merged[name], counts[name], common, allowance, notes)
         for name, common in frequent.items()
     }
 
@@ -182,19 +238,29 @@ def _allowance(sizes: list[int]) -> int:
 
 
 def _category_encoder(
-    name: str, column: Column, counts: np.ndarray, kept: list[int], notes: ColumnNotes
+    name: str, column: Column, counts: np.ndarray, common: list[int], most: int, notes: ColumnNotes
 ) -> CategoryEncoder:
-    n_levels = int(np.count_nonzero(counts))
-    n_gaps = len(column.values) - int(counts.sum())
-    flag = n_gaps > HANDFUL and n_levels > 1
-    texts = [label_text(column.levels[level]) for level in kept]
+    n_levels, n_known = int(np.count_nonzero(counts)), int(counts.sum())
+    n_missing = len(column.values) - n_known
+    texts = [label_text(column.levels[level]) for level in common[:most]]
     levels = sorted(set(texts))
+    rare = sorted({label_text(column.levels[at]) for at in np.flatnonzero(counts)} - set(texts))
+    is_wide = len(common) > most or n_levels > MOST_LEVELS
     detail = counted(n_levels, "level")
-    if len(kept) < n_levels:
-        detail += f", the rarest {n_levels - len(kept):,} pooled"
-    if n_gaps:
-        detail += f", {counted(n_gaps, 'gap')}"
+    if rare and not is_wide:
+        detail += f", the rarest {len(rare):,} pooled"
+    if n_missing:
+        detail += f", {n_missing:,} missing"
     notes.add("Read as categories: {}.", name, detail)
-    if n_levels == len(levels) == 2:
-        return CategoryEncoder(name, levels[1:], levels[0], texts[0] == levels[1], False, flag)
-    return CategoryEncoder(name, levels, None, False, len(kept) < n_levels, flag)
+    is_binary = n_levels == len(levels) == 2
+    return CategoryEncoder(
+        name,
+        levels[1:] if is_binary else levels,
+        reference=levels[0] if is_binary else None,
+        usual=is_binary and texts[0] == levels[1],
+        pool=bool(rare),
+        indicator=n_missing > HANDFUL and n_levels > 1,
+        rare=rare,
+        unseen_share=int(np.count_nonzero(counts == 1)) / n_known,
+        is_wide=is_wide,
+    )
