@@ -163,8 +163,8 @@ def test_bounded_basis_is_the_columns_and_a_polynomial_of_tanh(columns):
     X, y = table(300, columns)
     z = StandardScaler().fit_transform(X)
     t = np.tanh(z / 2)
-    bent = PolynomialFeatures(3, include_bias=False).fit_transform(t) if columns == 2 else None
-    terms = np.hstack([z, t, t**2, t**3] if bent is None else [z, bent])
+    products = PolynomialFeatures(3, include_bias=False).fit_transform(t) if columns == 2 else None
+    terms = np.hstack([z, t, t**2, t**3] if products is None else [z, products])
     expected = make_pipeline(StandardScaler(), Ridge(1.0)).fit(terms, y).predict(terms)
     model = PolynomialRegressor(3, basis="bounded").fit(X, y)
     np.testing.assert_allclose(model.predict(X), expected, atol=1e-8)
@@ -209,16 +209,16 @@ def test_a_diverging_learning_rate_is_an_error(model, rate):
 
 
 @given(st.integers(0, 999), st.sampled_from(["squared", "logistic"]))
-def test_gradient_is_the_slope_of_cost(seed, loss):
+def test_gradient_matches_finite_differences(seed, loss):
     X, y = table(20, 3, 2, seed)
     point = np.random.default_rng(seed).normal(size=4) / 5
 
     def at(p):
         return cost(X, y, p[1:], p[0], 2.0, loss)
 
-    slope = [(at(point + step) - at(point - step)) / 2e-6 for step in 1e-6 * np.eye(4)]
+    expected = [(at(point + step) - at(point - step)) / 2e-6 for step in 1e-6 * np.eye(4)]
     dw, db = gradient(X, y, point[1:], point[0], 2.0, loss)
-    np.testing.assert_allclose([db, *dw], slope, atol=1e-6)
+    np.testing.assert_allclose([db, *dw], expected, atol=1e-6)
 
 
 def test_extreme_scores_give_finite_costs_and_probabilities():

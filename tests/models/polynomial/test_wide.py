@@ -1,4 +1,4 @@
-"""Logistic fits with more terms than rows, which are solved for a mixture of the rows."""
+"""Logistic fits with more terms than rows, which are solved for their dual coefficients."""
 
 import numpy as np
 import pytest
@@ -29,7 +29,7 @@ def counts(rows, columns, classes, seed=0):
     return X, y
 
 
-def steepest_slope(model, X, y, weight):
+def largest_gradient(model, X, y, weight):
     """Of the cost in the standardized coefficients and the intercepts: zero at the optimum."""
     mean = np.average(X, axis=0, weights=weight)
     spread = np.sqrt(np.average((X - mean) ** 2, axis=0, weights=weight))
@@ -38,8 +38,8 @@ def steepest_slope(model, X, y, weight):
     n_classes = len(model.classes_)
     shares = softmax(scores if n_classes > 2 else np.hstack([0 * scores, scores]), axis=1)
     residuals = (shares - np.eye(n_classes)[y])[:, -len(model.coef_) :] * weight[:, None]
-    slopes = residuals.T @ Z + model.lam * model.coef_
-    return max(np.abs(slopes).max(), np.abs(residuals.sum(axis=0)).max()) / weight.sum()
+    gradient = residuals.T @ Z + model.lam * model.coef_
+    return max(np.abs(gradient).max(), np.abs(residuals.sum(axis=0)).max()) / weight.sum()
 
 
 @given(
@@ -55,7 +55,7 @@ def test_weighted_rows_and_copies_that_disagree_reach_the_optimum(seed, form, cl
     X[48] = 0
     weight = unit * np.append(np.ones(7), np.random.default_rng(seed).integers(0, 4, 63))
     model = jr.PolynomialClassifier(lam=lam * unit).fit(FORMS[form](X), y, weight)
-    assert steepest_slope(model, X, y, weight) < 1e-6
+    assert largest_gradient(model, X, y, weight) < 1e-6
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -78,7 +78,7 @@ def test_each_size_of_a_curve_equals_a_refit(form, classes):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_path_goes_on_past_the_lambdas_that_a_mixture_can_serve(form):
+def test_a_path_goes_on_past_the_lambdas_that_the_dual_can_serve(form):
     X, y = counts(90, 500, 2)
     X[60:] = X[:30]
     y[60:] = 1 - y[:30]

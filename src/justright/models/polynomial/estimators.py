@@ -18,9 +18,10 @@ from justright.errors import InputError
 from justright.limits import MAX_CLASSES, refuse_above
 from justright.models.arrays import Array
 from justright.models.losses import Loss, likeliest_classes, loss_for
+from justright.models.polynomial.gradient_descent import descend
 from justright.models.polynomial.polynomial import Polynomial, term_centre
 from justright.models.polynomial.solvers.dispatch import PolynomialSolver
-from justright.models.polynomial.solvers.objective import Objective, Totals
+from justright.models.polynomial.solvers.objective import Objective, PrimalSolver
 from justright.models.polynomial.solvers.path import FOR_FINAL_FIT, Fits, Path
 from justright.models.polynomial.terms.basis import BASES, Basis
 from justright.models.polynomial.terms.blocks import Labels
@@ -29,28 +30,41 @@ from justright.models.polynomial.terms.loop import LocalRunner, Loop
 from justright.parallel import single_threaded_blas, thread_count
 from justright.table.sampling import checked_weights, thinned
 
-
-class PolynomialModel(BaseEstimator):
-    """Minimizes (Σ loss + λ/2 Σ w²) / m over a polynomial. The intercept is not penalized.
-
+_SHARED_DOC = """
     Parameters
     ----------
-    degree : the highest total power.
-    lam : λ, which is `Ridge(alpha=λ)` and `LogisticRegression(C=1/λ)`.
-    basis : "plain" powers of the columns, or "bounded": the columns and powers of tanh(z/2).
-    standardize : scale the columns before they are multiplied, and the terms afterwards.
-    solver : "auto" solves to full precision. "gradient_descent" keeps `cost_history_`.
-    learning_rate, tol : for gradient descent. The default rate always converges.
-    max_iter : by default 500, or 100,000 for gradient descent.
-    guard : keep predictions on rows unlike the training rows near the model's own linear trend.
-    n_jobs : threads. All cores by default.
+    degree : int, default 1
+        The highest total power of a term.
+    lam : float, default 1.0
+        The penalty λ, zero or more. The intercept is not penalized.
+    basis : "plain" or "bounded"
+        Products of the columns, or the columns z and products of tanh(z/2), which cannot explode.
+    standardize : bool, default True
+        Scale the columns before they are multiplied, and the terms afterwards.
+    solver : "auto" or "gradient_descent"
+        "auto" solves to full precision. Batch gradient descent starts from zero.
+    learning_rate : float, optional
+        For gradient descent. The default always converges.
+    max_iter : int, optional
+        The most steps: by default 500, or 100,000 for gradient descent.
+    tol : float, default 1e-7
+        Gradient descent stops when the gradient is this share of its first size.
+    guard : bool, default False
+        Keep predictions for rows unlike the training rows near the model's own linear trend.
+    n_jobs : int, optional
+        The number of threads. All cores by default.
 
     Attributes
     ----------
     coef_, intercept_ : on the standardized terms, or the raw ones with `standardize=False`.
     term_names_, named_coef_ : the terms' names, and a dict from each to its coefficient.
     converged_, n_iter_ : a fit that has not converged also gives a `ConvergenceWarning`.
-    """
+    cost_history_ : with gradient descent, the cost at the start and after each step.
+"""
+
+
+class PolynomialModel(BaseEstimator):
+    """What the regressor and the classifier share."""
 
     def __init__(
         self,
@@ -139,9 +153,8 @@ class PolynomialModel(BaseEstimator):
         return self
 
     def _descend(self, loop: Loop, basis: Basis, cells: np.ndarray) -> Path:
-        from justright.models.polynomial.gradient_descent import descend
-
-        objective = Objective(Totals(loop, basis, cells, self._loss), basis, cells[None])
+        solver = PrimalSolver(loop, basis, cells, self._loss)
+        objective = Objective(solver, self.degree, cells[None])
         centre = term_centre(basis, objective.moments)
         path, self.cost_history_ = descend(
             objective, self.lam, centre, self.learning_rate, self.max_iter or 100_000, self.tol
@@ -175,7 +188,21 @@ class PolynomialModel(BaseEstimator):
 
 
 class PolynomialRegressor(RegressorMixin, PolynomialModel):
-    __doc__ = f"Regularized polynomial regression.\n\n{PolynomialModel.__doc__}"
+    __doc__ = f"""Ridge regression on a polynomial of the columns, which may be dense or sparse.
+
+    Minimizes (Σ (f(x) − y)² + λ Σ w²) / 2m over m rows, so λ is the `alpha` of `Ridge`. Where
+    λ = 0 leaves many solutions, it gives the one with the least Σ w².
+    {_SHARED_DOC}
+    Examples
+    --------
+    >>> import justright as jr
+    >>> X, y = [[0], [1], [2], [3]], [1, 2, 5, 10]
+    >>> model = jr.PolynomialRegressor(degree=2, lam=0).fit(X, y)
+    >>> model.term_names_
+    ['x0', 'x0^2']
+    >>> model.predict([[4]]).round(2)
+    array([17.])
+    """
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
@@ -194,9 +221,19 @@ class PolynomialRegressor(RegressorMixin, PolynomialModel):
 
 
 class PolynomialClassifier(ClassifierMixin, PolynomialModel):
-    __doc__ = (
-        f"Regularized logistic regression, binary or multinomial.\n\n{PolynomialModel.__doc__}"
-    )
+    __doc__ = f"""Logistic regression, binary or multinomial, on a polynomial of the columns.
+
+    Minimizes (Σ log loss + λ/2 Σ w²) / m over m rows, so λ is 1 / `C` of `LogisticRegression`.
+    Columns may be dense or sparse. `classes_` gives the order of `predict_proba`'s columns.
+    {_SHARED_DOC}
+    Examples
+    --------
+    >>> import justright as jr
+    >>> X, y = [[-3], [-1], [0], [1], [3]], ["far", "near", "near", "near", "far"]
+    >>> model = jr.PolynomialClassifier(degree=2).fit(X, y)
+    >>> model.predict([[0.5], [4]]).tolist()
+    ['near', 'far']
+    """
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)

@@ -17,7 +17,7 @@ from justright.models.polynomial.solvers.path import Path
 RISES_ALLOWED = 25
 
 
-def _slope(X: Any, y: ArrayLike, w: ArrayLike, b: float, lam: float, loss: str) -> Any:
+def _loss_at(X: Any, y: ArrayLike, w: ArrayLike, b: float, lam: float, loss: str) -> Any:
     if loss not in ("squared", "logistic"):
         raise InputError(f'loss must be "squared" or "logistic", not {loss!r}.')
     if not lam >= 0:
@@ -37,16 +37,46 @@ def _slope(X: Any, y: ArrayLike, w: ArrayLike, b: float, lam: float, loss: str) 
 def cost(
     X: Any, y: ArrayLike, w: ArrayLike, b: float, lam: float = 0, loss: str = "squared"
 ) -> float:
-    """J = mean loss + (λ/2m) Σ w², where the loss is (f − y)²/2 or, if "logistic", log loss."""
-    X, w, total, _ = _slope(X, y, w, b, lam, loss)
+    """The cost J = mean loss + (λ/2m) Σ w² of the linear model f = Xw + b.
+
+    Parameters
+    ----------
+    X : array or sparse matrix (m, n), with no column of ones.
+    y : array (m,) of numbers, or of 0 and 1 for the logistic loss.
+    w, b : the weights (n,) and the intercept, which is not penalized.
+    lam : the penalty λ, zero or more.
+    loss : "squared" for (f − y)² / 2, or "logistic" for the log loss of sigmoid(f).
+
+    Examples
+    --------
+    >>> import justright as jr
+    >>> jr.cost([[1], [2]], [3, 5], w=[1], b=1)
+    1.25
+    """
+    X, w, total, _ = _loss_at(X, y, w, b, lam, loss)
     return float((total + lam / 2 * (w @ w)) / X.shape[0])
 
 
 def gradient(
     X: Any, y: ArrayLike, w: ArrayLike, b: float, lam: float = 0, loss: str = "squared"
 ) -> tuple[np.ndarray, float]:
-    """(∂J/∂w, ∂J/∂b). The intercept b is not penalized."""
-    X, w, _, residuals = _slope(X, y, w, b, lam, loss)
+    """The pair (∂J/∂w, ∂J/∂b), for J = mean loss + (λ/2m) Σ w² and f = Xw + b.
+
+    Parameters
+    ----------
+    X : array or sparse matrix (m, n), with no column of ones.
+    y : array (m,) of numbers, or of 0 and 1 for the logistic loss.
+    w, b : the weights (n,) and the intercept, which is not penalized.
+    lam : the penalty λ, zero or more.
+    loss : "squared" for (f − y)² / 2, or "logistic" for the log loss of sigmoid(f).
+
+    Examples
+    --------
+    >>> import justright as jr
+    >>> jr.gradient([[1], [2]], [3, 5], w=[1], b=1)
+    (array([-2.5]), -1.5)
+    """
+    X, w, _, residuals = _loss_at(X, y, w, b, lam, loss)
     return (residuals @ X + lam * w) / len(residuals), float(residuals.mean())
 
 
@@ -72,30 +102,31 @@ def descend(
         coef[..., 0] -= coef[..., 1:] @ centre[1:]
         return coef
 
-    def pulled_back(slope: np.ndarray) -> np.ndarray:
-        return (slope - slope[..., :1] * centre * penalized) * inverse
+    def in_shown_terms(grad: np.ndarray) -> np.ndarray:
+        """The chain rule through `on_terms`."""
+        return (grad - grad[..., :1] * centre * penalized) * inverse
 
-    def bend(w: np.ndarray) -> np.ndarray:
-        return pulled_back(gram_times(objective, fit, on_terms(w.reshape(1, -1)))[0])
+    def hessian_times(w: np.ndarray) -> np.ndarray:
+        return in_shown_terms(gram_times(objective, fit, on_terms(w.reshape(1, -1)))[0])
 
     size = len(inverse)
-    operator = LinearOperator((size, size), bend, dtype=float)
-    steepest = eigsh(operator, 1, v0=np.linspace(1, 2, size), tol=1e-3)[0][0]
-    safe_rate = m / (objective.loss.max_curvature * steepest + lam)
+    operator = LinearOperator((size, size), hessian_times, dtype=float)
+    largest_eigenvalue = eigsh(operator, 1, v0=np.linspace(1, 2, size), tol=1e-3)[0][0]
+    safe_rate = m / (objective.loss.max_curvature * largest_eigenvalue + lam)
     rate = safe_rate if learning_rate is None else learning_rate
 
     w, costs, rises = np.zeros((objective.loss.n_outputs, size)), list[float](), 0
     while True:
-        loss, slope = objective.unpenalized(fit, on_terms(w)[None])
+        loss, grad = objective.unpenalized(fit, on_terms(w)[None])
         costs.append((loss[0] + lam / 2 * np.sum(w**2 * penalized)) / m)
-        slope = (pulled_back(slope[0]) + lam * w * penalized) / m
+        grad = (in_shown_terms(grad[0]) + lam * w * penalized) / m
         # In standardized terms, so that a column's units do not decide when to stop.
-        steepness = np.abs(slope * objective.moments.penalty_scale / objective.moments.spread).max()
+        grad_size = np.abs(grad * objective.moments.penalty_scale / objective.moments.spread).max()
         if len(costs) == 1:
-            goal = tol * steepness
+            goal = tol * grad_size
         elif costs[-1] > costs[-2] + 1e-12 * costs[0]:
             rises += 1
-        finished = steepness <= goal or len(costs) > max_iter
+        finished = grad_size <= goal or len(costs) > max_iter
         if rises > RISES_ALLOWED or not costs[-1] <= costs[0] * (1 + 1e-9 if finished else 1e6):
             raise InputError(
                 f"Gradient descent diverges: with learning_rate={rate:g} the cost went from "
@@ -104,9 +135,9 @@ def descend(
             )
         if finished:
             break
-        w -= rate * slope
+        w -= rate * grad
     train_loss = loss * (2 if isinstance(objective.loss, SquaredLoss) else 1) / m
-    converged = np.array([[steepness <= goal]])
+    converged = np.array([[grad_size <= goal]])
     path = Path(
         np.array([lam]),
         on_terms(w)[None, None],

@@ -85,8 +85,8 @@ class Polynomial:
     def scores(self, X: Array, threads: int = 1) -> np.ndarray:
         """(n_rows, n_outputs), a block of rows at a time."""
         if self.basis.columns.stays_sparse:
-            slopes = self.coef[:, 1:].T
-            return X @ slopes + (self.coef[:, 0] - self.basis.sparse_offset @ slopes)
+            weights = self.coef[:, 1:].T
+            return X @ weights + (self.coef[:, 0] - self.basis.sparse_offset @ weights)
         step = max(2**18 // self.basis.size, 256)
         starts = range(0, max(X.shape[0], 1), step)
         with single_threaded_blas():

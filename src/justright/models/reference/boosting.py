@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
+from justright.models.losses import loss_for
 from justright.models.reference.base import (
     SelfTuningClassifier,
     SelfTuningModel,
@@ -33,7 +33,7 @@ class BoostedTrees:
         scores = self.start[:, None] + np.vstack([each.total(columns) for each in self.trees])
         if not self.classifies:
             return scores
-        return softmax(np.vstack([0 * scores, scores]) if len(scores) == 1 else scores, axis=0)
+        return loss_for(max(len(scores), 2)).predict(scores.T).T
 
 
 class _BoostedTrees(SelfTuningModel):

@@ -9,38 +9,28 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from justright.models.arrays import Array
-from justright.models.losses import SquaredLoss
-from justright.models.polynomial.solvers.objective import Objective, Totals
+from justright.models.polynomial.solvers.objective import Objective, PrimalSolver
 from justright.models.polynomial.solvers.path import Fits, Path, SolverOptions
-from justright.models.polynomial.terms.basis import Basis
 from justright.models.polynomial.terms.blocks import Block
-from justright.models.polynomial.terms.loop import Loop
 
 # Takes the positions of some fits and a vector for each, and applies each fit's matrix to its own.
 Multiply = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def _gram_times(block: Block, vectors: Array, train: Array) -> Array:
-    """Each fit's Gram matrix times its own vector, as (n_fits, n_terms)."""
-    products = block.by_row @ vectors.T
-    if len(block.runs) > 1 or train.shape[1] > 1:
-        products *= block.membership(train).T
-    if block.labels.weight is not None:
-        products *= block.labels.weight[:, None]
-    return (block.terms @ products).T
+    scores = block.by_row @ vectors.T
+    scores *= block.fit_weights(train).T
+    return (block.terms @ scores).T
 
 
 def gram_times(objective: Objective, fits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    member = objective.train[fits].astype(float)
-    return objective.totals.of(_gram_times, objective.basis, member, vectors, member)
+    """Each fit's Gram matrix times its own vector, as (n_fits, n_terms)."""
+    return objective.total(_gram_times, fits, vectors, objective.train[fits].astype(float))
 
 
-class ConjugateSolver:
-    def __init__(self, loop: Loop, basis: Basis, cells: np.ndarray) -> None:
-        self.basis, self.totals = basis, Totals(loop, basis, cells, SquaredLoss())
-
+class ConjugateSolver(PrimalSolver):
     def paths(self, fits: Fits) -> Iterator[Path]:
-        objective = Objective(self.totals, self.basis.at_degree(fits.degree), fits.train)
+        objective = Objective(self, fits.degree, fits.train)
         moments, constant, lambdas = objective.moments, objective.constant(), fits.lambdas
         inverse = moments.inverse_scale
         loss, gradient = objective.unpenalized(np.arange(len(constant)), constant)
@@ -60,8 +50,8 @@ class ConjugateSolver:
             # Terms that do not vary have no equation, so any diagonal will do for them.
             diagonal = moments.weight[:, None] * (moments.spread / moments.penalty_scale) ** 2
             each = (_solve_uneven(multiply, right, lam, diagonal, fits.options) for lam in lambdas)
-            solutions, settled, steps = zip(*each, strict=True)
-            solved, converged, iterations = np.array(solutions), np.array(settled), max(steps)
+            solutions, finished, steps = zip(*each, strict=True)
+            solved, converged, iterations = np.array(solutions), np.array(finished), max(steps)
         else:
             solved, converged, iterations = _solve_shifts(multiply, right, lambdas, fits.options)
         explained = np.vecdot(solved, right) + lambdas[:, None] * np.vecdot(solved, solved)
@@ -97,8 +87,8 @@ def _solve_shifts(
     square = np.vecdot(right, right)
     # The loss on other rows errs in proportion to the residual, not to its square.
     goal = square * options.tolerance**1.4
-    zeta, earlier_zeta = np.ones((2, len(lambdas), len(right)))
-    earlier_length, turn = np.ones(len(right)), np.zeros(len(right))
+    zeta, last_zeta = np.ones((2, len(lambdas), len(right)))
+    last_alpha, beta = np.ones(len(right)), np.zeros(len(right))
     iteration = 0
     while iteration < 10 * options.max_iter:
         iteration += 1
@@ -108,23 +98,22 @@ def _solve_shifts(
             break
         own = slice(None) if len(fits) == len(right) else fits
         direction = directions[-1, own]
-        bent = multiply(fits, direction) + lambdas[-1] * direction
-        length = square[own] / np.vecdot(direction, bent)
-        residual[own] -= length[:, None] * bent
-        now, before = zeta[:, own].copy(), earlier_zeta[:, own]
-        pull = length * turn[own] * (before - now) + before * earlier_length[own] * (
-            1 + shifts * length
-        )
-        ratio = np.where(is_open[:, own], before * earlier_length[own] / pull, 0.0)
+        product = multiply(fits, direction) + lambdas[-1] * direction
+        alpha = square[own] / np.vecdot(direction, product)
+        residual[own] -= alpha[:, None] * product
+        now, before = zeta[:, own].copy(), last_zeta[:, own]
+        divisor = before * last_alpha[own] * (1 + shifts * alpha)
+        divisor += alpha * beta[own] * (before - now)
+        ratio = np.where(is_open[:, own], before * last_alpha[own] / divisor, 0.0)
         new_square = np.vecdot(residual[own], residual[own])
-        turn[own], square[own], earlier_length[own] = new_square / square[own], new_square, length
+        beta[own], square[own], last_alpha[own] = new_square / square[own], new_square, alpha
         for step, fit in zip(*np.nonzero(ratio), strict=True):
             # One vector at a time, in place: these are far larger than the cache together.
             share, at = ratio[step, fit], fits[fit]
             vector = directions[step, at]
-            solved[step, at] += length[fit] * share * vector
-            vector *= turn[at] * share**2
+            solved[step, at] += alpha[fit] * share * vector
+            vector *= beta[at] * share**2
             vector += now[step, fit] * share * residual[at]
-        earlier_zeta[:, own] = np.where(ratio, now, 1.0)
+        last_zeta[:, own] = np.where(ratio, now, 1.0)
         zeta[:, own] = now * ratio
     return solved, zeta**2 * square <= goal, iteration

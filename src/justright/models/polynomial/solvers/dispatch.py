@@ -9,31 +9,36 @@ import numpy as np
 from justright.models.losses import Loss, SquaredLoss
 from justright.models.polynomial.solvers.conjugate_gradient import ConjugateSolver
 from justright.models.polynomial.solvers.dual import dual_paths
-from justright.models.polynomial.solvers.dual_newton import SPARSE_TERMS_PER_ROW, mixture_paths
-from justright.models.polynomial.solvers.fit_groups import ALIKE, as_one, by_size
-from justright.models.polynomial.solvers.kernels import Gathered
+from justright.models.polynomial.solvers.dual_newton import SPARSE_TERMS_PER_ROW, dual_newton_paths
+from justright.models.polynomial.solvers.fit_groups import by_size, merge_paths
+from justright.models.polynomial.solvers.kernels import GatheredRows
 from justright.models.polynomial.solvers.newton import NewtonSolver
-from justright.models.polynomial.solvers.path import Fits, Path, Solver
+from justright.models.polynomial.solvers.path import FOR_FINAL_FIT, Fits, Path, Solver
 from justright.models.polynomial.solvers.ridge import RidgeSolver
-from justright.models.polynomial.terms.basis import Basis, Columns
-from justright.models.polynomial.terms.loop import LocalRunner, Loop
+from justright.models.polynomial.terms.basis import Basis
+from justright.models.polynomial.terms.loop import Loop
 
 WIDEST_GRAM, WIDEST_SPARSE_GRAM = 6000, 1000
 # Narrow problems stay primal however few their rows, since there one pass serves every fit.
 NARROWEST_DUAL = 200
 # With this many terms, and this many for each row, log loss is quicker to solve over the rows.
-NARROWEST_MIXTURE, DENSE_TERMS_PER_ROW = 100, 0.7
+NARROWEST_DUAL_NEWTON, DENSE_TERMS_PER_ROW = 100, 0.7
 # Past this many rows the kernel costs more time and memory than it saves, unless a table is wide.
-LONGEST_MIXTURE = 2000
+LONGEST_DUAL_NEWTON = 2000
 # Fits are solved together while their dense kernels take no more than this many numbers.
 MOST_STACKED = 2**20
+# A training log loss below the first means separated classes. The second, times the rows, is the
+# least λ of the default search.
+SEPARATED, VANISHING_LAMBDA = 1e-6, 1e-8
 
 
 def _primal(loss: Loss, loop: Loop, basis: Basis, cells: np.ndarray) -> Solver:
     if not isinstance(loss, SquaredLoss):
         return NewtonSolver(loop, basis, cells, loss)
     widest = WIDEST_SPARSE_GRAM if basis.columns.stays_sparse else WIDEST_GRAM
-    return (RidgeSolver if basis.size <= widest else ConjugateSolver)(loop, basis, cells)
+    if basis.size > widest:
+        return ConjugateSolver(loop, basis, cells, loss)
+    return RidgeSolver(loop, basis, cells)
 
 
 class PolynomialSolver:
@@ -52,64 +57,61 @@ class PolynomialSolver:
         degree = max(d for d in range(1, self.basis.degree + 1) if not self._is_wide(d))
         return _primal(self.loss, self.loop, self.basis.at_degree(degree), self.cells)
 
-    def _suit_a_mixture(self, degree: int, rows: np.ndarray) -> np.ndarray:
+    def _suits_dual_newton(self, degree: int, rows: np.ndarray) -> np.ndarray:
         """For fits with these numbers of rows."""
         size = self.basis.at_degree(degree).size
         if self.basis.columns.stays_sparse:
             return size >= SPARSE_TERMS_PER_ROW * rows
-        is_short = rows <= min(size / DENSE_TERMS_PER_ROW, LONGEST_MIXTURE)
-        return is_short & (size >= NARROWEST_MIXTURE) | self._is_wide(degree)
+        is_short = rows <= min(size / DENSE_TERMS_PER_ROW, LONGEST_DUAL_NEWTON)
+        return is_short & (size >= NARROWEST_DUAL_NEWTON) | self._is_wide(degree)
 
     def paths(self, fits: Fits) -> Iterator[Path]:
+        """The solutions for a few λ at a time, so that a search can stop early."""
+        for path in self._paths(fits):
+            if path.lambdas[-1] == 0 and not isinstance(self.loss, SquaredLoss):
+                self._settle_ill_posed(path, fits)
+            yield path
+
+    def _settle_ill_posed(self, path: Path, fits: Fits) -> None:
+        """Where log loss has no single optimum at λ = 0, put in the solution at a vanishing λ.
+
+        Otherwise rounding decides where Newton's method stops, and with it the validation loss.
+        """
+        moments, rows = path.moments, fits.train @ self.loop.counts
+        is_ill_posed = (rows <= moments.varies.sum(axis=1)) | (path.train_loss[:, -1] < SEPARATED)
+        for fit in np.flatnonzero(is_ill_posed & moments.varies.any(axis=1)):
+            sizes = (moments.spread / moments.penalty_scale)[fit, moments.varies[fit]]
+            lam = VANISHING_LAMBDA * moments.weight[[fit]] * sizes.min() ** 2
+            limit = next(self._paths(Fits(fits.degree, fits.train[[fit]], lam, FOR_FINAL_FIT)))
+            path.coef[fit, -1], path.train_loss[fit, -1] = limit.coef[0, 0], limit.train_loss[0, 0]
+
+    def _paths(self, fits: Fits) -> Iterator[Path]:
         loss, rows, threads = self.loss, fits.train @ self.loop.counts, self.loop.runner.n_jobs
-        is_short = self._suit_a_mixture(fits.degree, rows)
+        is_short = self._suits_dual_newton(fits.degree, rows)
         if isinstance(loss, SquaredLoss) or not is_short.any():
             return self._general(fits)
         short, tall = np.flatnonzero(is_short), np.flatnonzero(~is_short)
-        table = Gathered.of(self.loop, self.basis.at_degree(fits.degree), fits.train[short])
+        table = GatheredRows.of(self.loop, self.basis.at_degree(fits.degree), fits.train[short])
 
-        def walk(group: np.ndarray) -> Iterator[Path]:
-            lambdas, train = fits.lambdas, fits.train[short[group]]
-            for path in mixture_paths(table.of_fits(group), loss, lambdas, fits.options, threads):
+        def dual_first(group: np.ndarray) -> Iterator[Path]:
+            own, train, lambdas = table.of_fits(group), fits.train[short[group]], fits.lambdas
+            for path in dual_newton_paths(own, loss, lambdas, fits.options, threads):
                 lambdas = lambdas[1:]
                 yield path
             if len(lambdas):
                 yield from self._general(replace(fits, train=train, lambdas=lambdas))
 
         alike = by_size(rows[short], np.inf if self.basis.columns.stays_sparse else MOST_STACKED)
-        walks, groups = list(map(walk, alike)), [short[group] for group in alike]
+        sources, groups = list(map(dual_first, alike)), [short[group] for group in alike]
         if len(tall) == 0:
-            return as_one(walks, groups, threads)
+            return merge_paths(sources, groups, threads)
         # In turn, since the tall fits are most of the work and need the threads for their passes.
-        walks.append(self._general(replace(fits, train=fits.train[tall])))
-        return as_one(walks, [*groups, tall])
+        sources.append(self._general(replace(fits, train=fits.train[tall])))
+        return merge_paths(sources, [*groups, tall])
 
     def _general(self, fits: Fits) -> Iterator[Path]:
         """By the solvers that take any loss and any λ."""
         if self._is_wide(fits.degree):
-            table = Gathered.of(self.loop, self.basis.at_degree(fits.degree), fits.train)
+            table = GatheredRows.of(self.loop, self.basis.at_degree(fits.degree), fits.train)
             return dual_paths(table, self.loss, fits, self.loop.runner.n_jobs, _primal)
-        if self.basis.columns.stays_sparse and self.basis.size > WIDEST_SPARSE_GRAM:
-            groups, counts = by_size(fits.train @ self.loop.counts), self.loop.counts
-            if len(groups) > 1 or fits.train.any(axis=0) @ counts < ALIKE * (self.cells @ counts):
-                return self._size_by_size(fits, groups)
         return self._narrow.paths(fits)
-
-    def _size_by_size(self, fits: Fits, groups: list[np.ndarray]) -> Iterator[Path]:
-        """A sparse pass takes every fit over every row, so small fits get tables of their own."""
-        terms, labels = self.loop.gathered(self.basis, self.cells)
-        # The terms have had their offsets taken off already.
-        X, columns = terms[:, 1:], replace(Columns.as_given(self.loop.width), stays_sparse=True)
-        basis = replace(self.basis, columns=columns, shift=None)
-
-        def walk(train: np.ndarray) -> Iterator[Path]:
-            rows = np.flatnonzero(train.max(axis=0)[labels.cell])
-            # Cells that these fits treat alike become one.
-            roles, merged = np.unique(train.T, axis=0, return_inverse=True)
-            own = replace(labels, cell=merged[labels.cell]).at(rows)
-            loop = Loop.over(X[rows], own, len(roles), LocalRunner())
-            solver = _primal(self.loss, loop, basis, roles.max(axis=1))
-            yield from solver.paths(replace(fits, train=roles.T))
-
-        walks = [walk(fits.train[group]) for group in groups]
-        return as_one(walks, groups, self.loop.runner.n_jobs)

@@ -1,12 +1,12 @@
-"""Logistic regression with few rows for its terms, solved for a mixture of the rows.
+"""Logistic regression with few rows for its terms, solved for its dual coefficients.
 
-For a mixture a and the kernel K, the scores are K a + b. At the optimum, λa + slope = 0 in every
-row. A Newton step solves
+For dual coefficients a and the kernel K, the scores are Ka + b. With g and h the first and second
+derivative of a row's loss, λa + g = 0 in every row at the optimum. A Newton step solves
 
-    (K + λ / bend) δ + β = −(λa + slope) / bend,  with Σ δ = 0,
+    (K + λ / h) δ + β = −(λa + g) / h,  with Σ δ = 0,
 
-by conjugate gradients. Rows bend the loss very unequally, which slows a search over the terms.
-Here that is all on the diagonal, where the preconditioner undoes it.
+by conjugate gradients. The rows' h are very unequal, which slows a search over the terms. Here
+that is all on the diagonal, where the preconditioner undoes it.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,8 @@ import numpy as np
 from scipy import sparse
 
 from justright.models.losses import LogisticLoss, SoftmaxLoss, softmax
-from justright.models.polynomial.solvers.kernels import DenseKernels, Gathered, SparseKernels
+from justright.models.polynomial.solvers.batched_newton import ARMIJO
+from justright.models.polynomial.solvers.kernels import DenseKernels, GatheredRows, SparseKernels
 from justright.models.polynomial.solvers.objective import with_unseen_classes
 from justright.models.polynomial.solvers.path import Path, SolverOptions
 
@@ -26,8 +27,8 @@ SPARSE_TERMS_PER_ROW = 2.5
 MOST_DENSE_PRODUCTS = 400
 
 
-def mixture_paths(
-    table: Gathered,
+def dual_newton_paths(
+    table: GatheredRows,
     loss: LogisticLoss | SoftmaxLoss,
     lambdas: np.ndarray,
     options: SolverOptions,
@@ -39,7 +40,7 @@ def mixture_paths(
     is_too_narrow = is_sparse and (moments.varies.sum(axis=1) < SPARSE_TERMS_PER_ROW * rows).any()
     if is_too_narrow or moments.is_uneven:
         return
-    # Mixtures grow as 1/λ and cancel in the scores, which costs digits.
+    # Dual coefficients grow as 1/λ and cancel in the scores, which costs digits.
     row_length = np.sum((moments.spread * moments.inverse_scale) ** 2, axis=1).max()
     row_weight = table.weight.sum() / rows.sum()
     trusted = lambdas[lambdas * options.worst_condition > row_weight * row_length]
@@ -47,17 +48,17 @@ def mixture_paths(
         return
     kernels = (SparseKernels if is_sparse else DenseKernels)(table, threads)
     is_of_class = table.labels.y[:, None] == np.arange(max(loss.n_outputs, 2))
-    class_sums, lent = with_unseen_classes(loss, table.weight @ is_of_class, rows)
+    class_sums, pseudocounts = with_unseen_classes(loss, table.weight @ is_of_class, rows)
     most = min(10 * options.max_iter, np.inf if is_sparse else MOST_DENSE_PRODUCTS)
     y, weight = table.labels.y[table.used], table.weight.take(table.used, axis=1)
-    newton = _Newton(kernels, loss, y, weight, lent[..., None], options.tolerance, most)
-    level = loss.best_constant(class_sums / moments.weight[:, None])[..., None]
-    point = _Point.at_level(level, len(y))
+    newton = _Newton(kernels, loss, y, weight, pseudocounts[..., None], options.tolerance, most)
+    intercept = loss.best_constant(class_sums / moments.weight[:, None])[..., None]
+    point = _Iterate.constant(intercept, len(y))
     for lam in trusted:
         if (solved := newton.minimize(point, lam)) is None:
             return
         point = solved
-        coef = kernels.coefficients(point.mixtures, point.level[..., 0])[:, None]
+        coef = kernels.coefficients(point.dual, point.intercept[..., 0])[:, None]
         train_loss = np.maximum(newton.cost(point, 0)[0][..., 0], 0) / moments.weight[:, None]
         converged = np.ones(train_loss.shape, dtype=bool)
         yield Path(np.array([lam]), coef, train_loss, converged, moments, newton.products)
@@ -74,7 +75,7 @@ def _ratio(above: np.ndarray | float, below: np.ndarray) -> np.ndarray:
 
 
 class _Preconditioner:
-    """The inverse diagonal, held to mixtures that add up to zero over the rows and the classes."""
+    """The inverse diagonal, held to steps that add up to zero over the rows and the classes."""
 
     def __init__(self, inverse: np.ndarray) -> None:
         self.inverse, sums = inverse, inverse.sum(axis=2, keepdims=True)
@@ -87,124 +88,127 @@ class _Preconditioner:
 
     def apply(self, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The direction, and the shift of the intercepts. That is taken out of `residual`."""
-        self._level(residual)
+        self._centre(residual)
         shift = self.to_shift @ np.vecdot(self.inverse, residual)[..., None]
         residual -= shift
-        self._level(residual)
+        self._centre(residual)
         return self.inverse * residual, shift
 
-    def _level(self, residual: np.ndarray) -> None:
+    def _centre(self, residual: np.ndarray) -> None:
         if self.class_shares is not None:
             residual -= np.einsum("for,for->fr", self.class_shares, residual)[:, None]
 
 
 @dataclass
-class _Point:
-    """Where the fits stand, or a step from there. The scores are `mixed + level`."""
+class _Iterate:
+    """Where the fits stand, or a step from there. The scores are `kernel_dual + intercept`."""
 
-    mixtures: np.ndarray  # (n_fits, n_outputs, n_rows)
-    mixed: np.ndarray  # the kernel times the mixtures
-    level: np.ndarray  # (n_fits, n_outputs, 1)
+    dual: np.ndarray  # (n_fits, n_outputs, n_rows)
+    kernel_dual: np.ndarray  # the kernel times those
+    intercept: np.ndarray  # (n_fits, n_outputs, 1)
 
     @classmethod
-    def at_level(cls, level: np.ndarray, n_rows: int) -> "_Point":
-        shape = (*level.shape[:2], n_rows)
-        return cls(np.zeros(shape), np.zeros(shape), level)
+    def constant(cls, intercept: np.ndarray, n_rows: int) -> "_Iterate":
+        shape = (*intercept.shape[:2], n_rows)
+        return cls(np.zeros(shape), np.zeros(shape), intercept)
 
     @property
     def scores(self) -> np.ndarray:
-        return self.mixed + self.level
+        return self.kernel_dual + self.intercept
 
-    def plus(self, length: np.ndarray, step: "_Point") -> "_Point":
+    def plus(self, length: np.ndarray, step: "_Iterate") -> "_Iterate":
         pairs = zip(vars(self).values(), vars(step).values(), strict=True)
-        return _Point(*(here + length * onward for here, onward in pairs))
+        return _Iterate(*(here + length * change for here, change in pairs))
 
 
 @dataclass
 class _Newton:
-    """Solves several fits together. Their costs, falls and lengths are (n_fits, 1, 1)."""
+    """Solves several fits together. Their costs, decrements and lengths are (n_fits, 1, 1)."""
 
     kernels: DenseKernels | SparseKernels
     loss: LogisticLoss | SoftmaxLoss
     y: np.ndarray
     weight: np.ndarray  # (n_fits, n_rows); zero for the rows that a fit does not have
-    lent: np.ndarray  # (n_fits, n_outputs, 1), to unseen classes
+    pseudocounts: np.ndarray  # (n_fits, n_outputs, 1), of unseen classes
     tolerance: float
-    most_products: float  # with the kernels, for one λ
+    max_products: float  # with the kernels, for one λ
     products: int = 0
 
-    def cost(self, point: _Point, lam: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each fit's cost, and the slope of its loss in each score."""
-        loss, slope = self.loss.with_gradient(point.scores, self.y, self.weight)
-        cost = loss[:, None, None] + lam / 2 * _dot(point.mixtures, point.mixed)
-        if self.lent.any():
-            cost -= _dot(self.lent, point.level)
-            slope -= self.lent * (self.weight / self.weight.sum(axis=1, keepdims=True))[:, None]
-        return cost, slope
+    def cost(self, point: _Iterate, lam: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each fit's cost, and the gradient of its loss in the scores."""
+        loss, by_row = self.loss.with_gradient(point.scores, self.y, self.weight)
+        cost = loss[:, None, None] + lam / 2 * _dot(point.dual, point.kernel_dual)
+        if self.pseudocounts.any():
+            cost -= _dot(self.pseudocounts, point.intercept)
+            shares = self.weight / self.weight.sum(axis=1, keepdims=True)
+            by_row -= self.pseudocounts * shares[:, None]
+        return cost, by_row
 
-    def minimize(self, point: _Point, lam: float) -> _Point | None:
+    def minimize(self, point: _Iterate, lam: float) -> _Iterate | None:
         """The optimum, unless it takes too many products."""
         self.products = 0
-        cost, slope = self.cost(point, lam)
+        cost, by_row = self.cost(point, lam)
         while True:
-            # What is lent can cancel the rest of the cost.
-            size = np.abs(cost) + np.abs(self.lent).sum(axis=1, keepdims=True)
-            if (planned := self._plan_step(point, lam, size, slope)) is None:
+            # Pseudocounts can cancel the rest of the cost.
+            size = np.abs(cost) + np.abs(self.pseudocounts).sum(axis=1, keepdims=True)
+            if (planned := self._plan_step(point, lam, size, by_row)) is None:
                 return None
-            step, fall = planned
+            step, decrement = planned
             # A step leaves at most about the 3/2 power of the share that it promised.
-            is_last = (np.abs(fall) <= self.tolerance ** (2 / 3) * size).all()
-            point, cost, slope = self._advance(point, lam, cost, step, fall)
+            is_last = (np.abs(decrement) <= self.tolerance ** (2 / 3) * size).all()
+            point, cost, by_row = self._line_search(point, lam, cost, step, decrement)
             if is_last:
                 return point
 
     def _plan_step(
-        self, point: _Point, lam: float, size: np.ndarray, slope: np.ndarray
-    ) -> tuple[_Point, np.ndarray] | None:
-        """A step that is exact enough for the distance still to go, and the fall it promises.
+        self, point: _Iterate, lam: float, size: np.ndarray, by_row: np.ndarray
+    ) -> tuple[_Iterate, np.ndarray] | None:
+        """A step that is exact enough for the distance still to go, and its Newton decrement.
 
         `size` is that of the cost.
         """
-        bend = self.loss.curvature(point.scores)
         if isinstance(self.loss, SoftmaxLoss):
-            bend = softmax(point.scores, axis=1)
-        bend = np.maximum(bend, 1e-12) * self.weight[:, None]
-        softness, gradient = _ratio(lam, bend), lam * point.mixtures + slope
-        preconditioner = _Preconditioner(bend / (bend * self.kernels.diagonal + lam))
-        residual = gradient * softness / -lam
+            # Of the Hessian diag(p) − p pᵀ, the preconditioner supplies the second part.
+            curvature = softmax(point.scores, axis=1)
+        else:
+            curvature = self.loss.curvature(point.scores)
+        curvature = np.maximum(curvature, 1e-12) * self.weight[:, None]
+        ridge, gradient = _ratio(lam, curvature), lam * point.dual + by_row
+        preconditioner = _Preconditioner(curvature / (curvature * self.kernels.diagonal + lam))
+        residual = gradient * ridge / -lam
         direction, shift = preconditioner.apply(residual)
-        step = _Point.at_level(shift, bend.shape[2])
+        step = _Iterate.constant(shift, curvature.shape[2])
         square = _dot(residual, direction)
-        while self.products < self.most_products:
+        while self.products < self.max_products:
             self.products += 1
-            mixed = self.kernels.times(direction)
-            bent = mixed + softness * direction
-            length = _ratio(square, _dot(direction, bent))
-            step.mixtures += length * direction
-            step.mixed += length * mixed
-            residual -= length * bent
-            onward, shift = preconditioner.apply(residual)
-            step.level += shift
-            fall = -_dot(gradient, step.scores)
-            share = np.maximum(fall / size, 0)
+            scores = self.kernels.times(direction)
+            product = scores + ridge * direction
+            length = _ratio(square, _dot(direction, product))
+            step.dual += length * direction
+            step.kernel_dual += length * scores
+            residual -= length * product
+            preconditioned, shift = preconditioner.apply(residual)
+            step.intercept += shift
+            decrement = -_dot(gradient, step.scores)
+            share = np.maximum(decrement / size, 0)
             allowed = np.maximum(np.minimum(0.1 * share, share**1.5), self.tolerance)
             # This is the duality gap of the quadratic model: it bounds what the step still misses.
-            if (_dot(bend * residual, residual) <= allowed * size).all():
-                return step, fall
-            earlier, square = square, _dot(residual, onward)
-            direction = onward + _ratio(square, earlier) * direction
+            if (_dot(curvature * residual, residual) <= allowed * size).all():
+                return step, decrement
+            earlier, square = square, _dot(residual, preconditioned)
+            direction = preconditioned + _ratio(square, earlier) * direction
         return None
 
-    def _advance(
-        self, point: _Point, lam: float, cost: np.ndarray, step: _Point, fall: np.ndarray
-    ) -> tuple[_Point, np.ndarray, np.ndarray]:
-        """Take as much of the step as lowers each cost enough. Returns the cost and slope too."""
+    def _line_search(
+        self, point: _Iterate, lam: float, cost: np.ndarray, step: _Iterate, decrement: np.ndarray
+    ) -> tuple[_Iterate, np.ndarray, np.ndarray]:
+        """Backtrack until each cost falls enough. Returns the cost and the gradient too."""
         length = np.ones_like(cost)
         rounding = 1e-13 * (np.abs(cost) + self.weight.sum(axis=1)[:, None, None])
         while True:
             moved = point.plus(length, step)
-            reached, slope = self.cost(moved, lam)
-            too_far = ~(reached <= cost - 1e-4 * length * fall + rounding) & (length > 1e-12)
+            reached, by_row = self.cost(moved, lam)
+            too_far = ~(reached <= cost - ARMIJO * length * decrement + rounding) & (length > 1e-12)
             if not too_far.any():
-                return moved, reached, slope
+                return moved, reached, by_row
             length[too_far] /= 2

@@ -1,29 +1,29 @@
-"""L-BFGS for many problems at once: recent steps correct an approximate Hessian."""
+"""L-BFGS for many problems at once (Nocedal and Wright, Numerical Optimization, section 7.2)."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 
-class Secants:
-    """The last few moves of each problem, and how each changed its gradient."""
+class LbfgsHistory:
+    """The last few steps s of each problem, and the changes y in its gradient."""
 
     def __init__(self, shape: tuple[int, int], memory: int) -> None:
         self.shape, self.memory = shape, memory
-        # Moves, changes and 1 / (move · change), which is 0 for a problem that took no part.
-        self._history: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        # s, y and ρ = 1 / (s · y), which is 0 for a problem that took no part.
+        self._pairs: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
-    def remember(self, which: np.ndarray, move: np.ndarray, change: np.ndarray) -> None:
-        moves, changes = np.zeros((2, *self.shape))
-        inverse, bend = np.zeros(len(moves)), np.vecdot(move, change)
-        moves[which], changes[which] = move, change
-        inverse[which] = (bend > 0) / np.where(bend > 0, bend, 1.0)
-        self._history = [*self._history[1 - self.memory :], (moves, changes, inverse)]
+    def update(self, which: np.ndarray, step: np.ndarray, change: np.ndarray) -> None:
+        s, y = np.zeros((2, *self.shape))
+        s[which], y[which] = step, change
+        curvature = np.vecdot(s, y)
+        rho = 1 / np.where(curvature > 0, curvature, np.inf)
+        self._pairs = [*self._pairs[1 - self.memory :], (s, y, rho)]
 
-    def forget(self, which: np.ndarray) -> None:
-        for _, _, inverse in self._history:
-            inverse[which] = 0.0
-        self._history = [entry for entry in self._history if entry[2].any()]
+    def clear(self, which: np.ndarray) -> None:
+        for _, _, rho in self._pairs:
+            rho[which] = 0.0
+        self._pairs = [(s, y, rho) for s, y, rho in self._pairs if rho.any()]
 
     def solve(
         self,
@@ -36,16 +36,16 @@ class Secants:
 
         `rescale` is for one that has the shape of the inverse Hessian, but not its size.
         """
-        history = [(s[which], y[which], inverse[which]) for s, y, inverse in self._history]
-        step, shares = gradient.copy(), []
-        for move, change, inverse in reversed(history):
-            shares.append(inverse * np.vecdot(move, step))
-            step -= shares[-1][:, None] * change
-        step = precondition(step)
-        if history and rescale:
-            _, change, inverse = history[-1]
-            bend = inverse * np.vecdot(change, precondition(change.copy()))
-            step /= np.where(bend > 0, bend, 1.0)[:, None]
-        for (move, change, inverse), share in zip(history, reversed(shares), strict=True):
-            step += (share - inverse * np.vecdot(change, step))[:, None] * move
-        return step
+        pairs = [(s[which], y[which], rho[which]) for s, y, rho in self._pairs]
+        direction, alphas = gradient.copy(), []
+        for s, y, rho in reversed(pairs):
+            alphas.append(rho * np.vecdot(s, direction))
+            direction -= alphas[-1][:, None] * y
+        direction = precondition(direction)
+        if pairs and rescale:
+            _, y, rho = pairs[-1]
+            curvature = rho * np.vecdot(y, precondition(y.copy()))
+            direction /= np.where(curvature > 0, curvature, 1.0)[:, None]
+        for (s, y, rho), alpha in zip(pairs, reversed(alphas), strict=True):
+            direction += (alpha - rho * np.vecdot(y, direction))[:, None] * s
+        return direction

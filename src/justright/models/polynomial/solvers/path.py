@@ -28,30 +28,29 @@ class Path:
 
 @dataclass(frozen=True)
 class SolverOptions:
-    """How hard a solver tries."""
+    """How accurate the solutions must be, and how much work they may take."""
 
     tolerance: float  # of the fall in cost that is still expected, relative to the cost
-    worst_condition: float  # past which a Gram matrix is not trusted
+    block_tolerance: float  # the same where the Hessian is only block diagonal, and so slower
+    max_iter: int
+    worst_condition: float = 1e10  # past which a Gram matrix is not trusted
     skips_singular: bool = False  # leave out the λ that are too small for it, and spare the QR
-    max_iter: int = 500
-    slow_tolerance: float = 0.0  # what will do where many classes make each digit dear
-    # Past this many coefficients, Hessians treat the classes as if they did not interact.
-    largest_coupled: int = 140
-    widest_wave: int = 16  # how many λ are solved before the caller can stop
+    widest_multinomial: int = 140  # with more coefficients, the Hessian has a block for each class
+    batch_size: int = 4  # how many λ Newton's method solves at once, before the caller can stop
 
 
 # A validation loss needs fewer digits than the coefficients of a model that is kept.
-FOR_SEARCH = SolverOptions(
-    1e-6, 1e10, skips_singular=True, max_iter=150, slow_tolerance=3e-5, widest_wave=3
+FOR_SEARCH = SolverOptions(1e-6, 3e-5, max_iter=150, skips_singular=True, batch_size=1)
+FOR_CURVES = SolverOptions(1e-6, 1e-4, max_iter=150)
+FOR_SCORING = SolverOptions(1e-9, 1e-7, max_iter=200, widest_multinomial=200)
+FOR_FINAL_FIT = SolverOptions(
+    1e-14, 1e-13, max_iter=500, worst_condition=1e7, widest_multinomial=450
 )
-FOR_CURVES = SolverOptions(1e-6, 1e10, slow_tolerance=1e-4, max_iter=150)
-FOR_SCORING = SolverOptions(1e-9, 1e10, slow_tolerance=1e-7, max_iter=200, largest_coupled=200)
-FOR_FINAL_FIT = SolverOptions(1e-14, 1e7, slow_tolerance=1e-13, largest_coupled=450)
 
 
 @dataclass(frozen=True)
 class Fits:
-    """What a solver is asked for."""
+    """What a solver is asked for: one degree and some λ, on several sets of training cells."""
 
     degree: int
     train: np.ndarray  # (n_fits, n_cells): each fit's cells

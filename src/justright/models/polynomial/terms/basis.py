@@ -25,15 +25,15 @@ WIDEST_DENSIFIED = 200
 class Columns:
     """Where the polynomial is centred, and which columns take part in its products.
 
-    A column of two values (a flag) equals its own square, so it gets no powers. The most
-    balanced flags are crossed, at degree 2, with the continuous columns and with each other.
+    A binary column, one of two values, equals its own square, so it gets no powers. The most
+    balanced ones are crossed, at degree 2, with the continuous columns and with each other.
     """
 
     origin: np.ndarray  # (p,)
     scale: np.ndarray  # (p,)
     continuous: np.ndarray  # positions
-    crossed: np.ndarray  # positions of the flags that multiply the continuous columns
-    pairs: np.ndarray  # (n_pairs, 2) positions of flags that multiply each other
+    crossed: np.ndarray  # positions of the binary columns that multiply the continuous columns
+    pairs: np.ndarray  # (n_pairs, 2) positions of binary columns that multiply each other
     stays_sparse: bool = False
 
     @classmethod
@@ -156,25 +156,25 @@ class Basis:
             filled += left.shape[0]
             return out
 
-        seeds = z if count == z.shape[0] else rows(columns.continuous)
+        factors = z if count == z.shape[0] else rows(columns.continuous)
         if self.kind == "bounded":
-            # tanh(z/2), through the exponential, which is three times quicker.
-            seeds = append(0.5 - 1 / (1 + xp.exp(xp.clip(seeds, None, 700.0))), 2.0)
-        for flag in columns.crossed.tolist():
-            append(seeds, z[flag, :])
+            # tanh(z/2), through the exponential: saved models predict by this very formula.
+            factors = append(0.5 - 1 / (1 + xp.exp(xp.clip(factors, None, 700.0))), 2.0)
+        for binary in columns.crossed.tolist():
+            append(factors, z[binary, :])
         if len(columns.pairs):
             append(rows(columns.pairs[:, 0]), rows(columns.pairs[:, 1]))
         # starts[j]: where the products of the last degree that use no column before j begin.
-        last, starts = seeds, list(range(count))
+        last, starts = factors, list(range(count))
         for degree in range(2, self.degree + 1 if count else 0):
             if self.has_products(degree):
                 top = filled
                 for j in range(count):
                     source, starts[j] = last[starts[j] :, :], filled - top
-                    append(source, seeds[j, :])
+                    append(source, factors[j, :])
                 last = terms[top:filled, :]
             else:
-                last = append(xp.take(last, xp.asarray(starts), axis=0), seeds)
+                last = append(xp.take(last, xp.asarray(starts), axis=0), factors)
                 starts = list(range(count))
 
     def names(self, inputs: Sequence[str], only: Iterable[int] | None = None) -> list[str]:
@@ -190,14 +190,16 @@ class Basis:
         yield from ([name] for name in inputs)
         if self.degree == 1:
             return
-        seeds = [inputs[j] for j in self.columns.continuous]
+        factors = [inputs[j] for j in self.columns.continuous]
         if self.kind == "bounded":
-            seeds = [f"tanh({name})" for name in seeds]
-            yield from ([seed] for seed in seeds)
-        yield from ([inputs[flag], seed] for flag in self.columns.crossed for seed in seeds)
+            factors = [f"tanh({name})" for name in factors]
+            yield from ([factor] for factor in factors)
+        yield from (
+            [inputs[binary], factor] for binary in self.columns.crossed for factor in factors
+        )
         yield from ([inputs[first], inputs[second]] for first, second in self.columns.pairs)
         for degree in range(2, self.degree + 1):
             if self.has_products(degree):
-                yield from combinations_with_replacement(seeds, degree)
+                yield from combinations_with_replacement(factors, degree)
             else:
-                yield from ([seed] * degree for seed in seeds)
+                yield from ([factor] * degree for factor in factors)

@@ -21,8 +21,6 @@ CPU_BLOCK_TERMS, GPU_BLOCK_TERMS = 2**18, 2**27
 
 
 def cell_counts(cell: np.ndarray, n_cells: int) -> np.ndarray:
-    if n_cells <= 8:
-        return np.array([np.count_nonzero(cell == each) for each in range(n_cells)])
     # In slices, since bincount first makes a copy with eight bytes for each row.
     slices = np.array_split(cell, len(cell) // 2**16 + 1)
     return np.sum([np.bincount(each, minlength=n_cells) for each in slices], axis=0)
@@ -68,12 +66,12 @@ class Block:
         xp, weight = namespace(self.labels.y), self.labels.weight
         return xp.ones(self.terms.shape[1]) if weight is None else weight
 
-    def membership(self, train: Array) -> Array:
-        """(n_fits, m): for each row, the entry of `train` (n_fits, n_cells) for its cell."""
+    def fit_weights(self, train: Array) -> Array:
+        """(n_fits, m): the weight of each row in the fits that `train` on its cell, else 0."""
         member = namespace(train).empty((train.shape[0], self.terms.shape[1]))
         for cell, rows in self.runs:
             member[:, rows] = train[:, cell : cell + 1]
-        return member
+        return member if self.labels.weight is None else member * self.labels.weight
 
 
 @dataclass
@@ -114,9 +112,6 @@ class Part:
         total = None
         # A diverging trial step overflows; the solvers see that in the loss and step back.
         with np.errstate(over="ignore", invalid="ignore"):
-            # NumPy copies short rows into its buffer to broadcast them; a small buffer spares that.
-            # Leaving errstate puts the size back.
-            np.setbufsize(512)
             for block in blocks:
                 if job.needs(block.runs):
                     total = add(total, function(block, *arguments))

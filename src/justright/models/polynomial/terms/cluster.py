@@ -57,9 +57,14 @@ class ClusterRunner:
     n_jobs = 1
 
     def __post_init__(self) -> None:
+        if self.client.nthreads():
+            return
+        # An adaptive cluster starts workers only while a task is waiting for one.
+        probe = self.client.submit(int, pure=False)
         try:
-            self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            probe.result(timeout=WORKER_SECONDS)
         except TimeoutError as error:
+            probe.cancel()
             raise InputError(
                 f"The Dask scheduler has had no workers for {WORKER_SECONDS} seconds."
             ) from error

@@ -1,4 +1,4 @@
-"""What a basis learns from the table: its origin and scale, and which columns are flags."""
+"""What a basis learns from the table: its origin and scale, and which columns are binary."""
 
 from dataclasses import replace
 
@@ -10,8 +10,8 @@ from justright.models.polynomial.terms.basis import WIDEST_DENSIFIED, Basis, Col
 from justright.models.polynomial.terms.loop import Loop
 from justright.models.polynomial.terms.moments import measure
 
-# Flags add at most this many products, and one rarer than this share adds none.
-MOST_CROSSINGS, RAREST_CROSSED = 250, 0.05
+# Binary columns add at most this many products, and one rarer than this share adds none.
+MOST_INTERACTIONS, RAREST_CROSSED = 250, 0.05
 
 
 def rough_columns(sample: Array) -> Columns:
@@ -51,7 +51,7 @@ def _by_column(sample: Array) -> np.ndarray:
 def learn_columns(
     loop: Loop, cells: np.ndarray, sample: Array, weight: np.ndarray | None
 ) -> Columns:
-    """Centre on all rows of `cells`, and tell flags from continuous columns on a sample of them."""
+    """Centre on all rows of `cells`, and tell binary columns from others on a sample."""
     if _stays_sparse(sample):
         return rough_columns(sample)
     if weight is not None:
@@ -59,37 +59,37 @@ def learn_columns(
     values = _by_column(sample)
     rough, low, high = _centred(values)
     found = measure(loop, Basis(rough), cells[None], cells)
-    raised = values == high[:, None]
-    is_flag = (raised | (values == low[:, None])).all(axis=1)
-    crossed, pairs = _crossings(raised, is_flag, weight)
+    is_high = values == high[:, None]
+    is_binary = (is_high | (values == low[:, None])).all(axis=1)
+    crossed, pairs = _interactions(is_high, is_binary, weight)
     return Columns(
         origin=rough.origin + rough.scale * found.mean[0, 1:],
         scale=rough.scale * found.spread[0, 1:],
-        continuous=np.flatnonzero(~is_flag),
+        continuous=np.flatnonzero(~is_binary),
         crossed=crossed,
         pairs=pairs,
     )
 
 
-def _crossings(
-    raised: np.ndarray, is_flag: np.ndarray, weight: np.ndarray | None
+def _interactions(
+    is_high: np.ndarray, is_binary: np.ndarray, weight: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The flags that multiply the continuous columns, and the pairs that multiply each other."""
-    flags, n_continuous = np.flatnonzero(is_flag), np.count_nonzero(~is_flag)
-    if len(flags):
-        share = np.average(raised[flags], axis=1, weights=weight)
+    """The binary columns that multiply the continuous ones, and the pairs among them."""
+    binary, n_continuous = np.flatnonzero(is_binary), np.count_nonzero(~is_binary)
+    if len(binary):
+        share = np.average(is_high[binary], axis=1, weights=weight)
         balance = np.minimum(share, 1 - share).round(12)
         ranked = np.argsort(-balance, kind="stable")
-        count = np.arange(1, len(flags) + 1)
-        affordable = count * n_continuous + count * (count - 1) // 2 <= MOST_CROSSINGS
-        flags = np.sort(flags[ranked[affordable & (balance[ranked] >= RAREST_CROSSED)]])
-    # Unless all four combinations occur, a product is a sum of the two flags, as within a category.
-    ones = raised[flags].astype(np.float32)
+        count = np.arange(1, len(binary) + 1)
+        affordable = count * n_continuous + count * (count - 1) // 2 <= MOST_INTERACTIONS
+        binary = np.sort(binary[ranked[affordable & (balance[ranked] >= RAREST_CROSSED)]])
+    # Unless all four combinations occur, a product is linear in the two, as within a category.
+    ones = is_high[binary].astype(np.float32)
     both = ones @ ones.T
     only_first = both.diagonal()[:, None] - both
-    neither = raised.shape[1] - both - only_first - only_first.T
+    neither = is_high.shape[1] - both - only_first - only_first.T
     all_occur = np.minimum.reduce([both, only_first, only_first.T, neither]) > 0
-    return flags, flags[np.argwhere(np.triu(all_occur))]
+    return binary, binary[np.argwhere(np.triu(all_occur))]
 
 
 def make_basis(columns: Columns, kind: str, degree: int, raw_sample: Array | None = None) -> Basis:
