@@ -15,6 +15,7 @@ from justright.output import write_text
 from justright.persistence.inputs import Inputs
 from justright.persistence.model_file import file_text, naming_damage, read_model_file
 from justright.persistence.serialization import decode, encode
+from justright.table.rows import is_frame
 from justright.table.transformer import PrepareColumns
 
 
@@ -26,7 +27,7 @@ def save(model: Any, path: str | os.PathLike[str], X: Any = None) -> None:
     model : a fitted estimator; a `Diagnosis`, for its `best_model`; or a `Selection`, for its
         `final_model`.
     path : where to write.
-    X : some training rows. Only their columns' names and types are kept, which tell
+    X : a frame of training rows. Only its columns' names and types are kept, which tell
         `justright predict` how to read a file for a pipeline of your own.
 
     Examples
@@ -43,7 +44,7 @@ def save(model: Any, path: str | os.PathLike[str], X: Any = None) -> None:
         model, X = model.best_model, model.showcase.X if X is None else X
     elif hasattr(type(model), "final_model"):
         model = model.final_model
-    write_text(path, model_text(model, None if X is None else Inputs.of_table(X)))
+    write_text(path, model_text(model, Inputs.of_table(X) if is_frame(X) else None))
 
 
 def model_text(model: Any, inputs: Inputs | None) -> str:
