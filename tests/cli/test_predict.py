@@ -193,7 +193,8 @@ def test_any_model_reads_a_file_as_it_read_the_training_file(run, model):
 
 def test_a_model_saved_in_python_shows_its_columns_or_is_given_them(run):
     X = pd.DataFrame({"floor area": np.arange(60.0), "code": ["007", "7", "70"] * 20})
-    y = X["floor area"] + np.resize([0, 100, 300], 60)
+    X["lift"] = np.arange(60) % 4 == 0
+    y = X["floor area"] + np.resize([0, 100, 300], 60) + 50 * X["lift"]
     X.iloc[:2, ::-1].to_csv("new.csv", index=False)
     columns = make_column_transformer((OneHotEncoder(), ["code"]), remainder="passthrough")
     typed = X.astype({"code": "category"})

@@ -27,7 +27,7 @@ def test_help_imports_nothing_heavy(words):
 
 @pytest.mark.parametrize(
     "flags",
-    ["--degree two", "--model forrest", "--task sorting", "--cv 1", "--fail-below auc", "--json ."],
+    ["--degree two", "--model forrest", "--task sorting", "--cv 1", "--encoding runes", "--json ."],
 )
 def test_a_bad_flag_is_refused_before_anything_heavy_is_imported(tmp_path, homes, flags):
     words = f"diagnose homes.csv -t price {flags}".split()

@@ -79,6 +79,10 @@ def theirs():
     counts = np.full(3, N // 3)
     named = {f"{name} amount": named_model(name, None, N, False) for name in MODEL_NAMES}
     named |= {f"{name} grade": named_model(name, counts, N, False) for name in MODEL_NAMES}
+    for name in ("forest amount", "forest grade"):
+        named[name].set_params(n_estimators=3)
+    for name in ("boosting amount", "boosting grade"):
+        named[name].set_params(max_iter=3)
     splines = make_pipeline(jr.ContinuousColumns(), SplineTransformer())
     encoded = make_column_transformer((OneHotEncoder(), X.columns[2:3]), ("passthrough", ["size"]))
     # Ours inside theirs inside ours inside theirs.

@@ -50,6 +50,7 @@ class Arguments:
                 "--degree, --lambda, --basis and --no-standardize describe a polynomial. "
                 "Give them or --model, but not both."
             )
+        self.reading.checked_options()
         self.check_paths()
 
     def check_paths(self, *more_inputs: str | None) -> None:

@@ -127,8 +127,7 @@ class ReadingFlags:
         switch("--stream/--no-stream", "Read the file part by part. Large files are by default."),
     ] = None
 
-    @property
-    def options(self) -> ReadOptions:
+    def checked_options(self) -> ReadOptions:
         return ReadOptions(**{name: one for name, one in vars(self).items() if name != "stream"})
 
 

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from justright.cli.flags import ColumnFlags, ReadingFlags
@@ -11,13 +12,13 @@ from justright.persistence.inputs import Inputs
 from justright.progress import announce
 from justright.table.names import find_column, named_columns
 from justright.table.reading import Loaded, read_table
-from justright.table.rows import column_names, column_values, take_columns
+from justright.table.rows import column_names, column_values, is_frame, take_columns
 
 
 def read_file(path: str, flags: ReadingFlags, **arguments: Any) -> Loaded:
     """`arguments` are those of `read_table` that no reading flag sets."""
     announce("Reading the file")
-    return read_table(path, flags.options, stream=flags.stream, **arguments)
+    return read_table(path, flags.checked_options(), stream=flags.stream, **arguments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +58,9 @@ class TrainingData:
             )
         y = pd.Series(column_values(loaded.table, target), name=target, copy=False)
         X = take_columns(loaded.table, others)
-        categories = Inputs.of_table(X).categories if isinstance(X, pd.DataFrame) else {}
-        # A remedy may bring in columns from beyond --features.
-        formats = {name: None if name in unused else loaded.formats.get(name) for name in others}
-        return cls(X, y, options, used, Inputs(formats, categories), [*loaded.notes])
+        inputs = Inputs.of_table(X if is_frame(X) else X.take(np.arange(1)), loaded.formats)
+        inputs.formats.update({name: None for name in others if name in unused})
+        return cls(X, y, options, used, inputs, [*loaded.notes])
 
 
 def _exclude_target(target: str, options: dict[str, Any]) -> None:

@@ -71,8 +71,11 @@ def pack(objects: list[Any]) -> dict[str, Any]:
     # The copy is made by pickling, which visits every part. These bytes never leave this function.
     class Writer(pickle.Pickler):
         def persistent_id(self, value: Any) -> Any:
+            library = type(value).__module__.partition(".")[0]
+            if library in ("skorch", "torch"):  # Its state is a pickle, which could run any code.
+                raise TypeError("it holds a PyTorch network. Use skorch's save_params")
             if hasattr(type(value), "fit") and not is_ours(value):
-                libraries.add(type(value).__module__.partition(".")[0])
+                libraries.add(library)
             if isinstance(value, pd.Index):  # skops cannot restore one.
                 return value.to_numpy()
             if is_ours(value) and id(value) not in places:

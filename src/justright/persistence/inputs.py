@@ -1,6 +1,6 @@
 """The columns that a model was fitted on, so that a later file is read as they were."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from justright.table.names import locate_columns, numbered_names
-from justright.table.parsing.formats import Format, attached_formats
+from justright.table.parsing.spelling import Format
 from justright.table.rows import column_names
 
-_HOLDS = {"i": "number", "u": "number", "f": "number", "b": "number", "M": "date"}
+_HOLDS = {"i": "number", "u": "number", "f": "number", "M": "date"}
 # Where scikit-learn's wrappers keep the fitted estimators to which they pass the table.
 _WRAPPED = ("best_estimator_", "estimator_", "estimators_", "regressor_")
 _NAMES = ("feature_names_in_", "feature_names_", "columns_in_", "kept_")
@@ -19,19 +19,21 @@ _NAMES = ("feature_names_in_", "feature_names_", "columns_in_", "kept_")
 
 @dataclass(frozen=True)
 class Inputs:
-    formats: dict[str, Format | None]  # None where nothing shows it
+    formats: dict[str, Format | None]  # None for booleans, and where nothing shows it
     categories: dict[str, list[Any]] = field(default_factory=dict)  # of pandas' categorical columns
 
     @classmethod
-    def of_table(cls, X: Any) -> "Inputs":
+    def of_table(cls, X: Any, spelled: Mapping[str, Format]) -> "Inputs":
+        """`spelled` is how the file behind the frame wrote its cells, as far as that is known."""
         frame = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
-        inputs, spelled = cls({}), attached_formats(X)
+        inputs = cls({})
         for name, dtype in zip(column_names(X), frame.dtypes, strict=True):
             if isinstance(dtype, pd.CategoricalDtype):
                 inputs.categories[name], dtype = dtype.categories.tolist(), dtype.categories.dtype
             plain = Format(_HOLDS.get(dtype.kind, "text"))
             known = spelled.get(name, plain)
-            inputs.formats[name] = known if known.kind == plain.kind or known.stays_text else plain
+            known = known if known.kind == plain.kind or known.stays_text else plain
+            inputs.formats[name] = None if dtype.kind == "b" else known
         return inputs
 
     @classmethod
@@ -65,12 +67,20 @@ class Inputs:
         frame = frame.set_axis(needed, axis=1)
         for name in needed:
             if self.formats.get(name) is None and frame[name].dtype.kind == "O":
-                numbers = pd.to_numeric(frame[name], errors="coerce")
-                frame[name] = numbers if numbers.count() == frame[name].count() else frame[name]
+                frame[name] = _typed(frame[name])
             if (levels := self.categories.get(name)) is not None:
+                # In the training order, since a booster may read their codes.
+                levels = list(dict.fromkeys([*levels, *frame[name].dropna().unique()]))
                 frame[name] = frame[name].astype("category").cat.set_categories(levels)
         was_array = trained == numbered_names("x", len(needed))
         return frame.to_numpy() if was_array and not hasattr(model, "feature_names_in_") else frame
+
+
+def _typed(texts: pd.Series) -> pd.Series:
+    """Numbers or booleans, if every cell is one."""
+    booleans = texts.astype(str).str.lower().map({"true": True, "false": False})
+    readings = (pd.to_numeric(texts, errors="coerce"), booleans, texts)
+    return next(one for one in readings if one.count() == texts.count())
 
 
 def _wrapped(model: Any) -> list[Any]:

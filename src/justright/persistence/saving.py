@@ -15,6 +15,7 @@ from justright.output import write_text
 from justright.persistence.inputs import Inputs
 from justright.persistence.model_file import file_text, naming_damage, read_model_file
 from justright.persistence.serialization import decode, encode
+from justright.table.parsing.formats import attached_formats
 from justright.table.rows import is_frame
 from justright.table.transformer import PrepareColumns
 
@@ -44,7 +45,8 @@ def save(model: Any, path: str | os.PathLike[str], X: Any = None) -> None:
         model, X = model.best_model, model.showcase.X if X is None else X
     elif hasattr(type(model), "final_model"):
         model = model.final_model
-    write_text(path, model_text(model, Inputs.of_table(X) if is_frame(X) else None))
+    inputs = Inputs.of_table(X, attached_formats(X)) if is_frame(X) else None
+    write_text(path, model_text(model, inputs))
 
 
 def model_text(model: Any, inputs: Inputs | None) -> str:

@@ -46,7 +46,10 @@ class _Spool:
     def _write(self, pending: list[pa.Table]) -> None:
         table = pa.concat_tables(pending).combine_chunks()
         path = self.folder / str(len(self.sizes))
-        pyarrow.feather.write_feather(table, str(path), "uncompressed", chunksize=len(table))
+        try:
+            pyarrow.feather.write_feather(table, str(path), "uncompressed", chunksize=len(table))
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.folder}: {error}. Set TMPDIR.") from error
         self.sizes.append(len(table))
         pending.clear()
 
