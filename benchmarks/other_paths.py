@@ -1,6 +1,7 @@
 """The functions and commands that `every_path` leaves out, beside the code for the same result.
 
 python -m benchmarks.other_paths [WORD ...]   runs the paths whose names hold a WORD.
+`read_table` alone takes a few seconds, as nothing is fitted for it.
 """
 
 import subprocess
@@ -28,6 +29,7 @@ from justright.models.reference import reference_models
 
 # Rows, columns of numbers and columns of text.
 SHAPES = {"small": (300, 4, 1), "tall": (200_000, 6, 2), "wide": (300, 1000, 1)}
+CLEAN_FILE_ROWS = 500_000
 SELECT_SCRIPT = f"""
 import sys, joblib, pandas as pd
 from sklearn.model_selection import GridSearchCV
@@ -51,11 +53,13 @@ class Case:
         self.y = np.sin(self.X.n0) + self.X.n1 + rng.normal(size=rows) / 2
         for column in range(texts):
             self.X[f"t{column}"] = rng.choice([f"level {level}" for level in range(8)], rows)
-        self.matrix = jr.PrepareColumns().fit_transform(self.X)
         self.csv, self.json, self.pickle, self.out = (
             Path(folder) / name for name in ("table.csv", "model.json", "model.pkl", "out.csv")
         )
         self.X.assign(y=self.y).to_csv(self.csv, index=False)
+
+    def fit(self):
+        self.matrix = jr.PrepareColumns().fit_transform(self.X)
         self.ours = make_pipeline(jr.PrepareColumns(), jr.PolynomialRegressor()).fit(self.X, self.y)
         self.theirs = make_pipeline(their_columns(), StandardScaler(), Ridge()).fit(self.X, self.y)
         jr.save(self.ours, self.json)
@@ -146,10 +150,15 @@ def main(words):
     print("| Times quicker |", " | ".join(SHAPES), "|\n" + "| --- " * (len(SHAPES) + 1) + "|")
     with tempfile.TemporaryDirectory() as root:
         cases = [Case(tempfile.mkdtemp(dir=root), *shape) for shape in SHAPES.values()]
-        for path in PATHS:
-            if not words or any(word in path.__name__ for word in words):
-                cells = (ratio_cell(path(case)) for case in cases)
-                print(f"| `{path.__name__}` |", " | ".join(cells), "|", flush=True)
+        paths = [path for path in PATHS if not words or any(w in path.__name__ for w in words)]
+        for case in cases if paths != [read_table] else ():
+            case.fit()
+        for path in paths:
+            cells = (ratio_cell(path(case)) for case in cases)
+            print(f"| `{path.__name__}` |", " | ".join(cells), "|", flush=True)
+        if read_table in paths:
+            case = Case(root, CLEAN_FILE_ROWS, *SHAPES["tall"][1:])
+            print(f"\n`read_table` on {CLEAN_FILE_ROWS:,} rows:", ratio_cell(read_table(case)))
 
 
 if __name__ == "__main__":

@@ -81,8 +81,11 @@ def _load(arguments: Arguments) -> tuple[TrainingData, dict[str, Any]]:
     arguments.check_paths(*map(source_file, models))
     can_stream = all(map(is_built_in, models.values()))
     reading = arguments.reading if can_stream else replace(arguments.reading, stream=False)
-    loaded = read_file(arguments.file, reading, categorical=arguments.columns.categorical or ())
-    data = TrainingData.of(loaded, arguments.columns)
+    columns = arguments.columns
+    loaded = read_file(
+        arguments.file, reading, categorical=columns.categorical or (), target=columns.target
+    )
+    data = TrainingData.of(loaded, columns)
     if not can_stream:
         if arguments.reading.stream:
             data.notes.append("Only polynomials learn from a stream, so all rows were loaded.")

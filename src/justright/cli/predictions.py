@@ -1,7 +1,5 @@
 """Predict the rows of a file, part by part, and write them as CSV or Parquet."""
 
-import csv
-import io
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -148,11 +146,14 @@ def _as_spreadsheet_text(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
 
 
+def _quoted(name: str) -> str:
+    """In quotes if it holds anything that some spreadsheet splits cells at."""
+    return '"' + name.replace('"', '""') + '"' if re.search(r'[,;|"\t\r\n]', name) else name
+
+
 def _write_csv(schema: pa.Schema, parts: Iterator[pa.Table], sink: IO[bytes]) -> None:
     # Every name starts with a word of ours, so none can be taken for a formula.
-    header = io.StringIO()
-    csv.writer(header).writerow(schema.names)
-    sink.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+    sink.write(",".join(map(_quoted, schema.names)).encode() + b"\n")
     for part in parts:
         if pa.types.is_string(schema.types[0]):
             labels = part[0].combine_chunks().dictionary_encode()

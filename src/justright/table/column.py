@@ -13,9 +13,10 @@ import numpy as np
 from justright.errors import InputError
 from justright.table.names import plain_name
 
-# "None" is not here: it is a category in many tables.
+# "None" is not here: it is a category in many tables. "NA" can be one too, so it is kept among
+# labels, and is missing among numbers and dates.
 MISSING_WORDS = frozenset(
-    {"", "?", "NA", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>", "\\N"}
+    {"", "?", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>", "\\N"}
     | {"null", "Null", "NULL", "#N/A", "#NV", "#NUM!", "#DIV/0!", "#VALUE!", "#REF!", "#NULL!"}
 )
 DAY = 86_400.0
@@ -126,10 +127,7 @@ def to_column(cells: Any) -> Column:
     if is_a(cells, "polars", "Series"):
         cells = _out_of_polars(cells)
     if is_a(cells, "pyarrow", "Array", "ChunkedArray"):
-        import pyarrow as pa
-
-        if pa.types.is_dictionary(cells.type):  # pandas takes only signed codes
-            cells = cells.cast(pa.dictionary(pa.int32(), cells.type.value_type))
+        cells = cells.cast(without_views(cells.type))
         cells = cells.to_pandas(date_as_object=False, integer_object_nulls=True)
     if is_a(cells, "pandas", "Series", "Index") or is_a(
         cells, "pandas.api.extensions", "ExtensionArray"
@@ -140,6 +138,17 @@ def to_column(cells: Any) -> Column:
     if array.dtype.kind == "U" and not isinstance(cells, np.ndarray):
         array = np.array(cells, object)
     return _from_array(array)
+
+
+def without_views(kind: Any) -> Any:
+    """An Arrow type with plain strings in place of views, of which Arrow cannot take rows."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(kind):  # and pandas takes only signed codes
+        return pa.dictionary(pa.int32(), without_views(kind.value_type), kind.ordered)
+    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(
+        kind, kind
+    )
 
 
 def _out_of_polars(cells: Any) -> Any:
@@ -201,6 +210,8 @@ def _from_objects(cells: Any) -> Column:
     except (TypeError, NotImplementedError):  # lists and other cells that cannot be hashed
         codes, levels = _factorize(np.array([str(cell) for cell in cells], object))
     column = _labels(codes, levels)
+    if any(not isinstance(level, str) for level in column.levels):
+        column = column.without_label("NA")
     types = set(map(type, column.levels))
     if types and all(issubclass(one, dt.date | np.datetime64) for one in types):
         return column.as_dates(
@@ -211,11 +222,10 @@ def _from_objects(cells: Any) -> Column:
         return Column("number", column.spread(seconds, np.nan, float))
     if bool in types or not all(issubclass(one, Real | Decimal) for one in types):
         return column
-    if types == {int}:
-        if max(map(abs, column.levels)) > LARGEST_EXACT_INTEGER:
-            return column
-        if column.values.min() >= 0:
-            return Column("number", column.spread(column.levels, 0, np.int64))
+    if types in ({int}, {Decimal}) and max(map(abs, column.levels)) > LARGEST_EXACT_INTEGER:
+        return column  # codes, perhaps, which floats would not tell apart
+    if types == {int} and column.values.min() >= 0:
+        return Column("number", column.spread(column.levels, 0, np.int64))
     return Column("number", column.spread(column.levels, np.nan, float))
 
 

@@ -10,7 +10,7 @@ from justright.errors import InputError
 from justright.table.column import Column, is_a, to_column
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
-from justright.table.parsing.calendar import from_yyyymmdd, is_yyyymmdd
+from justright.table.parsing.calendar import from_yyyymmdd, is_yyyymmdd, names_a_date
 from justright.table.parsing.formats import type_column, type_columns
 from justright.table.rows import (
     as_table,
@@ -102,7 +102,7 @@ def date_columns(X: Any) -> dict[str, np.ndarray]:
     candidates = {
         name: replace(column_at(X, position), declared=False)
         for position, (name, head) in enumerate(zip(names, heads, strict=True))
-        if _may_hold_dates(head) or _NAMES_A_TIME.fullmatch(name.strip())
+        if _may_hold_dates(head) or _NAMES_A_TIME.fullmatch(name.strip()) or names_a_date(name)
     }
     dates = {}
     for name, (column, _) in type_columns(candidates, ColumnNotes()).items():

@@ -2,9 +2,11 @@
 
 import lzma
 import os
+import tempfile
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,8 +19,9 @@ from justright.table.files.header import Layout
 from justright.table.files.input_file import InputFile
 from justright.table.files.log import ReadLog
 from justright.table.files.options import ReadOptions, Request
-from justright.table.files.schema import Schema, infer_schema, to_frame
-from justright.table.names import match_columns, named_columns
+from justright.table.files.schema import Schema, infer_schema
+from justright.table.files.typed import read_typed
+from justright.table.names import find_column, match_columns, named_columns
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.formats import (
     Format,
@@ -35,6 +38,7 @@ __all__ = ["Loaded", "ReadOptions", "read_table"]
 MOST_TEXT_BYTES = 100_000_000
 MOST_CELLS = 10_000_000
 _FROM_FILE = ReadOptions()
+_SMALL_BYTES = 500_000  # a shorter file is as soon read all as text
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,18 +55,48 @@ def read_table(
     stream: bool | None = None,
     like: Mapping[str, Format] | None = None,
     categorical: Sequence[str] = (),
+    target: str | None = None,
 ) -> Loaded:
-    """Read text (plain or compressed), Parquet or a workbook; "-" is standard input.
+    """Read a file as a table of numbers, dates and labels, with a note on each decision.
 
-    A large file comes as a Stream, unless `stream` says otherwise. The `categorical` columns stay
-    as they are written, unless they hold plain numbers.
+    Parameters
+    ----------
+    path
+        Delimited or aligned text or ARFF (plain or compressed), a workbook, or a Parquet file or
+        folder. "-" is standard input.
+    options
+        What the file should not be left to show, such as its encoding.
+    stream
+        Whether to give a Stream, which is read in parts. By default a large file is one.
+    like
+        For prediction, the `formats` of the training table or of its Preparation. Columns get the
+        types and conventions of training, the others stay text, and empty rows keep their place.
+    categorical
+        Columns that stay as they are written, unless they hold plain numbers.
+    target
+        The column to be predicted. Of a workbook, the sheet that has it is read.
 
-    For prediction, give the `formats` of the training table or of its Preparation as `like`.
-    Columns then get the types and conventions that they had in training, the others stay text,
-    and empty rows keep their place.
+    Returns
+    -------
+    Loaded
+        With the `table`, the `notes` and the columns' `formats`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, justright as jr
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "cars.csv")
+    ...     _ = path.write_text("Used cars\\nengine;price\\n1248 CC;4.500,50\\n998 CC;3.900\\n")
+    ...     cars = jr.read_table(path)
+    >>> cars.table
+       engine   price
+    0    1248  4500.5
+    1     998  3900.0
+    >>> cars.notes[0]
+    'Skipped 1 title line above the table.'
     """
     try:
-        return _read(InputFile.of(path), Request(options, like, categorical), stream)
+        return _read(InputFile.of(path), Request(options, like, categorical, target), stream)
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(
             f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
@@ -70,62 +104,67 @@ def read_table(
 
 
 def _read(source: InputFile, request: Request, stream: bool | None) -> Loaded:
-    log = ReadLog()
     if source.is_workbook():
-        from justright.table.files.excel import read_sheet
-
-        body, layout, notes = read_sheet(source.content, request, log)
-        return _in_memory(body, layout, request, ",", log, notes)
+        return _read_workbook(source, request)
     if source.is_parquet():
         return _read_parquet(source, request, stream)
     if request.options.sheet is not None:
         raise InputError("--sheet is for workbooks, but this file is text.")
-    file = TextFile.open(source.open_text, request)
+    file, log = TextFile.open(source.open_text, request), ReadLog()
     if stream or (stream is None and source.text_bytes() > MOST_TEXT_BYTES):
         from justright.table.files.spool import stream_text
 
-        table, schema, log = stream_text(file)
-        return _loaded(table, schema, log, request, file.layout.notes)
-    body = pa.concat_tables(file.blocks(log))
-    return _in_memory(body, file.layout, request, file.splitter.separator, log, [])
+        return _loaded(*stream_text(file), request, file.layout)
+    body = top = None
+    if (path := source.plain_path()) and source.text_bytes() > _SMALL_BYTES and (top := file.top()):
+        body = read_typed(path, file, top)
+    if body is None:
+        body = pa.concat_tables(file.blocks(log))
+    schema = infer_schema(body, file.layout, request, file.splitter.separator, top=top)
+    return _loaded(schema.to_frame(body, log), schema, log, request, file.layout)
 
 
-def _in_memory(
-    body: pa.Table,
-    layout: Layout,
-    request: Request,
-    separator: str,
-    log: ReadLog,
-    notes: list[str],
-) -> Loaded:
-    schema = infer_schema(body, layout, request, separator)
-    typed = schema.convert(body, log)
-    frame = to_frame(typed, schema.whole_columns(log))
-    frame.attrs.update(formats_attribute(schema.formats_with_missing_words(log)))
-    return _loaded(frame, schema, log, request, notes + layout.notes)
+def _read_workbook(source: InputFile, request: Request) -> Loaded:
+    from justright.table.files.excel import read_sheet
+
+    with source.open() as file:
+        body, layout = read_sheet(file, request, log := ReadLog())
+    schema = infer_schema(body, layout, request, ",")
+    if log.sheet and request.target is not None:
+        try:
+            find_column(list(schema.formats), request.target)
+        except InputError as error:
+            raise InputError(f"{error} {log.sheet}") from None
+    return _loaded(schema.to_frame(body, log), schema, log, request, layout)
 
 
-def _loaded(table: Any, schema: Schema, log: ReadLog, request: Request, notes: list[str]) -> Loaded:
+def _loaded(table: Any, schema: Schema, log: ReadLog, request: Request, layout: Layout) -> Loaded:
     if request.like is not None:
         for name, unparsed in log.unparsed.items():
             refuse_many_unparsed(name, schema.formats[name], unparsed, table.shape[0])
-    notes = notes + schema.notes + log.notes(schema.formats)
-    return Loaded(as_table(table), notes, schema.formats_with_missing_words(log))
+    formats = schema.formats_with_missing_words(log)
+    table.attrs.update(formats_attribute(formats))
+    notes = [log.sheet, *layout.notes, *schema.notes, *log.notes(formats)]
+    return Loaded(as_table(table), list(filter(None, notes)), formats)
 
 
 def _read_parquet(source: InputFile, request: Request, stream: bool | None) -> Loaded:
-    from justright.table.files.parquet import open_parquet, read_parquet_bytes
+    from justright.table.files.parquet import open_parquet
 
     if isinstance(source.content, bytes):
-        table = head = as_table(read_parquet_bytes(source.content))
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "input")).write_bytes(source.content)
+            return _read_parquet(InputFile(path), request, stream=False)
+    table = as_table(open_parquet(source.content))
+    if stream or (stream is None and table.n_rows * len(table.columns) > MOST_CELLS):
+        head = table.parts[0].read()
     else:
-        table = as_table(open_parquet(source.content))
-        if stream or (stream is None and table.n_rows * len(table.columns) > MOST_CELLS):
-            head = table.parts[0].read()
-        else:
-            table = head = table.read()
+        table = head = table.read()
     kinds = {"i": "number", "u": "number", "f": "number", "M": "date"}
-    formats = {name: Format(kinds.get(dtype.kind, "text")) for name, dtype in head.dtypes.items()}
+    formats = {
+        name: Format(kinds[dtype.kind]) if dtype.kind in kinds else Format(na_is_label=True)
+        for name, dtype in head.dtypes.items()
+    }
     return _with_text_read(Loaded(table, [], formats), head, request)
 
 

@@ -8,28 +8,11 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.limits import MAX_COLUMNS, MAX_ROWS, MAX_SPARSE_COLUMNS, refuse_above
-from justright.table.column import COMPLEX_REFUSAL, Column, is_a, to_column
-from justright.table.names import distinct_names, find_column, find_columns, numbered_names
+from justright.table.column import COMPLEX_REFUSAL, Column, is_a, to_column, without_views
+from justright.table.names import distinct_names, find_columns, numbered_names
+from justright.table.names import find_column as find_column
 from justright.table.stream import Stream, stream_dask
 
-__all__ = [
-    "as_table",
-    "attribute",
-    "column_at",
-    "column_names",
-    "column_values",
-    "columns_at",
-    "find_column",
-    "is_frame",
-    "is_numeric_array",
-    "is_sparse",
-    "n_rows",
-    "table_like",
-    "take_columns",
-    "take_rows",
-    "text_candidates",
-    "with_attributes",
-]
 _SHORT_ROWS, _MANY_COLUMNS = 10_000, 15
 
 
@@ -55,7 +38,7 @@ def is_frame(X: Any) -> bool:
 
 
 def as_table(X: Any) -> Any:
-    """X as a 2-D array, a CSR matrix, a Stream or, untouched, the frame that it is."""
+    """X as a 2-D array, a CSR matrix, a Stream or the frame that it is."""
     table = _two_dimensional(X)
     rows, columns = table.shape
     if not rows or not columns:
@@ -67,6 +50,11 @@ def as_table(X: Any) -> Any:
 
 
 def _two_dimensional(X: Any) -> Any:
+    if _is_arrow(X) and any("_view" in str(kind) for kind in X.schema.types):
+        schema = X.schema
+        for position, field in enumerate(schema):
+            schema = schema.set(position, field.with_type(without_views(field.type)))
+        return X.cast(schema)
     if isinstance(X, Stream) or is_frame(X):
         return X
     if isinstance(X, str | bytes | os.PathLike):

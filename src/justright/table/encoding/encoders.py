@@ -6,7 +6,7 @@ Those that can have thousands of outputs also give them all as a `sparse` matrix
 
 import re
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -40,6 +40,7 @@ def _read(name: str, column: Column, spelling: Format) -> Column:
     values, unparsed = read_labels(column, spelling)
     if unparsed := spelling.unexpected(unparsed):
         own = type_columns({name: column}, ColumnNotes())[name][1]
+        own = replace(own, unit=spelling.unit)
         if own.kind == spelling.kind and not (afresh := read_labels(column, own))[1]:
             return afresh[0]  # it follows another convention, and shows which
         refuse_many_unparsed(name, spelling, unparsed, len(column.values))

@@ -11,11 +11,11 @@ from justright.table.files.header import Layout
 from justright.table.files.log import ReadLog
 from justright.table.files.options import Request
 from justright.table.names import plain_name
-from justright.table.parsing.cells import as_mask, matches
+from justright.table.parsing.cells import as_mask, is_placeholder, null_where
 from justright.table.parsing.detection import is_value
 
 _MISSING = pa.array(sorted(MISSING_WORDS))
-_TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt|合计|합계", re.IGNORECASE)
+TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt|合计|합계", re.IGNORECASE)
 
 
 def tidy(
@@ -45,7 +45,7 @@ def tidy(
     # An empty row still gets a prediction, so that the rows below it stay in place.
     if not predicting:
         skip |= n_filled == 0
-    table = pa.table(list(map(_with_nulls, columns)), block.column_names)
+    table = pa.table(list(map(with_nulls, columns)), block.column_names)
     return table.filter(~skip) if skip.any() else table
 
 
@@ -76,16 +76,11 @@ def _bare_name(text: str) -> str:
 
 def _is_total(leading: pa.Array, row: int) -> bool:
     label = leading[row].as_py() or ""
-    return bool(_TOTAL.fullmatch(label) and as_mask(pc.equal(leading, label)).sum() == 1)
+    return bool(TOTAL.fullmatch(label) and as_mask(pc.equal(leading, label)).sum() == 1)
 
 
-def _with_nulls(column: pa.Array) -> pa.Array:
-    missing = pc.is_in(column, _MISSING)
-    return (
-        pc.if_else(missing, pa.scalar(None, pa.string()), column)
-        if pc.any(missing).as_py()
-        else column
-    )
+def with_nulls(texts: pa.Array) -> pa.Array:
+    return null_where(texts, as_mask(pc.is_in(texts, _MISSING)))
 
 
 def _captions(leading: pa.Array, n_filled: np.ndarray, by_shape: bool) -> np.ndarray:
@@ -96,6 +91,6 @@ def _captions(leading: pa.Array, n_filled: np.ndarray, by_shape: bool) -> np.nda
     captions = np.zeros(len(n_filled), bool)
     if (alone := np.flatnonzero(n_filled == 1)).size:
         texts = leading.take(alone)
-        words = ~is_value(texts) & ~as_mask(pc.is_in(texts, _MISSING)) & ~matches(texts, "-?")
+        words = ~is_value(texts) & as_mask(with_nulls(texts).is_valid()) & ~is_placeholder(texts)
         captions[alone] = words & (by_shape or is_value(leading[:200]).mean() > 0.5)
     return captions

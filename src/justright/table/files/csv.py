@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from justright.errors import InputError
 from justright.limits import MAX_COLUMNS, refuse_above
+from justright.table.files import arff
 from justright.table.files.body import tidy
-from justright.table.files.header import Layout, find_layout, usual_width
+from justright.table.files.header import HEAD_ROWS, Layout, find_layout, usual_width
 from justright.table.files.log import ReadLog
 from justright.table.files.options import Request
 from justright.table.files.schema import NO_ROWS
@@ -55,6 +56,12 @@ def _read_lines(text: IO[str], size: int) -> str:
     return "".join(pieces)
 
 
+def _is_whole_head(head: str) -> bool:
+    if arff.is_arff(head):
+        return (data := arff.DATA_LINE.search(head)) is not None and data.end() < len(head)
+    return head.count("\n") >= _HEAD_LINES
+
+
 @dataclass(frozen=True)
 class TextFile:
     opener: Opener
@@ -62,16 +69,20 @@ class TextFile:
     splitter: Splitter
     layout: Layout
     first_line: int  # of the body, counted from 1
+    is_arff: bool = False
 
     @classmethod
     def open(cls, opener: Opener, request: Request) -> "TextFile":
         options = request.options
         with _text(opener, options.encoding) as text:
             head = _read_lines(text, _HEAD).removeprefix("\ufeff")
-            while head.count("\n") < _HEAD_LINES and (more := _read_lines(text, _HEAD)):
+            while not _is_whole_head(head) and (more := _read_lines(text, _HEAD)):
                 head += more
+        if arff.is_arff(head):
+            return cls._open_arff(opener, request, head)
         if "\0" in head:
-            raise _wrong_encoding(options.encoding)
+            line = head.count("\n", 0, head.index("\0")) + 1
+            raise InputError(f"Line {line:,} holds a NUL byte. {_wrong_encoding(options.encoding)}")
         if re.match(r'\s*(<[!?a-zA-Z][^,;\t]*>\s*\n|\[\s*\{|\{\s*")', head):
             raise InputError("The file holds JSON or markup, not a table. Save it as CSV.")
         separator = options.delimiter
@@ -80,7 +91,7 @@ class TextFile:
         if list(map(plain_name, request.like or ())) == [plain_name(head.partition("\n")[0])]:
             separator = separator or "\t"  # one column, so any comma is part of a number
         splitter = Splitter(separator) if separator else find_splitter(head)
-        numbered = list(islice(splitter.records(head), 300))
+        numbered = list(islice(splitter.records(head), HEAD_ROWS))
         records = [record for _, record in numbered]
         if not usual_width(records):
             raise InputError("The file is empty.")
@@ -92,17 +103,36 @@ class TextFile:
             opener, request, splitter, _add_row_names(layout, records), numbered[layout.start][0]
         )
 
-    def blocks(self, log: ReadLog, sample: bool = False) -> Iterator[pa.Table]:
+    @classmethod
+    def _open_arff(cls, opener: Opener, request: Request, head: str) -> "TextFile":
+        header = head[: data.end()] if (data := arff.DATA_LINE.search(head)) else ""
+        names, nominal = arff.attributes(header)
+        has_commas = "," in arff.as_csv(head[len(header) :]) or len(names) == 1
+        splitter = Splitter(request.options.delimiter or ("," if has_commas else " "))
+        layout = Layout(names, 0, len(names), [], nominal)
+        return cls(opener, request, splitter, layout, header.count("\n") + 1, is_arff=True)
+
+    def top(self) -> pa.Table | None:
+        """The first rows as text, if Arrow can split the file as it lies and they are tidy."""
+        separator, log = self.splitter.separator, ReadLog()
+        if self.is_arff or self.request.options.encoding or separator == " " or separator > "~":
+            return None
+        rows = next(self.blocks(log, sizes=(_HEAD, 1)))
+        return rows if len(rows) and log == ReadLog() and self.layout.width > 1 else None
+
+    def blocks(
+        self, log: ReadLog, sample: bool = False, sizes: tuple[int, int] | None = None
+    ) -> Iterator[pa.Table]:
         """The body as tidy tables of text. A sample leaves out the large blocks after the first."""
         with _text(self.opener, self.request.options.encoding) as text:
             for _ in range(self.first_line - 1):
                 text.readline()
             line = self.first_line
-            sizes = cycle(BLOCK_SIZES)
-            piece = _read_lines(text, size := next(sizes)).removeprefix("\ufeff")
+            turns = cycle(sizes or BLOCK_SIZES)
+            piece = _read_lines(text, size := next(turns)).removeprefix("\ufeff")
             while piece:
                 wanted = not sample or size == BLOCK_SIZES[1] or line == self.first_line
-                following = _read_lines(text, size := next(sizes))
+                following = _read_lines(text, size := next(turns))
                 if wanted:
                     block, lines = self._split(
                         piece if following else piece.rstrip("\n"), line, log
@@ -113,6 +143,7 @@ class TextFile:
 
     def _split(self, text: str, first_line: int, log: ReadLog) -> tuple[pa.Table, np.ndarray]:
         width = self.layout.width
+        text = arff.as_csv(text) if self.is_arff else text
         if width > 1 and (table := self.splitter.split_regular(text, width)) is not None:
             return table, first_line + np.arange(table.num_rows)
         rows, lines = [], []

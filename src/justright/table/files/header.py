@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from justright.table.column import MISSING_WORDS
 from justright.table.names import counted, plain_name
-from justright.table.parsing.cells import is_dash
+from justright.table.parsing.cells import is_placeholder
 from justright.table.parsing.detection import is_value
 
+HEAD_ROWS = 300  # the layout is read from so many
 _MOST_TITLES = 60
 _MOST_CELLS = 4_000
 _SENTENCE_WORDS = 4
@@ -34,6 +35,7 @@ class Layout:
     start: int  # the first record of the body
     width: int
     notes: list[str]
+    nominal: Collection[str] = ()  # columns that the file declares to be categories
 
     @property
     def n_named(self) -> int:
@@ -57,7 +59,9 @@ class _Rows:
         flat = pa.array(self.cells.ravel(), pa.string())
         self.filled = self.cells != ""
         self.value = is_value(flat).reshape(self.cells.shape)
-        missing = np.array([cell in MISSING_WORDS for cell in self.cells.flat]) | is_dash(flat)
+        missing = np.array([cell in MISSING_WORDS for cell in self.cells.flat]) | is_placeholder(
+            flat
+        )
         self.word = ~self.value & ~missing.reshape(self.cells.shape)
 
         # A row is full if it has about as many cells as most, and so is no title.

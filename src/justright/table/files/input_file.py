@@ -36,23 +36,27 @@ class InputFile:
 
     def open_text(self) -> IO[bytes]:
         if (decompressor := self._decompressor()) is None:
-            return self._open()
-        return decompressor.open(self.content if isinstance(self.content, Path) else self._open())
+            return self.open()
+        return decompressor.open(self.content if isinstance(self.content, Path) else self.open())
 
     def text_bytes(self) -> int:
         """How long the text is, or probably is once it has been unpacked."""
         size = len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
         return size * (_COMPRESSION_RATIO if self._decompressor() else 1)
 
+    def plain_path(self) -> Path | None:
+        """Where the text lies as it is, if it came neither compressed nor through a pipe."""
+        return self.content if isinstance(self.content, Path) and not self._decompressor() else None
+
     def _is_folder(self) -> bool:
         return isinstance(self.content, Path) and self.content.is_dir()
 
-    def _open(self) -> IO[bytes]:
+    def open(self) -> IO[bytes]:
         content = self.content
         return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
     def _starts_with(self, pattern: bytes) -> bool:
-        with self._open() as file:
+        with self.open() as file:
             return bool(re.match(pattern, file.read(8)))
 
     def _decompressor(self) -> Any:

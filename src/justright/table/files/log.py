@@ -15,6 +15,7 @@ _MOST_UNPARSED = 1_000
 
 @dataclass
 class ReadLog:
+    sheet: str = ""  # a note on the sheet that was chosen among several
     skipped: list[int] = field(default_factory=list)  # numbers of the lines that are not data
     short: list[int] = field(default_factory=list)  # numbers of the lines with too few cells
     # By column, the cells that are not the numbers or dates that it holds.

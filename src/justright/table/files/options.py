@@ -13,7 +13,33 @@ _SEPARATOR_NAMES |= {"comma": ",", "semicolon": ";", "pipe": "|"}
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """None leaves each choice to the file. The encoding is then UTF-8."""
+    """What `read_table` should not work out from the file. None leaves a choice to it.
+
+    Parameters
+    ----------
+    encoding
+        Of a text file, such as "cp1252". The default is UTF-8.
+    sheet
+        Of a workbook, by name or by position from 1.
+    separator
+        One character, "tab" or "space".
+    header
+        Whether the first row holds names.
+    decimal
+        "." or ",", for columns whose cells do not prove their decimal mark.
+    date_order
+        "dmy", "mdy" or "ymd", for columns whose cells do not prove their order.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, justright as jr
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "visits.csv")
+    ...     _ = path.write_text("day,guests\\n01/02/2024,31\\n05/03/2024,48\\n")
+    ...     visits = jr.read_table(path, jr.ReadOptions(date_order="dmy")).table
+    >>> visits["day"].dt.month.tolist()
+    [2, 3]
+    """
 
     encoding: str | None = None
     sheet: str | int | None = None
@@ -50,3 +76,4 @@ class Request:
     options: ReadOptions
     like: Mapping[str, Format] | None = None  # the training columns, when reading for prediction
     categorical: Sequence[str] = ()
+    target: str | None = None

@@ -14,12 +14,15 @@ import pyarrow.parquet as pq
 
 from justright.errors import InputError
 from justright.limits import MAX_COLUMNS, refuse_above
-from justright.table.column import LARGEST_EXACT_INTEGER
+from justright.table.column import LARGEST_EXACT_INTEGER, without_views
 from justright.table.files.input_file import PARQUET_SUFFIXES
 from justright.table.stream import PART_CELLS, PART_ROWS, Source, Stream
 
 _BATCH_ROWS = 32_768
 _MOST_CURSORS = 4
+# Spark's timestamps would overflow as nanoseconds after the year 2262.
+_INT96 = {"coerce_int96_timestamp_unit": "us"}
+_FORMAT = pyarrow.dataset.ParquetFileFormat(read_options=_INT96)
 
 
 @dataclass
@@ -45,26 +48,32 @@ class _ParquetPart:
     batch_rows: int
     schema: pa.Schema
     nullable: frozenset[str]  # the boolean columns that have nulls in some part
-    partition: dict[str, Any]  # columns spelled in the folder names, as in year=2020
+    # Columns that are not stored: values in folder names, as in year=2020, and ranges of an index.
+    implied: dict[str, Any]
 
     def read(self, columns: Sequence[str]) -> pd.DataFrame:
         try:
-            stored = self._rows([name for name in columns if name not in self.partition])
+            stored = self._rows([name for name in columns if name not in self.implied])
         except (OSError, pa.ArrowException) as error:
             raise _unreadable(self.path, error) from error
         arrays = {
-            name: stored[name]
-            if name in stored.schema.names
-            else pa.repeat(self.partition.get(name), self.n_rows)
+            name: _cast(self._column(name, stored), self.schema.field(name).type)
             for name in columns
         }
-        return _to_frame(pa.table(arrays), self.schema, self.nullable)
+        frame = pa.table(arrays).to_pandas(date_as_object=False, use_threads=False)
+        return frame.astype(dict.fromkeys(self.nullable.intersection(columns), "boolean"))
+
+    def _column(self, name: str, stored: pa.Table) -> pa.Array | pa.ChunkedArray:
+        if name in stored.schema.names:
+            return stored[name]
+        value = self.implied.get(name)
+        return pa.array(value) if isinstance(value, range) else pa.repeat(value, self.n_rows)
 
     def _rows(self, columns: list[str]) -> pa.Table:
         if not columns:
             return pa.table({})
         if self.n_rows == self.group_rows:
-            with pq.ParquetFile(self.path) as file:
+            with pq.ParquetFile(self.path, **_INT96) as file:
                 return file.read_row_groups(self.groups, columns, use_threads=False)
         cursor = self._take_cursor(columns)
         batches = []
@@ -87,7 +96,7 @@ class _ParquetPart:
                 nearest = max(usable, key=lambda cursor: cursor.position)
                 _cursors[:] = [one for one in _cursors if one is not nearest]
                 return nearest
-        file = pq.ParquetFile(self.path, buffer_size=1 << 18, pre_buffer=False)
+        file = pq.ParquetFile(self.path, buffer_size=1 << 18, pre_buffer=False, **_INT96)
         batches = file.iter_batches(self.batch_rows, self.groups, columns, use_threads=False)
         return _Cursor(key, batches)
 
@@ -96,13 +105,19 @@ def _unreadable(path: object, error: Exception) -> InputError:
     return InputError(f"Cannot read {path} as Parquet: {str(error).splitlines()[0]}")
 
 
-def _to_frame(table: pa.Table, schema: pa.Schema, nullable: frozenset[str]) -> pd.DataFrame:
-    names = table.column_names
-    columns = [table[name].cast(schema.field(name).type, safe=False) for name in names]
-    frame = pa.table(columns, names).to_pandas(date_as_object=False, use_threads=False)
-    for name in nullable.intersection(names):
-        frame[name] = frame[name].astype("boolean")
-    return frame
+def _cast(column: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    if pa.types.is_decimal(column.type):  # cast directly, 0.3 would be 0.30000000000000004
+        column = column.cast(pa.string())
+    return column.cast(kind, safe=False)
+
+
+def _range_index(stored: pa.Schema) -> dict[str, range]:
+    """pandas keeps an evenly spaced index, such as years, in the metadata alone."""
+    return {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in (stored.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(index, dict) and index["name"] not in (None, *stored.names)
+    }
 
 
 def open_parquet(path: Path) -> Stream:
@@ -110,6 +125,7 @@ def open_parquet(path: Path) -> Stream:
         dataset = _dataset(path)
         fragments = list(dataset.get_fragments())
         schemas = [dataset.schema, *(fragment.physical_schema for fragment in fragments)]
+        schemas += [pa.schema(dict.fromkeys(_range_index(schemas[1]), pa.int64()))]
         stored = pa.unify_schemas(schemas, promote_options="permissive")
         schema, nullable = _settle_types(stored, [fragment.metadata for fragment in fragments])
     except pa.ArrowException as error:
@@ -118,26 +134,17 @@ def open_parquet(path: Path) -> Stream:
     return Stream.of(schema.names, sources)
 
 
-def read_parquet_bytes(data: bytes) -> pd.DataFrame:
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        schema, nullable = _settle_types(file.schema_arrow, [file.metadata])
-        return _to_frame(file.read(schema.names), schema, nullable)
-    except pa.ArrowException as error:
-        raise _unreadable("the input", error) from error
-
-
 def _dataset(path: Path) -> pyarrow.dataset.Dataset:
     if not path.is_dir():
-        return pyarrow.dataset.dataset(str(path), format="parquet")
+        return pyarrow.dataset.dataset(str(path), format=_FORMAT)
     files = _files_in(path)
-    stored = pyarrow.dataset.dataset(files, format="parquet")
+    stored = pyarrow.dataset.dataset(files, format=_FORMAT)
     # Polars stores the columns that the folders spell too, and Arrow cannot merge the two types.
     folders = Path(files[0]).relative_to(path).parent.parts
     if any(name.startswith(f"{column}=") for name in folders for column in stored.schema.names):
         return stored
     return pyarrow.dataset.dataset(
-        files, format="parquet", partitioning="hive", partition_base_dir=str(path)
+        files, format=_FORMAT, partitioning="hive", partition_base_dir=str(path)
     )
 
 
@@ -161,23 +168,31 @@ def _settle_types(stored: pa.Schema, footers: list[Any]) -> tuple[pa.Schema, fro
     fields, nullable = [], set()
     with_nulls, long = _survey(stored, footers)
     for field in stored:
-        kind = field.type
+        kind = without_views(field.type)
         is_index = re.fullmatch(r"__index_level_\d+__|__null_dask_index__", field.name)
         if is_index and not pa.types.is_temporal(kind):  # an index of dates is data
             continue
         if pa.types.is_boolean(kind) and field.name in with_nulls:
             nullable.add(field.name)
-        elif pa.types.is_integer(kind) and field.name in with_nulls:
+        elif (
+            (pa.types.is_integer(kind) and field.name in with_nulls)
+            or pa.types.is_decimal(kind)
+            or pa.types.is_null(kind)
+        ):
             kind = pa.string() if field.name in long else pa.float64()
-        elif pa.types.is_decimal(kind) or pa.types.is_null(kind):
-            kind = pa.float64()
         fields.append(pa.field(field.name, kind))
     return pa.schema(fields), frozenset(nullable)
 
 
+def _is_whole(kind: pa.DataType) -> bool:
+    if pa.types.is_decimal(kind):
+        return kind.scale == 0
+    return pa.types.is_integer(kind) or pa.types.is_boolean(kind)
+
+
 def _survey(stored: pa.Schema, footers: list[Any]) -> tuple[set[str], set[str]]:
-    """The integer and boolean columns that may have nulls, and those too long for a float."""
-    watched = {f.name for f in stored if pa.types.is_integer(f.type) or pa.types.is_boolean(f.type)}
+    """The whole or boolean columns that may have nulls, and those too long for a float."""
+    watched = {field.name for field in stored if _is_whole(field.type)}
     with_nulls, long = set(), set()
     everywhere, somewhere = set(watched), set()
     for footer in footers:
@@ -217,10 +232,13 @@ def _parts(
         runs[-1].append(group)
         run_rows += size
     partition = pyarrow.dataset.get_partition_keys(fragment.partition_expression)
+    ranges, start = _range_index(fragment.physical_schema), 0
     for run in runs:
         total = sum(sizes[group] for group in run)
         stride = most if total <= most else step
         for offset in range(0, total, stride):
             size = min(stride, total - offset)
             place = (fragment.path, tuple(run), offset, size, total, batch_rows)
-            yield _ParquetPart(*place, schema, nullable, partition), size
+            index = {name: values[start : start + size] for name, values in ranges.items()}
+            yield _ParquetPart(*place, schema, nullable, partition | index), size
+            start += size

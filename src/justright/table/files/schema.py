@@ -1,7 +1,7 @@
 """Which columns of a file are kept, under which names, and how each is read."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -20,9 +20,18 @@ from justright.table.names import (
     match_columns,
     named_columns,
     numbered_names,
+    plain_name,
 )
 from justright.table.notes import ColumnNotes
-from justright.table.parsing.cells import Cells, as_mask, cast_or_none, is_dash
+from justright.table.parsing.cells import (
+    Cells,
+    as_mask,
+    cast_or_none,
+    is_placeholder,
+    is_text,
+    matches,
+    null_where,
+)
 from justright.table.parsing.detection import detect_formats, is_value, parse_cells
 from justright.table.parsing.spelling import Format
 
@@ -38,8 +47,15 @@ class Schema:
     def convert(self, block: pa.Table, log: ReadLog) -> pa.Table:
         columns = {}
         for position, (name, spelling) in zip(self.positions, self.formats.items(), strict=True):
-            texts = columns[name] = block.column(position).combine_chunks()
+            column = columns[name] = block.column(position)
+            if not is_text(column.type):  # Arrow has parsed it
+                if column.null_count or (column.type == pa.float64() and not _all_whole(column)):
+                    log.not_whole.add(name)
+                continue
+            texts = columns[name] = column.combine_chunks().cast(pa.string())
             if spelling.kind == "text" or spelling.stays_text:
+                if not spelling.na_is_label:
+                    columns[name] = null_where(texts, as_mask(pc.equal(texts, "NA")))
                 continue
             values, failed = parse_cells(texts, spelling)
             if failed.any():
@@ -49,8 +65,12 @@ class Schema:
             columns[name] = pa.array(to_datetimes(values) if spelling.kind == "date" else values)
         return pa.table(columns)
 
+    def to_frame(self, body: pa.Table, log: ReadLog) -> pd.DataFrame:
+        return to_frame(self.convert(body, log), self.whole_columns(log))
+
     def whole_columns(self, log: ReadLog) -> frozenset[str]:
-        numbers = {name for name, spelling in self.formats.items() if spelling.kind == "number"}
+        parsed = {name: one for name, one in self.formats.items() if not one.stays_text}
+        numbers = {name for name, spelling in parsed.items() if spelling.kind == "number"}
         return frozenset(numbers - log.not_whole)
 
     def formats_with_missing_words(self, log: ReadLog) -> dict[str, Format]:
@@ -60,10 +80,10 @@ class Schema:
         }
 
 
-def _all_whole(values: np.ndarray) -> bool:
+def _all_whole(values: np.ndarray | pa.ChunkedArray) -> bool:
     return all(
         ((part == np.floor(part)) & (np.abs(part) <= LARGEST_EXACT_INTEGER)).all()
-        for part in (values[:50], values)  # the first few settle most columns
+        for part in map(np.asarray, (values[:50], values))  # the first few settle most columns
     )
 
 
@@ -79,7 +99,7 @@ def _cells(column: pa.ChunkedArray) -> Cells:
     texts = column.combine_chunks().drop_null()
     # Counting the distinct cells of a column of measurements would cost more than it saves.
     if len(texts) > 2000 and len(texts[:1000].unique()) > 500:
-        return Cells(texts, np.ones(len(texts), np.int64))
+        return Cells(texts.cast(pa.string()), np.ones(len(texts), np.int64))
     return Cells.distinct(texts)
 
 
@@ -89,16 +109,21 @@ def infer_schema(
     request: Request,
     separator: str,
     *,
+    top: pa.Table | None = None,
     weight: float = 1,
     unparsed: Mapping[str, Mapping[str, int]] | None = None,
 ) -> Schema:
-    """`body` may be a sample, each row standing for `weight`, with `unparsed` found elsewhere."""
+    """`body` may be a sample, each row standing for `weight`, with `unparsed` found elsewhere.
+
+    Columns of it that Arrow has parsed already are judged by their text in `top`.
+    """
     if not len(body):
         raise InputError(NO_ROWS)
     positions, names, lines = _name_columns(body, layout, request)
     cells = {}
     for position, name in zip(positions, names, strict=True):
-        one = _cells(body.column(position))
+        column = body.column(position)
+        one = _cells(column if top is None or is_text(column.type) else top.column(position))
         if extra := (unparsed or {}).get(name):
             texts = pa.array(list(extra), pa.string())
             one = one.where(~as_mask(pc.is_in(one.texts, texts)))
@@ -107,7 +132,7 @@ def infer_schema(
         cells[name] = one
     notes = ColumnNotes()
     if request.like is None:
-        formats = _formats_afresh(cells, notes, request, separator)
+        formats = _formats_afresh(cells, notes, request, separator, layout.nominal)
     else:
         formats = _formats_like(cells, notes, request.like, request.options, separator)
     return Schema(positions, formats, lines + notes.lines())
@@ -122,19 +147,39 @@ def _detect(
 
 
 def _formats_afresh(
-    cells: Mapping[str, Cells], notes: ColumnNotes, request: Request, separator: str
+    cells: Mapping[str, Cells],
+    notes: ColumnNotes,
+    request: Request,
+    separator: str,
+    nominal: Collection[str],
 ) -> dict[str, Format]:
     # Categories are matched by their text in a later file, so $5 or 01/02/2020 must stay as it is.
     categorical = named_columns(request.categorical, list(cells))
     labels = {name for name in categorical if not _are_plain_numbers(cells[name].texts)}
+    labels.update(nominal)
     others = {name: one for name, one in cells.items() if name not in labels}
-    empty = {name: Format("number") for name, one in cells.items() if not len(one.texts)}
-    found = _detect(others, notes, request.options, separator)
-    return dict.fromkeys(cells, Format()) | found | empty
+    formats = dict.fromkeys(cells, Format()) | _detect(others, notes, request.options, separator)
+    for name, one in cells.items():
+        is_na = as_mask(pc.equal(one.texts, "NA"))
+        if formats[name].unit is not None and plain_name(name) == plain_name(request.target or ""):
+            formats[name] = replace(formats[name], stays_text=formats[name].kind == "number")
+        elif is_na.all():
+            formats[name] = Format("number")
+        elif is_na.any() and formats[name].kind == "text" and _are_codes(one.where(~is_na)):
+            formats[name] = Format(na_is_label=True)
+            notes.add('Kept "NA" as a label, among others like it, in {}.', name)
+    return formats
+
+
+def _are_codes(cells: Cells) -> bool:
+    """Short labels in capitals, such as EU and APAC, that are not plain words."""
+    codes = matches(cells.texts, "[A-Z]{2,5}")
+    words = matches(cells.texts, "YES|NO|TRUE|FALSE|LOW|HIGH|MALE|PASS|FAIL|OK|ON|OFF")
+    return cells.share(codes) > 0.8 and cells.share(words) < 0.2
 
 
 def _are_plain_numbers(texts: pa.Array) -> bool:
-    return cast_or_none(texts.filter(~is_dash(texts)), pa.float64()) is not None
+    return cast_or_none(texts.filter(~is_placeholder(texts)), pa.float64()) is not None
 
 
 def _formats_like(
@@ -149,9 +194,9 @@ def _formats_like(
     trained = {
         names[at]: _overruled(like[name], options)
         for name, at in match_columns(names, list(like)).items()
-        if like[name].kind != "text"
     }
     formats = dict.fromkeys(names, Format()) | trained
+    trained = {name: one for name, one in trained.items() if one.kind != "text"}
     if any(_departs(cells[name], one, separator) for name, one in trained.items()):
         # The file comes from elsewhere, so training says nothing of its other columns either.
         shown = _detect({name: cells[name] for name in trained}, notes, options, separator)
@@ -165,6 +210,8 @@ def _formats_like(
 
 
 def _overruled(trained: Format, options: ReadOptions) -> Format:
+    if trained.kind == "text":
+        return Format(na_is_label=trained.na_is_label)
     if trained.kind == "date":
         return replace(trained, date_order=options.date_order or trained.date_order)
     return replace(trained, decimal=options.decimal or trained.decimal)
@@ -174,7 +221,8 @@ def _departs(cells: Cells, trained: Format, separator: str) -> bool:
     """Whether cells show another convention than training did, or need one where it had none."""
     guided = ReadOptions(decimal=trained.decimal, date_order=trained.date_order)
     found = _detect({"": cells}, ColumnNotes(), guided, separator)[""]
-    return found.ambiguity is not None or (found.kind == trained.kind and found != trained)
+    differs = (found.decimal, found.date_order) != (trained.decimal, trained.date_order)
+    return found.ambiguity is not None or (found.kind == trained.kind and differs)
 
 
 def _name_columns(
@@ -204,6 +252,10 @@ def _name_columns(
 def _is_index(column: pa.ChunkedArray) -> bool:
     """Row numbers or row names. An index of years, dates or measurements is data."""
     texts = column.combine_chunks()
+    if is_text(texts.type):
+        texts = texts.cast(pa.string())
+    elif texts.type != pa.int64():
+        return False
     if (numbers := cast_or_none(texts, pa.int64())) is not None:
         low, high = (bound.as_py() for bound in pc.min_max(numbers).values())
         return not (low > 1500 and high < 2200) and low < 1900_01_01

@@ -16,7 +16,6 @@ from justright.errors import InputError
 from justright.table.files.csv import TextFile
 from justright.table.files.log import ReadLog
 from justright.table.files.schema import Schema, infer_schema, to_frame
-from justright.table.parsing.formats import formats_attribute
 from justright.table.stream import PART_CELLS, PART_ROWS, Stream
 
 _SAMPLE_CELLS = 2_000_000
@@ -116,8 +115,7 @@ def stream_text(file: TextFile) -> tuple[Stream, Schema, ReadLog]:
         (_SpooledPart(spool.folder, index, whole, file, schema), size)
         for index, size in enumerate(spool.sizes)
     ]
-    attrs = formats_attribute(schema.formats_with_missing_words(spool.log))
-    return Stream.of(list(schema.formats), sources, attrs=attrs, scratch=spool), schema, spool.log
+    return Stream.of(list(schema.formats), sources, scratch=spool), schema, spool.log
 
 
 def _sample(file: TextFile) -> pa.Table:

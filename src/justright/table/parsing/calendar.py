@@ -1,5 +1,6 @@
 """Calendar arithmetic on seconds since 1970."""
 
+import re
 from math import isfinite
 from typing import Any
 
@@ -11,6 +12,11 @@ YEAR = 365.2425 * DAY
 _FIRST_DAY, _LAST_DAY = 1900_01_01, 2100_12_31
 # Spreadsheets count days from 1899-12-30. The last one here is in the year 2173.
 _SERIAL_OF_1970, _LAST_SERIAL = 25_569, 100_000
+_USUAL_SERIALS = 25_000, 60_000  # 1968 to 2064
+_NAMES_A_DATE = re.compile(
+    r"(?<!to )\b(?:date|datetime|timestamp|datum|fecha)\b|^(?:day|month|time)$"
+)
+SERIAL_NOTE = "Read a spreadsheet's day numbers as dates in {}."
 Zone = str | int  # a name such as Asia/Tokyo, or seconds ahead of UTC
 
 
@@ -47,6 +53,21 @@ def is_yyyymmdd(numbers: np.ndarray) -> bool:
     if not known.size or not _FIRST_DAY <= float(known.min()) <= float(known.max()) <= _LAST_DAY:
         return False
     return not np.isnan(from_yyyymmdd(known)).any()
+
+
+def is_serial_day(numbers: np.ndarray) -> np.ndarray:
+    return (numbers >= _USUAL_SERIALS[0]) & (numbers <= _USUAL_SERIALS[1])
+
+
+def are_serial_days(numbers: np.ndarray) -> bool:
+    known = numbers[~np.isnan(numbers)]
+    return bool(known.size and is_serial_day(known).all())
+
+
+def names_a_date(name: str) -> bool:
+    """As OrderDate does, but not "sales to date"."""
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name)
+    return bool(_NAMES_A_DATE.search(words.strip().lower()))
 
 
 def zones_of(column: Column) -> list[Zone]:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from justright.table.names import listing
 
-_DASHES = pa.array(["-", "--", "---", "–", "—", "."])
+_PLACEHOLDERS = pa.array(["-", "--", "---", "–", "—", ".", "NA"])
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Cells:
     @classmethod
     def distinct(cls, texts: pa.Array) -> "Cells":
         tally = texts.drop_null().value_counts()
-        return cls(tally.field("values"), tally.field("counts").to_numpy())
+        return cls(tally.field("values").cast(pa.string()), tally.field("counts").to_numpy())
 
     def where(self, mask: np.ndarray) -> "Cells":
         return self if mask.all() else Cells(self.texts.filter(mask), self.counts[mask])
@@ -37,6 +37,10 @@ class Cells:
         return listing([self.texts[int(mask.argmax())].as_py()])
 
 
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_dictionary(kind)
+
+
 def as_mask(flags: pa.Array) -> np.ndarray:
     return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
 
@@ -46,9 +50,13 @@ def matches(texts: pa.Array, pattern: str) -> np.ndarray:
     return as_mask(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
 
 
-def is_dash(texts: pa.Array) -> np.ndarray:
+def is_placeholder(texts: pa.Array) -> np.ndarray:
     """Cells that stand for a missing value among numbers or dates, though not among labels."""
-    return as_mask(pc.is_in(texts, _DASHES))
+    return as_mask(pc.is_in(texts, _PLACEHOLDERS))
+
+
+def null_where(texts: pa.Array, mask: np.ndarray) -> pa.Array:
+    return pc.if_else(mask, pa.scalar(None, texts.type), texts) if mask.any() else texts
 
 
 def cast_or_none(texts: pa.Array, to: pa.DataType) -> pa.Array | None:

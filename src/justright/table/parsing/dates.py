@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from justright.table.column import DAY, to_column
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.calendar import to_seconds
-from justright.table.parsing.cells import Cells, cast_or_none, matches
+from justright.table.parsing.cells import Cells, cast_or_none, matches, null_where
 from justright.table.parsing.spelling import DATE_ORDERS, UNPARSED_SHARE
 
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -80,7 +80,7 @@ def _fields(texts: pa.Array) -> dict[str, pa.Array]:
 
 
 def _numbers(cells: pa.Array) -> np.ndarray:
-    digits = pc.if_else(matches(cells, r"[\d.]+"), cells, pa.scalar(None, cells.type))
+    digits = null_where(cells, ~matches(cells, r"[\d.]+"))
     return digits.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
@@ -143,6 +143,7 @@ class Dates:
 
     orders: list[str]  # those that are still possible; none if every cell spells its order out
     example: str = ""  # a cell to quote; empty if the order changes nothing or was given
+    unit: str | None = None  # as in Format
 
 
 def examine_dates(cells: Cells, given: str | None) -> Dates | None:

@@ -13,6 +13,12 @@ from justright.errors import InputError
 from justright.table.column import Column, label_text
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
+from justright.table.parsing.calendar import (
+    SERIAL_NOTE,
+    are_serial_days,
+    names_a_date,
+    numbers_as_dates,
+)
 from justright.table.parsing.spelling import DATE_ORDERS as DATE_ORDERS
 from justright.table.parsing.spelling import UNPARSED_SHARE, Format
 from justright.table.rows import (
@@ -70,6 +76,11 @@ def type_columns(
         formats = detect_formats(cells, notes, **options)
     typed = {}
     for name, column in columns.items():
+        if column.kind == "number" and names_a_date(name) and are_serial_days(column.floats()):
+            notes.add(SERIAL_NOTE, name)
+            dates = Column("date", numbers_as_dates(column.floats(), "days"))
+            typed[name] = dates, Format("date", unit="days")
+            continue
         found = formats.get(name, Format("text" if column.kind == "label" else column.kind))
         if name in known and (found.ambiguity or found.kind == known[name].kind):
             found = known[name]
@@ -96,7 +107,9 @@ def with_formats(X: Any) -> Any:
         return X
     names, rows = column_names(X), np.arange(0, len(X), 1 + len(X) // _SAMPLE_ROWS)
     heads = columns_at(take_rows(X, rows[:200]), positions)
-    chosen = [names[at] for at, head in zip(positions, heads, strict=True) if _holds_values(head)]
+    chosen = [
+        names[at] for at, head in zip(positions, heads, strict=True) if _may_spell_values(head)
+    ]
     if not chosen:
         return X
     sample = take_rows(take_columns(X, chosen), rows)
@@ -104,12 +117,6 @@ def with_formats(X: Any) -> Any:
     typed = type_columns(columns, ColumnNotes())
     settled = {name: found for name, (_, found) in typed.items() if not found.ambiguity}
     return with_attributes(X, formats_attribute(settled))
-
-
-def _holds_values(column: Column) -> bool:
-    from justright.table.parsing.detection import is_value
-
-    return _may_spell_values(column) and bool(is_value(_cells(column).texts).any())
 
 
 def _may_spell_values(column: Column) -> bool:

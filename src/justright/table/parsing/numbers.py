@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from justright.table.notes import ColumnNotes
-from justright.table.parsing.cells import Cells, as_mask, cast_or_none, matches
+from justright.table.parsing.cells import Cells, as_mask, cast_or_none, matches, null_where
 from justright.table.parsing.spelling import UNPARSED_SHARE
 
 CURRENCY = (
@@ -17,7 +17,7 @@ CURRENCY = (
 UNIT = rf"(?:{CURRENCY}|%)"
 _SPACE = r"[\s\p{Zs}]*"
 _GROUP = r"['’\p{Zs}]"
-_FEW_VALUES = 12
+FEW_VALUES = 12
 # A sign in front, from a country that writes a decimal point.
 _DOLLARS_OR_POUNDS = r"[-+(]?(?:(?:US|AU?|CA?|NZ|HK)?\$|[£¥₹]|USD|GBP).*"
 _COMMA_NOTE = "Read the comma as the decimal mark in {}; --decimal . says otherwise."
@@ -60,7 +60,7 @@ def parse_numbers(texts: pa.Array, decimal: str) -> np.ndarray:
     numbers = cast_or_none(texts, pa.float64()) if decimal == "." else None
     if numbers is None:
         bare = bare_numbers(texts)
-        bare = pc.if_else(readable(bare, decimal), bare, pa.scalar(None, bare.type))
+        bare = null_where(bare, ~readable(bare, decimal))
         bare = pc.replace_substring(bare, "," if decimal == "." else ".", "")
         numbers = pc.replace_substring(bare, ",", ".").cast(pa.float64())
     return numbers.to_numpy(zero_copy_only=False)
@@ -75,6 +75,8 @@ class Numbers:
     example: str = ""
     widest_unmarked: int = 0  # digits in the longest whole number without a mark
     is_money_in_thousands: bool = False
+    unit: str | None = None  # as in Format
+    are_bands: bool = False  # a few much-repeated ranges, which may be the classes of a target
 
 
 def plain_numbers(cells: Cells) -> Numbers | None:
@@ -95,10 +97,8 @@ def plain_numbers(cells: Cells) -> Numbers | None:
 
 def examine_numbers(name: str, cells: Cells, notes: ColumnNotes) -> Numbers | None:
     bare = bare_numbers(cells.texts)
-    by_dot, by_comma = readable(bare, "."), readable(bare, ",")
-    dots, commas = cells.share(by_dot), cells.share(by_comma)
-    fits = by_dot if dots >= commas else by_comma
-    if not _mostly_numbers(cells, fits):
+    fits = max(readable(bare, "."), readable(bare, ","), key=cells.share)
+    if not mostly_numbers(cells, fits):
         if cells.share(fits) >= 0.5:
             notes.add(
                 "Read as text, because words stand among the numbers: {}.",
@@ -112,11 +112,18 @@ def examine_numbers(name: str, cells: Cells, notes: ColumnNotes) -> Numbers | No
         return None
     if bare is not cells.texts and matches(cells.texts, f".*{UNIT}.*")[fits].any():
         notes.add("Dropped the currency or percent signs in {}.", name)
+    return examine_marks(cells, bare)
+
+
+def examine_marks(cells: Cells, bare: pa.Array) -> Numbers:
+    by_dot, by_comma = readable(bare, "."), readable(bare, ",")
+    dots, commas = cells.share(by_dot), cells.share(by_comma)
     if dots != commas:
         return Numbers(decimal="." if dots > commas else ",")
+    whole = matches(bare, r"[-+]?\d+")
     widest = pc.max(pc.binary_length(pc.utf8_ltrim(bare.filter(whole), "+-0"))).as_py() or 0
     for mark in ",.":
-        if (marked := fits & matches(bare, rf".*[{mark}].*")).any():
+        if (marked := by_dot & matches(bare, rf".*[{mark}].*")).any():
             money = _is_money_in_thousands(cells.texts, bare, mark)
             return Numbers(None, mark, cells.example(marked), widest, money)
     return Numbers()
@@ -130,12 +137,12 @@ def _is_money_in_thousands(texts: pa.Array, bare: pa.Array, mark: str) -> bool:
     return bool((matches(texts, f".*{CURRENCY}.*") & ten_or_more).any())
 
 
-def _mostly_numbers(cells: Cells, fits: np.ndarray) -> bool:
+def mostly_numbers(cells: Cells, fits: np.ndarray) -> bool:
     if fits.all():
         return True
     n_numbers, n_words = (len(cells.texts.filter(mask).unique()) for mask in (fits, ~fits))
     unparsed = cells.share(~fits)
-    if n_numbers > _FEW_VALUES:
+    if n_numbers > FEW_VALUES:
         return unparsed <= UNPARSED_SHARE or n_words <= 3
     if cells.counts[fits].sum() < 2 * n_numbers:  # a short column of measurements
         return unparsed < 0.5
@@ -178,4 +185,5 @@ def _likely_decimal(numbers: Numbers, elsewhere: str | None, separator: str | No
         return "."
     if elsewhere or separator == ";":
         return elsewhere or ","
-    return "." if numbers.widest_unmarked else None
+    # 45,000 km is seldom 45 km to the metre.
+    return "." if numbers.widest_unmarked or numbers.unit is not None else None

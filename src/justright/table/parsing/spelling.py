@@ -24,7 +24,7 @@ class Format:
     ambiguity: str | None = None
     # Words such as "unknown" that stood for a missing value in training, and so may recur.
     missing_words: Sequence[str] = field(default=(), compare=False)
-    # Dates with offsets stay text until they are prepared: a column of timestamps has one zone.
+    # Until it is prepared: a column of timestamps has only one zone, and ranges may be classes.
     stays_text: bool = field(default=False, compare=False)
     # None for plain cells. Else numbers may come with units, or as ranges or clock times, and are
     # converted to this unit, which may be "". For dates, "days" admits a spreadsheet's serial days.
