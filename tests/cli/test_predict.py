@@ -105,6 +105,14 @@ def test_a_file_without_a_header_may_hold_the_target_or_not(run, homes):
         assert np.std(found["prediction"] - 3 * homes["area"] ** 2) < 0.4
 
 
+def test_no_spreadsheet_splits_a_name_in_the_header(run):
+    table = pd.DataFrame({"x": np.arange(20.0), "y": np.repeat(["a;=1+1", "b"], 10)})
+    jr.save(jr.PolynomialClassifier().fit(table[["x"]], table["y"]), "m.json")
+    table[["x"]].to_csv("new.csv", index=False)
+    header = run("predict m.json new.csv").out.splitlines()[0]
+    assert header == 'prediction,"probability_a;=1+1",probability_b'
+
+
 def test_labels_stay_text_in_a_spreadsheet(run):
     labels = ["=1+1", "@SUM(A1)", "-2+3", "-4", 'a,"b"']
     table = pd.DataFrame({"x": np.repeat(np.arange(5.0), 10), "y": np.repeat(labels, 10)})

@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 
 import justright as jr
 from justright.table.preparation import Preparation
+from justright.table.target import read_target
 
 NAN = float("nan")
 SPELLINGS = [
@@ -46,6 +47,7 @@ LABELS = [
     ["0", "1", "2", "3+"],
     ["non-stop", "1 stop", "2 stops"],
     ["12 Main St", "4 Oak Ave", "310 Elm Rd"],
+    [" ".join(map(str, range(n, n + 60))) + " (" for n in range(3)],
     ["2 BHK", "4 Bedroom", "1 RK"],
     ["1 - Poor", "2 - Fair", "3 - Good"],
     ["0012-0345", "0020-0400", "0031-0512"],
@@ -148,3 +150,8 @@ def test_na_is_a_label_in_typed_data_and_among_codes(read, labels, is_label):
     np.testing.assert_array_equal(preparation.transform(frame.assign(b=NAN)[2:3]), expected)
     for typed in (frame, read(frame.to_parquet()).table):
         assert {"a=NA", "b is missing"} <= set(Preparation.learn(typed).names)
+
+
+def test_na_is_a_class_of_a_target_of_labels_but_not_of_numbers():
+    assert read_target(["EU", "NA", "AS"] * 5).classes.tolist() == ["AS", "EU", "NA"]
+    assert read_target(["1.5", "NA", "2.25", "7"], "regression").values.tolist() == [1.5, 2.25, 7]

@@ -235,7 +235,9 @@ def test_one_numeric_column_may_have_a_unit(read, top):
     assert_holds(read(top + "a,2\nb,4\na,7\n").table, {"town": [*"aba"], "price": [2, 4, 7]})
 
 
-@pytest.mark.parametrize("row", ["cm,kg", "m/s,°C", "How tall are you now?,What do you weigh?"])
+@pytest.mark.parametrize(
+    "row", ["-,-", "cm,kg", "m/s,°C", "How tall are you now?,What do you weigh?"]
+)
 def test_units_and_descriptions_are_not_taken_for_the_header(read, row):
     assert_holds(read(f"a,b\n{row}\n1,2\n3,4\n5,7\n").table, {"a": [1, 3, 5], "b": [2, 4, 7]})
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from justright.errors import InputError
-from justright.table.column import Column, to_column
+from justright.table.column import to_column
 from justright.table.files.csv import TextFile
 from justright.table.files.header import Layout
 from justright.table.files.input_file import InputFile
@@ -170,7 +170,7 @@ def _read_parquet(source: InputFile, request: Request, stream: bool | None) -> L
 
 def _with_text_read(loaded: Loaded, head: pd.DataFrame, request: Request) -> Loaded:
     """Apply --decimal and --date-order to Parquet's text, which is otherwise read when prepared."""
-    options, names = request.options, list(loaded.formats)
+    options, names, table = request.options, list(loaded.formats), loaded.table
     if options.decimal is None and options.date_order is None:
         return loaded
     labels = set(named_columns(request.categorical, names))
@@ -178,24 +178,15 @@ def _with_text_read(loaded: Loaded, head: pd.DataFrame, request: Request) -> Loa
         matched = match_columns(names, list(like))
         labels |= {names[at] for name, at in matched.items() if like[name].kind == "text"}
     texts = [name for name in names if loaded.formats[name].kind == "text" and name not in labels]
-
-    def typed(frame: pd.DataFrame, notes: ColumnNotes) -> dict[str, tuple[Column, Format]]:
-        columns = {name: to_column(frame[name]) for name in texts}
-        log = type_columns(columns, notes, decimal=options.decimal, date_order=options.date_order)
-        return {name: one for name, one in log.items() if one[1].kind != "text"}
-
-    table, lines = loaded.table, []
+    columns, notes = {name: to_column(head[name]) for name in texts}, ColumnNotes()
+    typed = type_columns(columns, notes, decimal=options.decimal, date_order=options.date_order)
+    if not (formats := {name: one for name, (_, one) in typed.items() if one.kind != "text"}):
+        return loaded
     if isinstance(table, Stream):
-        if not typed(head, ColumnNotes()):
-            return loaded
-        table, lines = (
-            table.read(),
-            ["Numbers or dates are stored as text, so all rows were loaded."],
-        )
-    notes, formats = ColumnNotes(), {}
-    for name, (column, spelling) in typed(table, notes).items():
-        formats[name] = spelling
-        if column.offsets is None:  # else it stays text, which keeps its zones
-            table[name] = column.to_array()
+        table, note = table.read(), "Numbers or dates are stored as text, so all rows were loaded."
+        return _with_text_read(Loaded(table, [note], loaded.formats), table, request)
+    for name, spelling in formats.items():
+        if not spelling.stays_text:
+            table[name] = typed[name][0].to_array()
     table.attrs.update(formats_attribute(formats))
-    return Loaded(table, lines + notes.lines(), loaded.formats | formats)
+    return Loaded(table, loaded.notes + notes.lines(), loaded.formats | formats)

@@ -151,6 +151,8 @@ def find_layout(
     if header is None and rows.value[at : at + 1, rows.numeric].any():
         notes.append("Took the first row as names, some being numbers; --no-header keeps it.")
     below = range(at + 1, min(first, len(rows.cells)))
+    if trained is None and first < len(records) and set(records[first]) - {""} == {"-"}:
+        below = range(at + 1, first + 1)  # no column has a unit
     if units := [row for row in below if _describes_columns(rows, row, trained is not None)]:
         notes.append("Skipped the row of units or descriptions under the header.")
     return Layout(names, max([at, *units]) + 1, max(len(names), rows.usual), notes)
@@ -158,7 +160,7 @@ def find_layout(
 
 def _describes_columns(rows: _Rows, row: int, predicting: bool) -> bool:
     n_words = rows.word[row, rows.numeric].sum()
-    if n_words and rows.spells_units(row):
+    if (n_words or (rows.count[row] and not predicting)) and rows.spells_units(row):
         return True
     # A row to predict may be nearly empty, so it takes more than one word to skip it.
     enough = n_words >= (2 if predicting else 1)

@@ -125,8 +125,8 @@ def open_parquet(path: Path) -> Stream:
         dataset = _dataset(path)
         fragments = list(dataset.get_fragments())
         schemas = [dataset.schema, *(fragment.physical_schema for fragment in fragments)]
-        schemas += [pa.schema(dict.fromkeys(_range_index(schemas[1]), pa.int64()))]
-        stored = pa.unify_schemas(schemas, promote_options="permissive")
+        index = pa.schema(dict.fromkeys(_range_index(schemas[1]), pa.int64()))
+        stored = pa.unify_schemas([index, *schemas], promote_options="permissive")
         schema, nullable = _settle_types(stored, [fragment.metadata for fragment in fragments])
     except pa.ArrowException as error:
         raise _unreadable(path, error) from error

@@ -55,13 +55,9 @@ def is_yyyymmdd(numbers: np.ndarray) -> bool:
     return not np.isnan(from_yyyymmdd(known)).any()
 
 
-def is_serial_day(numbers: np.ndarray) -> np.ndarray:
-    return (numbers >= _USUAL_SERIALS[0]) & (numbers <= _USUAL_SERIALS[1])
-
-
 def are_serial_days(numbers: np.ndarray) -> bool:
     known = numbers[~np.isnan(numbers)]
-    return bool(known.size and is_serial_day(known).all())
+    return bool(known.size and _USUAL_SERIALS[0] <= known.min() <= known.max() <= _USUAL_SERIALS[1])
 
 
 def names_a_date(name: str) -> bool:

@@ -1,6 +1,6 @@
 """Dates in the usual spellings, and whether the day, the month or the year comes first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +27,9 @@ _PATTERN = (
 _LONG_MONTHS = (
     "january|february|march|april|june|july|august|sept|september|october|november|december"
 )
+_SERIAL = r"[2-5]\d{4}(?:\.\d+)?"  # a spreadsheet's days from 1954 to 2064
+# A spreadsheet's time of day is a moment of its day 0, and a long duration runs on into 1900.
+DAY_ZERO = r"1899-12-3[01][ T]"
 # Two-digit years up to this one are in the 2000s, as in POSIX.
 _LAST_SHORT_YEAR = 68
 
@@ -146,7 +149,19 @@ class Dates:
     unit: str | None = None  # as in Format
 
 
-def examine_dates(cells: Cells, given: str | None) -> Dates | None:
+def examine_dates(cells: Cells, sample: pa.Array, given: str | None) -> Dates | None:
+    """Among dates, numbers such as 43831 are dates too, which a spreadsheet failed to format."""
+    spelled = sample.filter(~matches(sample, _SERIAL))
+    if not len(spelled) or looks_like_date(spelled).mean() <= 0.5:
+        return None
+    if matches(spelled, f"{DAY_ZERO}.*").any():
+        return None
+    serial = matches(cells.texts, _SERIAL)
+    dates = _examine_orders(cells.where(~serial), given)
+    return replace(dates, unit="days") if dates and serial.any() else dates
+
+
+def _examine_orders(cells: Cells, given: str | None) -> Dates | None:
     readings = _readings(cells.texts, [None, *DATE_ORDERS])
     shares = {order: cells.share(~np.isnan(seconds)) for order, seconds in readings.items()}
     best = max(shares.values())

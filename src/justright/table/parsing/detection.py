@@ -10,7 +10,6 @@ from justright.table.notes import ColumnNotes
 from justright.table.parsing.calendar import (
     SERIAL_NOTE,
     are_serial_days,
-    is_serial_day,
     names_a_date,
     numbers_as_dates,
 )
@@ -24,24 +23,17 @@ from justright.table.parsing.dates import (
     utc_offsets,
 )
 from justright.table.parsing.numbers import (
-    FEW_VALUES,
     Numbers,
-    bare_numbers,
     choose_decimal,
-    examine_marks,
     examine_numbers,
-    mostly_numbers,
+    looks_like_number,
     parse_numbers,
     plain_numbers,
-    readable,
 )
-from justright.table.parsing.quantities import DAY_ZERO, Quantities
-from justright.table.parsing.spelling import UNPARSED_SHARE, Format
+from justright.table.parsing.quantities import Quantities, examine_quantities
+from justright.table.parsing.spelling import Format
 
 _SAMPLE = 500
-_PLAIN = r"[-+]?[\d,]*(?:\.\d{3})*(?:[.,]\d*)?"
-_SERIAL = r"[2-5]\d{4}(?:\.\d+)?"
-_STARTS_AS_AMOUNT = r"(?i)(?:under|over|below|above|up to|\w+ than|\pL{2,3})?\PL*\d.{0,40}"
 
 
 def is_value(texts: pa.Array) -> np.ndarray:
@@ -49,8 +41,7 @@ def is_value(texts: pa.Array) -> np.ndarray:
     value = matches(texts, r"-?\d+(?:\.\d+)?")
     if (unsure := ~value & matches(texts, r"(?s).*[\pN-].*|(?i:inf|infinity)")).any():
         rest = texts.filter(unsure)
-        bare = bare_numbers(rest)
-        value[unsure] = readable(bare, ".") | readable(bare, ",") | looks_like_date(rest)
+        value[unsure] = looks_like_number(rest) | looks_like_date(rest)
     return value
 
 
@@ -121,61 +112,11 @@ def _examine(
     sample = cells.texts.take(np.arange(0, len(cells.texts), 1 + len(cells.texts) // _SAMPLE))
     if not matches(sample, r"(?s).*\pN.*").any():
         return None
-    if dates := _examine_dates(cells, sample, date_order):
+    if dates := examine_dates(cells, sample, date_order):
         return dates
-    bare = bare_numbers(sample)
-    has_numbers = (readable(bare, ".") | readable(bare, ",")).mean() > 0.1
-    return _examine_quantities(name, cells, sample, notes) or (
-        examine_numbers(name, cells, notes) if has_numbers else None
-    )
-
-
-def _examine_dates(cells: Cells, sample: pa.Array, order: str | None) -> Dates | None:
-    """Among dates, numbers such as 43831 are dates too that a spreadsheet failed to format."""
-    spelled = sample.filter(~matches(sample, _SERIAL))
-    if not len(spelled) or looks_like_date(spelled).mean() <= 0.5:
-        return None
-    if matches(spelled, f"{DAY_ZERO}.*").any():
-        return None
-    if len(spelled) == len(sample):
-        return examine_dates(cells, order)
-    dates = examine_dates(cells.where(~is_serial_day(parse_numbers(cells.texts, "."))), order)
-    return dates and replace(dates, unit="days")
-
-
-def _examine_quantities(
-    name: str, cells: Cells, sample: pa.Array, notes: ColumnNotes
-) -> Numbers | None:
-    if matches(sample, _STARTS_AS_AMOUNT).mean() < 0.5 or matches(cells.texts, _PLAIN).all():
-        return None
-    found = Quantities(cells.texts)
-    numbers = pa.concat_arrays(found.numbers)
-    marks = examine_marks(Cells(numbers, np.tile(cells.counts, len(found.numbers))), numbers)
-    unit = found.likely_unit(cells.counts)
-    low, high = found.ends(marks.decimal or ".", unit)
-    plain = ~np.isnan(parse_numbers(cells.texts, marks.decimal or "."))
-    read = ~np.isnan(low) & ~plain
-    ranges, bounds = found.are_ranges & read, found.are_bounds & read
-    few = len(read) <= FEW_VALUES
-    # Labels such as 3+ or >50K are as well kept, where there are few of them.
-    if not (read & ~(bounds & few)).any() or not mostly_numbers(cells, read | plain):
-        return None
-    # Among plain numbers, a few cells with units are believed only if they all agree.
-    if cells.share(~read & ~plain & found.holds("#")) > UNPARSED_SHARE * (cells.share(read) > 0.5):
-        return None
-    pairs = ranges & matches(cells.texts, r"\d+-\d+")
-    if cells.share(pairs) > 0.5 and not _rise_together(low[pairs], high[pairs]):
-        return None
-    value = found.values(marks.decimal or ".", unit)[read][0]
-    shown = f"{cells.example(read)} as {value:.6g}" if marks.unclear_mark is None else ""
-    notes.add("Read amounts, ranges or times as numbers in {}.", name, shown)
-    bands = few and (ranges | bounds).any() and cells.counts.mean() >= 2
-    return replace(marks, unit=unit, are_bands=bool(bands))
-
-
-def _rise_together(low: np.ndarray, high: np.ndarray) -> bool:
-    """The two ends of ranges do. The two halves of telephone or part numbers do not."""
-    return bool(np.ptp(low) and np.ptp(high) and np.corrcoef(low, high)[0, 1] > 0.5)
+    if quantities := examine_quantities(name, cells, sample, notes):
+        return quantities
+    return examine_numbers(name, cells, notes) if looks_like_number(sample).mean() > 0.1 else None
 
 
 def _number_format(

@@ -55,6 +55,11 @@ def readable(bare: pa.Array, decimal: str) -> np.ndarray:
     return matches(bare, rf"[-+]?(?:{digits}|(?i:inf|infinity))")
 
 
+def looks_like_number(texts: pa.Array) -> np.ndarray:
+    bare = bare_numbers(texts)
+    return readable(bare, ".") | readable(bare, ",")
+
+
 def parse_numbers(texts: pa.Array, decimal: str) -> np.ndarray:
     """float64, with NaN for cells that are missing or are not numbers."""
     numbers = cast_or_none(texts, pa.float64()) if decimal == "." else None

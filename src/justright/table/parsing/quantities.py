@@ -7,13 +7,25 @@ midpoint. Saved models read their cells by these rules, so they may grow but not
 
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from justright.table.parsing.numbers import CURRENCY, parse_numbers
+from justright.table.notes import ColumnNotes
+from justright.table.parsing.cells import Cells, matches
+from justright.table.parsing.dates import DAY_ZERO
+from justright.table.parsing.numbers import (
+    CURRENCY,
+    FEW_VALUES,
+    Numbers,
+    examine_marks,
+    mostly_numbers,
+    parse_numbers,
+)
+from justright.table.parsing.spelling import UNPARSED_SHARE
 
 
 def _scale(sizes: dict[str, float]) -> dict[str, float]:
@@ -36,7 +48,9 @@ _SCALES = [
 ]
 _MAGNITUDES = _scale({"k thousand": 1e3, "lakh lac": 1e5, "M m mn million": 1e6})
 _MAGNITUDES |= _scale({"crore cr": 1e7, "B bn billion": 1e9})
-_MOST_NUMBERS = 4
+_MOST_NUMBERS = 4  # as in 2 days 03:00:00
+_MOST_TEMPLATES = 50  # in a sample of the cells; addresses and sentences have more
+_NOTE = "Read amounts, ranges or times as numbers in {}."
 _NUMBER = r"\d+(?:[.,]\d+|[ '’]\d{3})*|\.\d+"
 _WORDS = r"""(?:[^\W\d_]|[°/'"])[^ #:()-]{0,11}(?: [^\W\d_][^ #:()-]{0,11})?"""
 _TERM = re.compile(rf"# ?({_WORDS})? ?")
@@ -45,8 +59,8 @@ _ABOVE = re.compile(
     r"(?i)^(?:[>≥]=?|over|above|more than) ?|\+|-$| (?:or|and) (?:more|over|above|older)$"
 )
 _TO = re.compile(r"(?<=[^ ]) ?(?:-|to) ?(?=-?#)")
-# A spreadsheet's time of day is a moment of its day 0, and a long duration runs on into 1900.
-DAY_ZERO = r"1899-12-3[01][ T]"
+_PLAIN = r"[-+]?[\d,]*(?:\.\d{3})*(?:[.,]\d*)?"
+_STARTS_AS_AMOUNT = r"(?i)(?:under|over|below|above|up to|\w+ than|\pL{2,3})?\PL*\d.{0,40}"
 _REWRITES = (
     (r"[−–—]", "-"),
     (r"\p{Zs}+", " "),
@@ -91,13 +105,9 @@ class Quantities:
         hours = values % 12 + 12 * self.holds(r"(?i)pm$")
         return np.where(self.holds(r"(?i)# ?[ap]m$") & (unit == "h"), hours, values)
 
-    @property
-    def are_ranges(self) -> np.ndarray:
-        return self.holds(_TO)
-
-    @property
-    def are_bounds(self) -> np.ndarray:
-        return self.holds(_BELOW) | self.holds(_ABOVE)
+    def are_amounts(self, unit: str) -> np.ndarray:
+        known = [np.isfinite(_weights(template, unit)).all() for template in self.templates]
+        return np.array(known)[self.codes]
 
     def likely_unit(self, counts: np.ndarray) -> str:
         """Of the meanings that the commonest unit has, the one that reads most cells."""
@@ -116,11 +126,7 @@ class Quantities:
         # 5k, 5M and 5 million are magnitudes, but 5m and 5 K are likelier metres and kelvins.
         if word != "m" and not self.holds(r"# \w$").any() and word.split(" ")[0] in _MAGNITUDES:
             units.insert(0, word.partition(" ")[2])
-
-        def coverage(unit: str) -> float:
-            return np.dot(rows, [np.isfinite(_weights(one, unit)).all() for one in self.templates])
-
-        return max([*units, ""], key=coverage)
+        return max([*units, ""], key=lambda unit: counts[self.are_amounts(unit)].sum())
 
     def _has_minutes_first(self) -> bool:
         """Whether 12:30 is minutes and seconds: beside 1:02:10, or where it says so."""
@@ -131,12 +137,52 @@ class Quantities:
         return bool(self.holds(r"(?i):# ?min").any())
 
 
+def examine_quantities(
+    name: str, cells: Cells, sample: pa.Array, notes: ColumnNotes
+) -> Numbers | None:
+    """None unless the column holds amounts, of which some are more than plain numbers."""
+    if matches(sample, _STARTS_AS_AMOUNT).mean() < 0.5 or matches(cells.texts, _PLAIN).all():
+        return None
+    found = Quantities(sample)
+    if len(found.templates) > _MOST_TEMPLATES:
+        return None
+    found = found if len(sample) == len(cells.texts) else Quantities(cells.texts)
+    numbers = pa.concat_arrays(found.numbers)
+    marks = examine_marks(Cells(numbers, np.tile(cells.counts, len(found.numbers))), numbers)
+    decimal, unit = marks.decimal or ".", found.likely_unit(cells.counts)
+    low, high = found.ends(decimal, unit)
+    plain = ~np.isnan(parse_numbers(cells.texts, decimal))
+    read = ~np.isnan(low) & ~plain
+    bounds, few = found.holds(_BELOW) | found.holds(_ABOVE), len(read) <= FEW_VALUES
+    # Labels such as 3+ or >50K are as well kept, where there are few of them.
+    if not (read & ~(bounds & few)).any() or not mostly_numbers(cells, read | plain):
+        return None
+    # Among plain numbers, a few cells with units are believed only if they all agree.
+    other_units = cells.share(~read & ~plain & found.holds("#"))
+    if other_units > (UNPARSED_SHARE if cells.share(read) > 0.5 else 0):
+        return None
+    pairs = read & matches(cells.texts, r"\d+-\d+")
+    if cells.share(pairs) > 0.5 and not _rise_together(low[pairs], high[pairs]):
+        return None
+    example = f"{cells.example(read)} as {round(found.values(decimal, unit)[read][0], 3):.12g}"
+    notes.add(_NOTE, name, "" if marks.unclear_mark else example)
+    bands = few and (read & (bounds | (low < high))).any() and cells.counts.mean() >= 2
+    return replace(marks, unit=unit, are_bands=bool(bands))
+
+
+def _rise_together(low: np.ndarray, high: np.ndarray) -> bool:
+    """The two ends of ranges do. The two halves of telephone or part numbers do not."""
+    return bool(np.ptp(low) and np.ptp(high) and np.corrcoef(low, high)[0, 1] > 0.5)
+
+
 def _holding(word: str) -> list[dict[str, float]]:
     return [scale for scale in _SCALES if word in scale]
 
 
 def _parse(template: str, unit: str) -> list[tuple[int, list[str]]]:
     """The sign and the units of each end of a range, or of one amount. Empty if it is neither."""
+    if template.count("#") > _MOST_NUMBERS:
+        return []
     text = _ABOVE.sub("", _BELOW.sub("", template))
     text = re.sub(r"(?i)(?<=:#) ?(?:[ap]m|h|hrs|uhr|mins?)\b", "", text)
     text = text.replace("#:#:#", "#h#min#s").replace("#:#", "#min#s" if unit == "min" else "#h#min")
@@ -155,7 +201,7 @@ def _singular(words: str) -> str:
 def _weights(template: str, unit: str) -> np.ndarray:
     """(2, numbers): what each number adds to the low end and to the high end."""
     weights, at = np.zeros((2, _MOST_NUMBERS)), 0
-    if not 0 < template.count("#") <= _MOST_NUMBERS or not (ends := _parse(template, unit)):
+    if not (ends := _parse(template, unit)):
         return weights + np.nan
     shared = ends[1][1][0] if len(ends) == 2 else ""  # in 5-10 kg, both ends have the unit
     for row, (sign, words) in enumerate(ends):
