@@ -1,5 +1,6 @@
 """The manual's examples run, its links resolve, and its names and thresholds are the code's."""
 
+import doctest
 import inspect
 import re
 import runpy
@@ -18,11 +19,13 @@ from nbclient import NotebookClient
 
 import justright as jr
 from justright import limits
+from justright.analysis import verdict
+from justright.analysis.extrapolation import RowsNeeded
+from justright.api.diagnosis import Improvement
+from justright.api.setup import Options
 from justright.cli import main
-from justright.diagnosis import results, verdict
-from justright.evaluation.forecast import RowsNeeded
-from justright.evaluation.opening import Options
 from justright.models.families import registry
+from justright.remedies.networks import NetworkStudy
 
 ROOT = Path(__file__).parents[1]
 DOCS, EXAMPLES = ROOT / "docs", ROOT / "examples"
@@ -88,6 +91,24 @@ def test_the_examples_run(page, tutorial_folder, monkeypatch, capfd):
             assert code.partition("  ")[0] in capfd.readouterr().out
 
 
+CALLED_BY_USERS = [
+    name
+    for name in jr.__all__
+    if inspect.isfunction(thing := getattr(jr, name)) or hasattr(thing, "get_params")
+]
+
+
+@pytest.mark.parametrize("name", [*CALLED_BY_USERS, "Family", "Knob", "ReadOptions"])
+def test_a_public_docstring_has_every_parameter_and_an_example_that_runs(name, tutorial_folder):
+    thing = getattr(jr, name)
+    text = inspect.getdoc(thing)
+    parameters = set(inspect.signature(thing).parameters) - {"options"}
+    assert parameters - set(re.findall(r"\w+", text)) == set()
+    example = doctest.DocTestParser().get_doctest(text, {name: thing}, name, None, None)
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
+    assert (failed, attempted > 0) == (0, True)
+
+
 def test_the_notebook_runs_and_stores_no_output(tmp_path):
     notebook = nbformat.read(EXAMPLES / "tour.ipynb", as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
@@ -147,7 +168,7 @@ def test_the_reference_has_every_name_option_and_field():
         if inspect.isfunction(thing) or hasattr(thing, "get_params"):
             names |= set(inspect.signature(thing).parameters) - {"options", "family"}
     records = [thing for thing in public if hasattr(thing, "__dataclass_fields__")]
-    for record in (*records, results.NetworkStudy, results.Improvement, RowsNeeded):
+    for record in (*records, NetworkStudy, Improvement, RowsNeeded):
         names |= {field.name for field in fields(record) if not field.name.startswith("_")}
     in_code_font = " ".join(re.findall(r"`([^`]+)`", prose_of(DOCS / "python.md")))
     assert names - set(re.findall(r"\w+", in_code_font)) == set()

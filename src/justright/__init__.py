@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING, Any
 from justright._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from justright.diagnosis.decomposition import decompose as decompose
-    from justright.diagnosis.diagnose import diagnose as diagnose
-    from justright.diagnosis.results import Decomposition as Decomposition
-    from justright.diagnosis.results import Diagnosis as Diagnosis
-    from justright.diagnosis.results import Remedy as Remedy
+    from justright.api.curves import learning_curve as learning_curve
+    from justright.api.curves import validation_curve as validation_curve
+    from justright.api.decompose import decompose as decompose
+    from justright.api.diagnose import diagnose as diagnose
+    from justright.api.diagnosis import Decomposition as Decomposition
+    from justright.api.diagnosis import Diagnosis as Diagnosis
+    from justright.api.results import LearningCurve as LearningCurve
+    from justright.api.results import Selection as Selection
+    from justright.api.results import ValidationCurve as ValidationCurve
+    from justright.api.select import select as select
     from justright.errors import InputError as InputError
-    from justright.evaluation.curves import learning_curve as learning_curve
-    from justright.evaluation.curves import validation_curve as validation_curve
-    from justright.evaluation.results import LearningCurve as LearningCurve
-    from justright.evaluation.results import Selection as Selection
-    from justright.evaluation.results import ValidationCurve as ValidationCurve
-    from justright.evaluation.selection import select as select
     from justright.metrics.estimate import Estimate as Estimate
     from justright.models.adapter import Adapter as Adapter
     from justright.models.column_selection import ContinuousColumns as ContinuousColumns
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
     from justright.models.reference import StepwiseRegressor as StepwiseRegressor
     from justright.persistence.saving import load as load
     from justright.persistence.saving import save as save
+    from justright.remedies.remedy import Remedy as Remedy
     from justright.table.reading import ReadOptions as ReadOptions
     from justright.table.reading import read_table as read_table
     from justright.table.transformer import KeepColumns as KeepColumns
@@ -48,8 +48,8 @@ if TYPE_CHECKING:
 
 # Loaded on first use: importing scikit-learn takes longer than `justright --help` may.
 _HOMES = {
-    "decompose": "diagnosis.decomposition",
-    "diagnose": "diagnosis.diagnose",
+    "decompose": "api.decompose",
+    "diagnose": "api.diagnose",
     "BoostedTreesClassifier": "models.reference",
     "BoostedTreesRegressor": "models.reference",
     "KernelClassifier": "models.reference",
@@ -58,24 +58,24 @@ _HOMES = {
     "ShrunkForestRegressor": "models.reference",
     "StepwiseClassifier": "models.reference",
     "StepwiseRegressor": "models.reference",
-    "Decomposition": "diagnosis.results",
-    "Diagnosis": "diagnosis.results",
-    "Remedy": "diagnosis.results",
+    "Decomposition": "api.diagnosis",
+    "Diagnosis": "api.diagnosis",
+    "Remedy": "remedies.remedy",
     "ContinuousColumns": "models.column_selection",
     "SelectColumns": "models.column_selection",
     "InputError": "errors",
     "Adapter": "models.adapter",
-    "learning_curve": "evaluation.curves",
-    "validation_curve": "evaluation.curves",
+    "learning_curve": "api.curves",
+    "validation_curve": "api.curves",
     "Estimate": "metrics.estimate",
     "Family": "models.families.library",
     "Knob": "models.families.knob",
     "register_family": "models.families.registry",
     "CalibrationFolds": "models.presets",
-    "LearningCurve": "evaluation.results",
-    "Selection": "evaluation.results",
-    "ValidationCurve": "evaluation.results",
-    "select": "evaluation.selection",
+    "LearningCurve": "api.results",
+    "Selection": "api.results",
+    "ValidationCurve": "api.results",
+    "select": "api.select",
     "cost": "models.polynomial.gradient_descent",
     "gradient": "models.polynomial.gradient_descent",
     "PolynomialClassifier": "models.polynomial.estimators",

@@ -1,20 +1,23 @@
-"""Threads of our own, with the numerical libraries' threads held back so that none compete."""
+"""Work side by side, with the numerical libraries' own threads held back so that none compete."""
 
 import os
+import pickle
+import sys
 import threading
-import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
 from justright.errors import InputError
+from justright.thread_warnings import routed_warnings
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -42,30 +45,27 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _ProcessWide:
-    """A setting that the first thread to enter makes, and the last to leave undoes."""
-
-    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
-        self._setting, self._held = setting, ExitStack()
-        self._lock, self._inside = threading.Lock(), 0
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if self._inside == 0:
-                self._held.enter_context(self._setting())
-            self._inside += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._inside -= 1
-                if self._inside == 0:
-                    self._held.close()
+@lru_cache(maxsize=1)
+def _openmp(modules_loaded: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and only an import can bring a new one."""
+    return ThreadpoolController().select(user_api="openmp")
 
 
-single_threaded_blas = _ProcessWide(lambda: _blas().limit(limits=1))
-no_warnings = _ProcessWide(lambda: warnings.catch_warnings(action="ignore"))
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """BLAS has one setting for the process: the first to enter makes it, and the last undoes it."""
+    with _blas_lock:
+        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            if limit := _blas_limits.pop():
+                limit.restore_original_limits()
 
 
 def _start_worker() -> None:
@@ -101,3 +101,47 @@ def thread_map(
     finally:
         for future in running:
             future.cancel()
+
+
+@dataclass
+class Workers:
+    """The joblib pool of one analysis."""
+
+    n_jobs: int
+    backend: Literal["threading", "loky", "dask"] = "threading"
+
+    def run(self, tasks: Sequence[Callable[[], Outcome]]) -> Iterator[Outcome]:
+        """The outcome of each task, in order."""
+        done = 0
+        try:
+            for outcome in self._run(tasks):
+                done += 1
+                yield outcome
+        except (pickle.PicklingError, BrokenExecutor):
+            # A model that cannot reach another process is fitted in this one.
+            self.backend = "threading"
+            yield from self._run(tasks[done:])
+
+    def _run(self, tasks: Sequence[Callable[[], Outcome]]) -> Iterator[Outcome]:
+        from sklearn import get_config
+
+        if not tasks:
+            return
+        n_jobs = -1 if self.backend == "dask" else self.n_jobs
+        with joblib.parallel_config(self.backend):
+            parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
+        config = get_config()
+        with single_threaded_blas(), routed_warnings():
+            yield from parallel(joblib.delayed(_on_one_core)(task, config) for task in tasks)
+
+
+def _on_one_core(task: Callable[[], Outcome], config: dict[str, Any]) -> Outcome:
+    from sklearn import config_context
+
+    # OpenMP's limit and scikit-learn's configuration are kept for each thread.
+    with (
+        _openmp(len(sys.modules)).limit(limits=1),
+        single_threaded_blas(),
+        config_context(**config),
+    ):
+        return task()

@@ -207,7 +207,7 @@ def test_an_ambiguous_target_is_not_taken_for_classes(run):
 
 
 def test_a_crash_does_not_look_like_a_verdict(run, homes, monkeypatch):
-    monkeypatch.setattr("justright.evaluation.selection.select", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("justright.api.select.select", lambda *_, **__: 1 / 0)
     outcome = run(SELECT)
     assert (outcome.status, outcome.err.count("\n")) == (3, 1)
     assert "ZeroDivisionError" in outcome.err

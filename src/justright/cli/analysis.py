@@ -16,13 +16,13 @@ from justright.cli.paths import STANDARD
 from justright.cli.predictions import predict_with, write_predictions
 from justright.cli.process import notify, stdout_to_stderr
 from justright.cli.tables import TrainingData, read_file
-from justright.evaluation.search import CLASSIC_LAMBDAS
 from justright.models.fitting import is_built_in
 from justright.models.polynomial.terms.cluster import connected
 from justright.output import write_text
 from justright.persistence.saving import model_text
 from justright.report import progress_bar
 from justright.table.rows import take_columns
+from justright.validation.paths.search import CLASSIC_LAMBDAS
 
 
 def run_select(arguments: Arguments) -> "justright.Selection":

@@ -10,12 +10,12 @@ from scipy.special import expit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from justright.api.diagnose import diagnose
+from justright.api.diagnosis import Diagnosis
 from justright.cli.flags import OutputFlags
 from justright.cli.outputs import write_outputs
 from justright.cli.paths import check_paths
 from justright.cli.process import writing_stdout
-from justright.diagnosis.diagnose import diagnose
-from justright.diagnosis.results import Diagnosis
 from justright.report import progress_bar
 
 

@@ -6,10 +6,10 @@ import webbrowser
 from pathlib import Path
 
 from justright import report
+from justright.api.result import Result
 from justright.cli.flags import OutputFlags
 from justright.cli.paths import STANDARD
 from justright.cli.process import notify, stdout_to_stderr, writing_stdout
-from justright.evaluation.result import Result
 from justright.output import write_text
 
 

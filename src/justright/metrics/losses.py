@@ -1,16 +1,14 @@
-"""Losses per row.
+"""Metrics that are a mean of losses per row, and so can be summed block by block on any device."""
 
-Predictions are (m, k) numbers or (m, k, n_classes) probabilities: k candidates for m rows.
-"""
-
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from justright.errors import InputError
+from justright.metrics.metric import Metric
 from justright.models.arrays import Array, namespace, to_host
 
 # Log loss clips probabilities at the first, so a row costs at most 34.5. An exact zero comes from
@@ -26,18 +24,42 @@ def clipped(probabilities: Array) -> Array:
     return xp.maximum(probabilities, least)
 
 
-def _squared(y: Array, predictions: Array) -> Array:
-    errors = predictions - y[:, None]
-    errors *= errors
-    return errors
+@dataclass(frozen=True)
+class RowLoss(Metric):
+    # If it is a multiple of what the solvers minimize, that multiple: they then report it free.
+    solver_scale: float | None = None
+
+    @abstractmethod
+    def batch(self, y: Array, predictions: Array) -> Array:
+        """The losses (m, k) of k candidates, from predictions (m, k) or (m, k, n_classes)."""
+
+    def losses(
+        self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None
+    ) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.batch(y, predictions[:, None])[:, 0]
 
 
-def _half_squared(y: Array, predictions: Array) -> Array:
-    return 0.5 * _squared(y, predictions)
+@dataclass(frozen=True)
+class SquaredError(RowLoss):
+    solver_scale: float = 1.0
+
+    def batch(self, y: Array, predictions: Array) -> Array:
+        errors = predictions - y[:, None]
+        errors *= errors
+        return errors if self.solver_scale == 1 else self.solver_scale * errors
+
+    def scores(self, loss: float, constant_loss: float) -> dict[str, float]:
+        r2 = 1 - loss / constant_loss if constant_loss > 0 else np.nan
+        return {"rmse": float(np.sqrt(max(loss, 0) / self.solver_scale)), "r2": r2}
 
 
-def _absolute(y: Array, predictions: Array) -> Array:
-    return abs(predictions - y[:, None])
+class AbsoluteError(RowLoss):
+    def batch(self, y: Array, predictions: Array) -> Array:
+        return abs(predictions - y[:, None])
+
+    def best_constant(self, y: np.ndarray, weight: np.ndarray | None, n_classes: int) -> np.ndarray:
+        return np.quantile(y, 0.5, weights=weight, method="inverted_cdf")
 
 
 def _of_true_class(y: Array, predictions: Array) -> Array:
@@ -47,87 +69,50 @@ def _of_true_class(y: Array, predictions: Array) -> Array:
     return xp.take_along_axis(predictions, xp.astype(y, xp.int64)[:, None, None], axis=2)[:, :, 0]
 
 
-def _log_loss(y: Array, predictions: Array) -> Array:
-    xp = namespace(predictions)
-    return -xp.log(clipped(_of_true_class(y, predictions)))
+class LogLoss(RowLoss):
+    def batch(self, y: Array, predictions: Array) -> Array:
+        return -namespace(predictions).log(clipped(_of_true_class(y, predictions)))
+
+    def centre(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The geometric mean, for which the variance does not depend on y."""
+        shares = np.sqrt(clipped(first) * clipped(second))
+        return shares / shares.sum(axis=1, keepdims=True)
 
 
-def _brier(y: Array, predictions: Array) -> Array:
-    xp, right = namespace(predictions), _of_true_class(y, predictions)
-    if predictions.shape[2] == 2:
-        return (1.0 - right) ** 2
-    return xp.vecdot(predictions, predictions) - 2.0 * right + 1.0
+class BrierScore(RowLoss):
+    def batch(self, y: Array, predictions: Array) -> Array:
+        right = _of_true_class(y, predictions)
+        if predictions.shape[2] == 2:
+            return (1.0 - right) ** 2
+        return namespace(predictions).vecdot(predictions, predictions) - 2.0 * right + 1.0
 
 
-def _wrong(y: Array, predictions: Array) -> Array:
-    xp = namespace(predictions)
-    guesses = xp.argmax(predictions, axis=2)
-    return xp.astype(guesses != xp.astype(y, guesses.dtype)[:, None], xp.float64)
+class ErrorRate(RowLoss):
+    def batch(self, y: Array, predictions: Array) -> Array:
+        xp = namespace(predictions)
+        guesses = xp.argmax(predictions, axis=2)
+        return xp.astype(guesses != xp.astype(y, guesses.dtype)[:, None], xp.float64)
+
+    def scores(self, loss: float, constant_loss: float) -> dict[str, float]:
+        return {"accuracy": 1 - loss}
 
 
-def _custom(function: Callable[..., Any], y: Array, predictions: Array) -> Array:
-    xp, y, predictions = namespace(predictions), to_host(y), to_host(predictions)
-    if predictions.shape[2:] == (2,):
-        predictions = predictions[..., 1]
-    losses = [np.asarray(function(y, each), dtype=float) for each in predictions.swapaxes(0, 1)]
-    if losses[0].shape != y.shape:
-        raise InputError(
-            f"A metric function must give one loss for each of the {len(y):,} rows that it is "
-            f"given, but its result has shape {losses[0].shape}."
-        )
-    if np.isnan(losses).any() and np.isfinite(predictions).all():
-        raise InputError("A metric function must give a number for each row, but it gave NaN.")
-    return xp.asarray(np.stack(losses, axis=1))
+@dataclass(frozen=True, kw_only=True)
+class CustomLoss(RowLoss):
+    """The user's function of y and the predictions, which gives a loss for each row."""
 
+    function: Callable[..., Any]
 
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    losses: Callable[[Array, Array], Array]
-    task: str | None
-    # If it is a multiple of what the solvers minimize, that multiple: they then report it free.
-    solver_scale: float | None = None
-    needs_probabilities: bool = False
-
-    def per_row(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """The losses (m,) of a single candidate."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.losses(y, predictions[:, None])[:, 0]
-
-
-METRICS = {
-    metric.name: metric
-    for metric in (
-        Metric("mse", _squared, "regression", 1.0),
-        Metric("half_mse", _half_squared, "regression", 0.5),
-        Metric("mae", _absolute, "regression"),
-        Metric("log_loss", _log_loss, "classification", 1.0, needs_probabilities=True),
-        Metric("brier", _brier, "classification", needs_probabilities=True),
-        Metric("error_rate", _wrong, "classification"),
-    )
-}
-
-
-def choose_metric(metric: Any, task: str, has_probabilities: bool) -> Metric:
-    if callable(metric):
-        if type(metric).__module__.startswith("sklearn."):
+    def batch(self, y: Array, predictions: Array) -> Array:
+        xp, y, predictions = namespace(predictions), to_host(y), to_host(predictions)
+        if predictions.shape[2:] == (2,):
+            predictions = predictions[..., 1]
+        losses = [np.asarray(self.function(y, each), float) for each in predictions.swapaxes(0, 1)]
+        if losses[0].shape != y.shape:
             raise InputError(
-                "The metric must be a name, or a function of y and the predictions that gives a "
-                "loss for each row. A scikit-learn scorer is neither."
+                f"A metric function must give one loss for each of the {len(y):,} rows that it is "
+                f"given, but its result has shape {losses[0].shape}."
             )
-        name = getattr(metric, "__name__", "<lambda>")
-        name = "custom loss" if name == "<lambda>" or name in METRICS else name
-        return Metric(name, partial(_custom, metric), None)
-    if metric is None:
-        if task == "regression":
-            return METRICS["mse"]
-        return METRICS["log_loss" if has_probabilities else "error_rate"]
-    suitable = [name for name, known in METRICS.items() if known.task == task]
-    if metric not in suitable:
-        raise InputError(f"The metric for {task} is one of {', '.join(suitable)}, not {metric!r}.")
-    if METRICS[metric].needs_probabilities and not has_probabilities:
-        raise InputError(
-            f"{metric} needs a model with predict_proba and no threshold of its own. "
-            "Use the metric error_rate."
-        )
-    return METRICS[metric]
+        if np.isnan(losses).any() and np.isfinite(predictions).all():
+            raise InputError("A metric function must give a number for each row, but it gave NaN.")
+        return xp.asarray(np.stack(losses, axis=1))

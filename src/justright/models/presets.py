@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from justright.errors import InputError
 from justright.model_names import MODEL_NAMES
-from justright.parallel import no_warnings
+from justright.thread_warnings import caught_warnings
 
 # Below this share of the rows, a class may have a single row in a fit that stops early.
 _RARE_SHARE = 1e-3
@@ -34,7 +34,7 @@ class CalibrationFolds(BaseEstimator):
         from sklearn.model_selection import StratifiedKFold
 
         _, first, counts = np.unique(y, return_index=True, return_counts=True)
-        with no_warnings():
+        with caught_warnings():
             folds = list(StratifiedKFold(self.get_n_splits()).split(X, y))
         return ((np.union1d(train, first[counts == 1]), valid) for train, valid in folds)
 

@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from justright.evaluation.result import Result
+    from justright.api.result import Result
 
 
 def one_line(result: "Result") -> str:

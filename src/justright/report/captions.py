@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from justright.diagnosis.pictures import Agreement, Calibration, Fits, Recall
-from justright.diagnosis.results import Decomposition, NetworkStudy, Remedy
-from justright.evaluation.results import CoefficientPath, LearningCurve, Selection
+from justright.analysis.plot_data import Agreement, Calibration, Fits, Recall
+from justright.api.diagnosis import Decomposition
+from justright.api.results import CoefficientPath, LearningCurve, Selection
+from justright.remedies.networks import NetworkStudy
+from justright.remedies.remedy import Remedy
 from justright.report.sweeps import LossMap, Sweep, in_order
 from justright.report.words import metric_name, number, percent, setting
 
@@ -119,7 +121,7 @@ def epochs(study: NetworkStudy, metric: str) -> str:
 
 
 def fits(shown: Fits, metric: str) -> str:
-    losses = [f"{number(fit.cv_loss)} ({fit.role})" for fit in shown.contrasts]
+    losses = [f"{number(fit.cv_loss)} ({fit.role})" for fit in shown.examples]
     return (
         f"Validation {metric_name(metric)} is {', '.join(losses)};"
         f" each is drawn as fitted to the same {shown.rows:,} rows."

@@ -5,10 +5,11 @@ from functools import singledispatch
 
 import numpy as np
 
-from justright.diagnosis.results import Decomposition, Diagnosis, Improvement, Remedy
-from justright.evaluation.result import Result
-from justright.evaluation.results import LearningCurve, Scores, Selection, ValidationCurve
+from justright.api.diagnosis import Decomposition, Diagnosis, Improvement
+from justright.api.result import Result
+from justright.api.results import LearningCurve, Scores, Selection, ValidationCurve
 from justright.metrics.estimate import Estimate
+from justright.remedies.remedy import Remedy
 from justright.report import captions
 from justright.report.sweeps import along_parameter
 from justright.report.words import (

@@ -8,8 +8,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from justright.diagnosis.results import Diagnosis
-from justright.evaluation.result import Result
+from justright.api.diagnosis import Diagnosis
+from justright.api.result import Result
 from justright.report.digest import INTERVAL, digest
 from justright.report.outline import Chart, outline
 from justright.report.svg import Drawing, drawing

@@ -7,11 +7,12 @@ from numbers import Real
 
 from matplotlib.axes import Axes
 
-from justright.diagnosis.pictures import Agreement, Calibration, Fits, Recall, pictures
-from justright.diagnosis.results import Decomposition, Diagnosis, NetworkStudy
-from justright.evaluation.result import Result
-from justright.evaluation.results import LearningCurve, Selection, ValidationCurve
+from justright.analysis.plot_data import Agreement, Calibration, Fits, Recall, plot_data
+from justright.api.diagnosis import Decomposition, Diagnosis
+from justright.api.result import Result
+from justright.api.results import LearningCurve, Selection, ValidationCurve
 from justright.metrics.estimate import Estimate
+from justright.remedies.networks import NetworkStudy
 from justright.report import captions, sweeps
 from justright.report.charts import curves, fits, maps, rows
 from justright.report.words import capitalized, setting
@@ -121,13 +122,13 @@ def _map(grid: sweeps.LossMap, title: str) -> Chart:
 
 def _fit(result: Diagnosis) -> Section:
     charts, shared_caption = [], ""
-    for shown in pictures(result.showcase):
+    for shown in plot_data(result.showcase):
         match shown:
             case Fits():
                 shared_caption = captions.fits(shown, result.metric)
-                for which, contrast in enumerate(shown.contrasts):
+                for which, example in enumerate(shown.examples):
                     draw = partial(fits.fit, fits=shown, which=which, target=result.target)
-                    charts.append(Chart(draw, contrast.description, capitalized(contrast.role)))
+                    charts.append(Chart(draw, example.description, capitalized(example.role)))
             case Agreement():
                 draw = partial(fits.agreement, pairs=shown, target=result.target)
                 charts.append(Chart(draw, captions.agreement(shown), "Predicted against actual"))

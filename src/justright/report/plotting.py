@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from justright.evaluation.result import Result
+from justright.api.result import Result
 from justright.report.charts.palette import INK
 from justright.report.outline import main_chart
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from justright.evaluation.results import LearningCurve
+from justright.api.results import LearningCurve
 from justright.report.words import number, setting
 
 Cell = tuple[str, str]  # text and its style

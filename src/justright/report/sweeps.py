@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from justright.diagnosis.results import NetworkStudy
-from justright.evaluation.results import Selection, ValidationCurve
+from justright.api.results import Selection, ValidationCurve
+from justright.remedies.networks import NetworkStudy
 
 UNDER, OVER = "underfitting", "overfitting"
 

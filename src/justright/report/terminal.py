@@ -11,9 +11,9 @@ from rich.table import Column
 from rich.table import Table as Grid
 from rich.text import Text
 
-from justright.diagnosis.results import Diagnosis
-from justright.evaluation.result import Result
-from justright.evaluation.results import LearningCurve
+from justright.api.diagnosis import Diagnosis
+from justright.api.result import Result
+from justright.api.results import LearningCurve
 from justright.report.digest import INTERVAL, Digest, RemedyLine, Table, digest
 from justright.report.sketch import sketch
 from justright.report.words import printable

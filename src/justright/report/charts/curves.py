@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from justright.diagnosis.results import NetworkStudy
-from justright.evaluation.results import CoefficientPath, LearningCurve
+from justright.api.results import CoefficientPath, LearningCurve
 from justright.metrics.estimate import Estimate
+from justright.remedies.networks import NetworkStudy
 from justright.report.charts.lettering import measure, name_axes, width_of, write
 from justright.report.charts.palette import BLUE, GREY, ORANGE, SERIES
 from justright.report.charts.scales import frame_losses, log_x, number_ticks, padded, spread_x

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from justright.diagnosis.pictures import Agreement, Calibration, Fits
+from justright.analysis.plot_data import Agreement, Calibration, Fits
 from justright.report.charts.lettering import name_axes
 from justright.report.charts.palette import BLUE, GREY, ORANGE, SERIES
 from justright.report.charts.scales import number_ticks, padded
@@ -19,8 +19,8 @@ _LEVELS = ((BLUE, 0.42), (BLUE, 0.2), (GREY, 0.08), (ORANGE, 0.2), (ORANGE, 0.42
 
 
 def fit(ax: Axes, fits: Fits, which: int, target: str) -> None:
-    """One of the contrasting fits, over the same rows and on the same scale as the others."""
-    predictions = fits.predictions[which]
+    """One of the example fits, over the same rows and on the same scale as the others."""
+    predictions = fits.examples[which].predictions
     if len(fits.grids) == 2:
         (_surface if fits.classes is None else _regions)(ax, fits, predictions)
         ax.set_ylim(fits.grids[1][0], fits.grids[1][-1])

@@ -9,8 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from justright.diagnosis.pictures import Recall
-from justright.diagnosis.results import Decomposition, Remedy
+from justright.analysis.plot_data import Recall
+from justright.api.diagnosis import Decomposition
+from justright.remedies.remedy import Remedy
 from justright.report.charts.lettering import LINE, measure, name_axes, width_of, wrapped, write
 from justright.report.charts.palette import BLUE, GREEN, GREY, INK, ORANGE, RULE
 from justright.report.charts.scales import frame_losses

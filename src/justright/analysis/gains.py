@@ -1,0 +1,126 @@
+"""What each kind of change gains for a fit on all the rows, which is more than a fold has."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from justright.analysis.extrapolation import prior_fall
+from justright.analysis.learning_curve import Curve
+from justright.metrics.comparison import LogRatio, as_gain, selection_bias
+from justright.metrics.estimate import Estimate
+from justright.models.families.registry import is_parametric
+from justright.models.fitting import unfitted
+from justright.models.reference import StepwiseClassifier, StepwiseRegressor
+from justright.remedies.halving import LEAST_SEEN_GAIN
+from justright.remedies.proposal import Proposal
+from justright.remedies.remedy import LEAST_GAIN, Remedy, RemedyKind
+from justright.validation.cv_result import CVResult
+from justright.validation.incumbent import Incumbent
+
+# A smaller gain is not worth the collecting of rows, however sure it is.
+LEAST_GAIN_FROM_ROWS = 0.02
+# With all the rows, a proposal is taken to shed at most this share, or as much as the model does.
+MOST_GUESSED_FALL = 0.15
+# Losses per row show the luck of the validation rows, but not that of the training rows.
+UNSEEN_LUCK = 1.5
+
+
+@dataclass(frozen=True)
+class ScoredProposal:
+    """The best proposal of its kind."""
+
+    proposal: Proposal
+    result: CVResult
+    gain: Estimate  # for a fit on all the rows
+    on_folds: Estimate
+
+    @property
+    def helps(self) -> bool:
+        # Some of the gain must have been measured, and not only guessed for the further rows.
+        is_seen = self.on_folds.value >= LEAST_SEEN_GAIN
+        return is_seen and self.gain.low > 0 and self.gain.value >= LEAST_GAIN
+
+    def remedy(self, complete: bool = True) -> Remedy:
+        proposal = self.proposal
+        return Remedy(
+            proposal.kind,
+            proposal.description,
+            self.gain,
+            self.helps,
+            proposal.code(complete),
+            unfitted(proposal.candidate.model),
+            proposal.columns,
+        )
+
+
+def measure_gains(
+    results: dict[Proposal, CVResult], base: Incumbent, curve: Curve
+) -> list[ScoredProposal]:
+    """The best of each kind, best first. Proposals that failed are left out."""
+    fall = curve.fall(base.result.n_train, base.n_rows)
+    ratios = {each: ratio for each, result in results.items() if (ratio := base.compare(result))}
+    gains = {each: -np.expm1(min(ratio.value, 0)) for each, ratio in ratios.items()}
+    reducible = max([fall, *gains.values(), 1e-9])
+    by_kind: dict[RemedyKind, dict[Proposal, LogRatio]] = defaultdict(dict)
+    for proposal, ratio in ratios.items():
+        shift = _shift(base, fall, proposal, results[proposal], 1 - gains[proposal] / reducible)
+        # A guess may soften a measured result, but must not make a gain out of nothing.
+        least = (
+            -0.7 * ratio.value if ratio.value > 0 else ratio.value - 0.02 * bool(proposal.members)
+        )
+        by_kind[proposal.kind][proposal] = replace(ratio, value=ratio.value + max(shift, least))
+
+    scored = []
+    for shifted in by_kind.values():
+        # Those that dropped out early were scored on fewer units, and cannot win.
+        best, ratio = min(shifted.items(), key=lambda item: (-item[1].coverage, item[1].value))
+        others = [each for each in shifted.values() if len(each.weights) == len(ratio.weights)]
+        value = ratio.value + min(selection_bias(others), ratio.error)
+        shift, error = ratio.value - ratios[best].value, UNSEEN_LUCK * ratio.error
+        gain = as_gain(value, float(np.hypot(error, shift / 4)))
+        scored.append(ScoredProposal(best, results[best], gain, as_gain(value - shift, error)))
+    return sorted(scored, key=lambda each: -each.gain.value)
+
+
+def _prior_fall(base: Incumbent, result: CVResult) -> float:
+    """The share of its loss that a model would shed with all the rows, going by its gap alone."""
+    estimator, factor = result.candidate.estimator, base.n_rows / result.n_train
+    memorizes = not is_parametric(estimator) and not isinstance(
+        estimator, StepwiseRegressor | StepwiseClassifier
+    )
+    if memorizes:
+        # A reference that saw only a sample is not credited with rows that it never saw.
+        factor = min(factor, base.n_rows / base.result.n_train)
+    train = max(result.mean_train_loss, 0.0)
+    return prior_fall(train, result.loss.value, max(factor, 1.0), memorizes=memorizes)
+
+
+def _shift(
+    base: Incumbent, own_fall: float, proposal: Proposal, result: CVResult, resemblance: float
+) -> float:
+    """How log(proposal's loss / model's) changes from a fold's rows to all the rows.
+
+    Only the model has a learning curve. The proposal's fall is guessed from its gap, and corrected
+    by how far the same guess is off for the model. `resemblance` is how much of that correction
+    applies: 1 if the proposal gains nothing, and 0 if it gains all that is within reach.
+    """
+    if base.is_perfect:
+        return 0.0
+    parts = proposal.members or [(1.0, result)]
+    fall = sum(weight * _prior_fall(base, each) for weight, each in parts)
+    correction = own_fall - _prior_fall(base, base.result)
+    fall += correction * resemblance * (0.5 if proposal.members else 1.0)
+    # A wide gap under a penalty promises less than it would for least squares.
+    own = float(np.clip(own_fall, 0, 0.95))
+    return float(np.log1p(-np.clip(fall, 0, max(own, MOST_GUESSED_FALL))) - np.log1p(-own))
+
+
+def rank_remedies(scored: list[ScoredProposal], base: Incumbent, curve: Curve) -> list[Remedy]:
+    """With the remedy of collecting more rows, best first."""
+    gain = curve.forecaster.fall(base.n_rows, 2 * base.n_rows)
+    which = "training rows" if base.scorer.splits.is_given else "rows"
+    description = f"Collect twice the {which}: {2 * base.n_rows:,.0f} (an extrapolation)"
+    helps = gain.low > 0 and gain.value >= LEAST_GAIN_FROM_ROWS
+    more_rows = Remedy(RemedyKind.more_rows, description, gain, helps, None, None)
+    return sorted([*(each.remedy() for each in scored), more_rows], key=lambda r: -r.gain.value)

@@ -1,0 +1,52 @@
+"""Both losses against the number of training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from justright.analysis.extrapolation import Forecaster
+from justright.analysis.subsets import CURVE_SPANS
+from justright.validation.candidate import Candidate
+from justright.validation.cv_result import CVResult, on_common_folds
+from justright.validation.evaluator import Evaluator
+from justright.validation.splitting.splits import Splits
+
+
+@dataclass(frozen=True)
+class Curve:
+    results: list[CVResult]  # by growing size, on the same folds
+    forecaster: Forecaster
+    failure: str | None  # why some sizes are left out, if any are
+
+    def fall(self, rows: float, more_rows: float) -> float:
+        return self.forecaster.fall(rows, more_rows).value
+
+
+def curve_splits(splits: Splits) -> Splits:
+    """In time order only the last fold has all the history, so the curve is that fold's."""
+    return splits.latest() if splits.looks_forward and splits.n_folds > 1 else splits
+
+
+def evaluate_curve(evaluator: Evaluator, candidate: Candidate) -> list[CVResult]:
+    plan = curve_splits(evaluator.splits).within(CURVE_SPANS)
+    return evaluator.evaluate_subsets([candidate], plan, len(CURVE_SPANS))[0]
+
+
+def fit_learning_curve(results: Sequence[CVResult], seed: int) -> Curve:
+    """From results of growing size. Sizes that failed, or that repeat another, are left out."""
+    *smaller, largest = results
+    complete = [each for each in smaller if each.is_usable] + [largest]
+    by_size = {round(each.n_train): each for each in complete if each.folds}
+    kept = on_common_folds([by_size[size] for size in sorted(by_size)])
+    units = kept[-1].units
+    forecaster = Forecaster.fit(
+        np.array(sorted(by_size)),
+        np.array([each.units.losses[units.scored] for each in kept]),
+        units.weights[units.scored] / units.weights.sum(),
+        np.array([each.mean_train_loss for each in kept]),
+        memorizes=largest.candidate.family.memorizes,
+        seed=seed,
+    )
+    failure = next((each.failure for each in reversed(smaller) if each.failure), None)
+    return Curve(kept, forecaster, failure)

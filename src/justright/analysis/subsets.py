@@ -1,0 +1,79 @@
+"""The model fitted on parts of each fold's training rows, which give its curve and its variance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from justright.models.polynomial.solvers.path import FOR_CURVES
+from justright.remedies.halving import SCORED_TRAINING_ROWS
+from justright.validation.cv_result import CVResult, pooled
+from justright.validation.evaluator import Evaluator
+from justright.validation.incumbent import Incumbent
+from justright.validation.splitting.fold_assignment import SLICES
+from justright.validation.splitting.folds import WHOLE, Span, only_folds
+from justright.validation.splitting.splits import Splits
+
+# In sixteenths of a fold's training rows.
+CURVE_SPANS: list[Span] = [(0, end) for end in (1, 2, 4, 8, 12, SLICES)]
+# Two fits that share no rows, and two that each have a third of their rows to themselves.
+HALVES: list[Span] = [(0, 8), (8, 16)]
+THREE_QUARTERS: list[Span] = [(0, 12), (4, 16)]
+# Costly fits are made on only as many folds as hold this many validation rows.
+ROWS_FOR_CURVE, ROWS_FOR_VARIANCE = 3000, 400
+SLOW_FOLDS = 2  # at most, for a slow model
+# Up to this many rows, one shuffle shows the variance too roughly, so a cheap model gets more.
+REPEATED_ROWS, REPEATS = 1500, 3
+
+
+@dataclass(frozen=True)
+class Subsets:
+    shuffles: list[dict[Span, CVResult]]  # for each shuffle of the folds
+
+    def on(self, span: Span) -> CVResult:
+        return pooled([results[span] for results in self.shuffles])
+
+    @property
+    def growing(self) -> list[CVResult]:
+        return [self.on(span) for span in CURVE_SPANS if span in self.shuffles[0]]
+
+
+def evaluate_subsets(evaluator: Evaluator, base: Incumbent) -> Subsets:
+    """No time budget cuts this short, so that none can change how the variance is measured."""
+    splits = evaluator.splits
+    is_repeated = base.is_cheap and base.result.is_usable and splits.n_rows <= REPEATED_ROWS
+    n_shuffles = REPEATS if is_repeated else 1
+    shuffles = [splits, *map(splits.again, range(1, n_shuffles))]
+    return Subsets([_on_spans(evaluator, base, each) for each in shuffles])
+
+
+def _on_spans(evaluator: Evaluator, base: Incumbent, splits: Splits) -> dict[Span, CVResult]:
+    is_first, is_polynomial = splits is evaluator.splits, base.candidate.is_polynomial
+    partners = [HALVES[1], THREE_QUARTERS[1]]
+    smallest = 0 if base.is_cheap or is_polynomial else 1
+    spans = [*CURVE_SPANS[smallest:-1], *partners, *([] if is_first else [WHOLE])]
+    plan = splits.within(spans)
+    if is_first:
+        plan = only_folds(plan, base.result.folds)
+    # Ridge regression gets every subset of every fold from one pass over the rows.
+    if not base.is_cheap and not (is_polynomial and evaluator.data.task == "regression"):
+        folds = base.result.folds
+        for_curve, for_variance = (
+            folds[-len(splits.last_folds(rows)) :] for rows in (ROWS_FOR_CURVE, ROWS_FOR_VARIANCE)
+        )
+        if evaluator.budget.is_slow:
+            for_curve, for_variance = for_curve[-SLOW_FOLDS:], for_variance[-SLOW_FOLDS:]
+        slots = [spans.index(span) for span in partners]
+        plan = [
+            each.only(~np.isin(each.slot, slots) | np.isin(each.fold, for_variance))
+            for each in plan
+        ]
+        plan = only_folds(plan, for_curve)
+    (results,) = evaluator.evaluate_subsets(
+        [base.candidate],
+        plan,
+        len(spans),
+        n_scored=SCORED_TRAINING_ROWS,
+        options=FOR_CURVES,
+        predicted_slots=[spans.index(span) for span in HALVES + THREE_QUARTERS],
+    )
+    return {WHOLE: base.result, **dict(zip(spans, results, strict=True))}

@@ -1,0 +1,161 @@
+"""From the parts of the loss to a verdict and its sentence. docs/verdicts.md has the rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from justright.analysis.decomposition import LossParts
+from justright.metrics.estimate import Estimate
+from justright.remedies.remedy import AGAINST_VARIANCE, Remedy, RemedyKind
+from justright.verdicts import Verdict
+
+# A part is high when it is at least this share of the loss and of the other part, clear of noise.
+HIGH_SHARE, SHARE_OF_OTHER = 0.06, 0.25
+# Every fit has some variance, so more of it is allowed where no remedy does better.
+HIGH_UNBEATEN_VARIANCE = 0.095
+# A part this large that is not clear of noise leaves the verdict open.
+DOUBTFUL_SHARE = 0.15
+# Data is scarce below this many rows, groups or periods, or rows outside the commonest class.
+FEW_ROWS, FEW_UNITS, FEW_OF_A_CLASS = 45, 12, 8
+# With scarce data, a fault is named only if a remedy surely removes this share of the loss.
+GLARING_GAIN = 0.3
+# Classes are as good as separated at this share of a constant's loss.
+SEPARATED = 0.05
+# A forest is too loose if a stiffer one gains this much.
+STIFFER_GAIN = 0.02
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a verdict rests on, besides the parts of the loss and the remedies."""
+
+    cv_loss: float
+    constant_loss: Estimate
+    n_rows: float
+    n_units: int  # the independent rows, groups or periods that were validated on
+    n_minority: int | None = None  # rows outside the commonest class; None for a regression
+    has_signal: bool = True  # something that was tried beats a constant
+    is_perfect: bool = False  # all that the model loses is rounding error
+    is_forest: bool = False
+    floor_is_given: bool = False
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    summary: str  # a sentence with the numbers behind it
+    is_final: bool = False  # so little loss is left that no remedy is worth advising
+
+
+def judge(parts: LossParts, remedies: Sequence[Remedy], evidence: Evidence) -> Judgement:
+    if evidence.is_perfect:
+        summary = "The model fits just right: it predicts unseen rows without error."
+        return Judgement(Verdict.just_right, summary, is_final=True)
+    changes = [remedy for remedy in remedies if remedy.kind != RemedyKind.more_rows]
+    any_helps = any(change.helps for change in changes)
+    loss, constant = parts.loss.value, evidence.constant_loss
+    bias, variance = parts.bias.value / loss, parts.variance.value / loss
+    shares = f"bias is {bias:z.0%} of its loss and variance {variance:z.0%}"
+
+    few = _too_few(evidence)
+    if few and not any(change.gain.low >= GLARING_GAIN for change in changes):
+        return Judgement(Verdict.inconclusive, f"{few}: {shares}, but either could be far off.")
+    floor_shows_signal = evidence.floor_is_given and parts.noise.value < constant.low
+    if not (evidence.has_signal or floor_shows_signal or few):
+        summary = (
+            "Nothing that was tried predicts the target clearly better than a constant: the model "
+            f"loses {evidence.cv_loss:.4g} on unseen rows, and a constant {constant:.4g}."
+        )
+        return Judgement(Verdict.no_signal, summary)
+    separates = (
+        evidence.n_minority is not None and loss < SEPARATED * constant.value and not any_helps
+    )
+    if evidence.floor_is_given and bias + variance == 0:
+        summary = (
+            f"The model fits just right by your baseline: it loses only {loss:.4g} on unseen rows."
+        )
+        return Judgement(Verdict.just_right, summary, is_final=separates)
+    if separates and not floor_shows_signal:
+        summary = (
+            "The model fits just right: it all but separates the classes, and no change that was "
+            "tried clearly does better. The shares and gains of so small a loss mean little."
+        )
+        return Judgement(Verdict.just_right, summary, is_final=True)
+    if fault := _name_fault(parts, changes, evidence, shares):
+        return fault
+
+    if few or (bias >= DOUBTFUL_SHARE and parts.bias.low <= 0):
+        summary = f"The rows are too few to tell: {shares}, within their noise."
+        return Judgement(Verdict.inconclusive, summary)
+    if max(bias, variance) < HIGH_SHARE:
+        summary = f"The model fits just right: {shares}. The rest is noise."
+    else:
+        unbeaten = "" if any_helps else ", and no change that was tried clearly does better"
+        summary = f"The model fits about right: {shares}{unbeaten}."
+    return Judgement(Verdict.just_right, summary, is_final=separates)
+
+
+def _too_few(evidence: Evidence) -> str | None:
+    """What there is too little of, if anything."""
+    if evidence.n_rows < FEW_ROWS:
+        return f"{evidence.n_rows:.0f} rows are too few to tell"
+    if evidence.n_units < FEW_UNITS:
+        return f"{evidence.n_units} independent groups or periods are too few to tell"
+    if evidence.n_minority is not None and evidence.n_minority < FEW_OF_A_CLASS:
+        return f"{evidence.n_minority} rows outside the commonest class are too few to tell"
+    return None
+
+
+def _name_fault(
+    parts: LossParts, changes: Sequence[Remedy], evidence: Evidence, shares: str
+) -> Judgement | None:
+    high_bias, high_variance = _high_parts(parts, changes, evidence)
+    longer = next((c for c in changes if c.kind == RemedyKind.train_longer and c.helps), None)
+    if high_bias and longer and longer.gain.value >= parts.bias.value / parts.loss.value / 2:
+        summary = (
+            "The model has not converged, so its bias cannot be judged yet: training for longer "
+            f"lowers its loss by {longer.gain.value:.0%}."
+        )
+        return Judgement(Verdict.inconclusive, summary)
+    if high_bias and high_variance:
+        summary = f"The model both misses part of the pattern and fits noise: {shares}."
+        return Judgement(Verdict.high_bias_and_variance, summary)
+    if high_bias:
+        summary = f"The model underfits, missing part of the pattern: {shares}."
+        if parts.variance.value > parts.bias.value and evidence.is_forest:
+            summary += " Its trees are meant to vary, and no stiffer forest does better."
+        return Judgement(Verdict.high_bias, summary)
+    if high_variance:
+        summary = f"The model overfits, following noise in its training rows: {shares}."
+        return Judgement(Verdict.high_variance, summary)
+    return None
+
+
+def _high_parts(
+    parts: LossParts, changes: Sequence[Remedy], evidence: Evidence
+) -> tuple[bool, bool]:
+    """Whether bias is high, and whether variance is."""
+    loss, bias, variance = parts.loss.value, parts.bias, parts.variance
+    helpful = [change for change in changes if change.helps]
+    beaten = any(change.gain.value >= HIGH_SHARE for change in helpful)
+    beaten &= bias.value + variance.value >= HIGH_SHARE * loss
+
+    def is_high(part: Estimate, other: Estimate, least: float) -> bool:
+        large = part.value >= max(least * loss, SHARE_OF_OTHER * other.value)
+        return large and (part.low > 0 or (beaten and part.value >= DOUBTFUL_SHARE * loss))
+
+    high_bias = is_high(bias, variance, HIGH_SHARE)
+    high_variance = is_high(variance, bias, HIGH_SHARE if helpful else HIGH_UNBEATEN_VARIANCE)
+    if beaten and not high_bias and not high_variance:
+        # Something is surely amiss, so it is the larger part.
+        high_variance = variance.value > bias.value
+        high_bias = not high_variance
+    if evidence.floor_is_given:
+        return high_bias, high_variance
+    # Report bias only if a remedy reduces it: the floor is an estimate.
+    high_bias &= any(change.gain.value >= HIGH_SHARE / 2 for change in changes)
+    if evidence.is_forest:
+        # A forest's trees are meant to vary. That is a fault only where less of it does better.
+        stiffer = any(c.kind in AGAINST_VARIANCE and c.gain.value >= STIFFER_GAIN for c in changes)
+        high_variance = high_variance and stiffer and beaten
+        high_bias = beaten and (high_bias or (not stiffer and bias.value >= HIGH_SHARE * loss))
+    return high_bias, high_variance

@@ -1,0 +1,82 @@
+"""Follow the advice: apply the advised change, and again, for as long as one helps."""
+
+from dataclasses import replace
+
+from justright.analysis.gains import ScoredProposal, measure_gains
+from justright.analysis.learning_curve import fit_learning_curve
+from justright.analysis.references import References, fit_references
+from justright.analysis.subsets import evaluate_subsets
+from justright.api.diagnosis import Improvement
+from justright.metrics.estimate import Estimate
+from justright.parallel import single_threaded_blas
+from justright.remedies.halving import successive_halving
+from justright.remedies.networks import NetworkGrid
+from justright.remedies.proposal import Proposal
+from justright.remedies.proposers import propose
+from justright.remedies.remedy import RemedyKind, advised_change
+from justright.validation.cv_result import CVResult
+from justright.validation.evaluator import Evaluator
+from justright.validation.incumbent import Incumbent
+
+MOST_STEPS = 4
+
+
+def try_remedies(
+    evaluator: Evaluator,
+    base: Incumbent,
+    references: References | None,
+    network: NetworkGrid | None,
+) -> dict[Proposal, CVResult]:
+    others = [] if references is None else references.proposals(base.candidate)
+    return successive_halving(evaluator, [*others, *propose(evaluator, base, network)], base)
+
+
+def improve(
+    evaluator: Evaluator,
+    base: Incumbent,
+    references: References | None,
+    scored: list[ScoredProposal],
+    test_loss: Estimate | None,
+) -> Improvement:
+    """`test_loss` is the diagnosed model's, which stands if no step is taken."""
+    steps: list[ScoredProposal] = []
+    candidate, cv_loss = base.candidate, base.result.loss
+    with single_threaded_blas():
+        while step := _advised(scored):
+            steps.append(step)
+            candidate, loss = step.proposal.candidate, step.result.loss
+            scale = base.scale_to_all_rows(step.result)
+            cv_loss = Estimate(scale * loss.value, scale * loss.low, scale * loss.high)
+            # The references tune themselves, and what a sample showed cannot be built upon.
+            is_last = step.proposal.kind == RemedyKind.other_model or candidate.on_sample
+            if is_last or len(steps) == MOST_STEPS:
+                break
+            evaluator.budget.restart()
+            previous, base = (
+                base,
+                Incumbent.of(evaluator, evaluator.evaluate(candidate), base.constant),
+            )
+            cv_loss = base.result.loss
+            if candidate.columns != previous.candidate.columns:
+                references = fit_references(evaluator, base)
+            subsets = evaluate_subsets(evaluator, base)
+            curve = fit_learning_curve(subsets.growing, evaluator.splits.seed)
+            tried = try_remedies(evaluator, base, references, NetworkGrid.around(candidate))
+            scored = measure_gains(tried, base, curve)
+
+        candidate = replace(candidate, on_sample=False)
+        if steps and test_loss is not None:
+            test_loss = evaluator.test(candidate, evaluator.fit(candidate))
+        model = evaluator.fit(candidate, everything=True)
+    description = (steps and steps[-1].proposal.name) or candidate.description
+    if (own := evaluator.serving(candidate)) is not evaluator:
+        description += f", fitted on a sample of {own.splits.n_rows:,} rows"
+    remedies = [step.remedy(complete=step is steps[-1]) for step in steps]
+    return Improvement(remedies, description, cv_loss, test_loss, model)
+
+
+def _advised(scored: list[ScoredProposal]) -> ScoredProposal | None:
+    helpful = [each for each in scored if each.helps]
+    remedies = [each.remedy() for each in helpful]
+    change = advised_change(remedies)
+    return next((s for s, remedy in zip(helpful, remedies, strict=True) if remedy is change), None)

@@ -1,0 +1,128 @@
+"""The stages that every analysis begins with."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict, TypeVar
+
+import numpy as np
+
+from justright.metrics.registry import choose_metric
+from justright.models.arrays import device_namespace
+from justright.models.estimator_checks import agreed_task, check_model, has_probabilities
+from justright.models.families.registry import predicting_family
+from justright.models.fitting import is_built_in, unwrapped
+from justright.models.polynomial.terms.cluster import ClusterRunner, active_client
+from justright.models.polynomial.terms.loop import LocalRunner, Runner
+from justright.parallel import Workers, thread_count
+from justright.validation.budget import Budget
+from justright.validation.evaluator import Evaluator
+from justright.validation.input_checks import make_dataset
+from justright.validation.leakage.checks import CheckSettings, Dependence, find_dependence
+from justright.validation.splitting.options import make_splits, request_splits
+
+Analysis = TypeVar("Analysis", bound=Callable[..., Any])
+# Worker processes take seconds to start, which pays from about this many fits × rows.
+PROCESS_WORK = 20_000
+
+
+class Options(TypedDict, total=False):
+    """task : "regression" or "classification". By default, from the model or the target.
+    metric : a name such as "mse" or "log_loss", or a function that gives a loss for each row.
+    cv : a number of folds (5), a splitter, or a list of index pairs.
+    split : "train", "cv" or "test" for each row, or the name of a column that holds them.
+    groups : values or a column name. Rows that share a value stay in one fold.
+    time : values or a column name. Folds look forward along it.
+    sample_weight : values or a column name. They weigh the losses and the fits.
+    features, ignore, categorical : columns to use, to leave out, and to take as categories.
+    detect_copies, detect_series : False turns off that search for leaks between folds.
+    random_state : the seed (0). None draws a new one.
+    n_jobs : how many cores to use. By default, all.
+    device : "cpu", or "cuda" to fit polynomials on a GPU."""
+
+    task: str | None
+    metric: str | Callable[..., Any] | None
+    cv: Any
+    split: Any
+    groups: Any
+    time: Any
+    sample_weight: Any
+    features: Sequence[str | int] | None
+    ignore: Sequence[str | int]
+    categorical: Sequence[str | int]
+    detect_copies: bool
+    detect_series: bool
+    random_state: int | None
+    n_jobs: int | None
+    device: str
+
+
+def with_shared_options(analysis: Analysis) -> Analysis:
+    """Put the text on the `Options` into the docstring of an analysis."""
+    if analysis.__doc__ and Options.__doc__:
+        text = inspect.cleandoc(Options.__doc__)
+        analysis.__doc__ = inspect.cleandoc(analysis.__doc__).replace("{options}", text)
+    return analysis
+
+
+@dataclass(frozen=True)
+class Setup:
+    evaluator: Evaluator
+    dependence: Dependence | None  # between rows, which the splits respect
+    notes: list[str]
+
+
+def set_up(
+    X: Any,
+    y: Any,
+    options: Options,
+    models: Sequence[Any] = (),
+    *,
+    test_size: float = 0,
+    n_fits: int = 0,
+    budget: Budget | None = None,
+) -> Setup:
+    """The user's `models` settle the task and the metric, and get about `n_fits` fits in all."""
+    if unknown := sorted(set(options) - set(Options.__annotations__)):
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"Unknown option {unknown[0]!r}. The shared options are {known}.")
+    for model in models:
+        check_model(model)
+    n_jobs = thread_count(options.get("n_jobs"))
+    runner = _runner(options.get("device", "cpu"), n_jobs)
+
+    task = agreed_task(options.get("task"), models)
+    can_stream = all(is_built_in(unwrapped(model)[0]) for model in models)
+    data, notes = make_dataset(X, y, options, task, can_stream)
+    request = request_splits(data, options, test_size)
+    dependence = None
+    if request.is_plain:
+        settings = CheckSettings(request.cv, request.seed, has_own_model=len(models) > 0)
+        dependence = find_dependence(data, options, settings)
+    if dependence is not None:
+        data = dependence.applied_to(data)
+    splits, split_notes = make_splits(data, request, test_size)
+
+    metric = choose_metric(options.get("metric"), data.task, all(map(has_probabilities, models)))
+    workers = _workers(n_jobs, models, n_fits * splits.n_rows)
+    evaluator = Evaluator(data, splits, metric, workers, runner, budget or Budget())
+    return Setup(evaluator, dependence, notes + split_notes)
+
+
+def _runner(device: str, n_jobs: int) -> Runner:
+    xp = device_namespace(device)
+    client = active_client() if xp is np else None
+    return LocalRunner(n_jobs, xp) if client is None else ClusterRunner(client)
+
+
+def _workers(n_jobs: int, models: Sequence[Any], work: int) -> Workers:
+    """Threads start at once and copy no data, but wait on each other in a model's Python code."""
+    if active_client() is not None:
+        return Workers(n_jobs, "dask")
+    is_quick = all(
+        model in ("linear", "neighbours", "tree")
+        if isinstance(model, str)
+        else predicting_family(model).quick
+        for model in models
+    )
+    return Workers(n_jobs, "threading" if is_quick or work < PROCESS_WORK else "loky")

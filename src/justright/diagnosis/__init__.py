@@ -1,1 +1,0 @@
-"""Reference models, the decomposition, the remedies and the verdict."""

@@ -1,1 +1,0 @@
-"""Metrics, splits, trials, selection and curves."""

@@ -1,0 +1,98 @@
+"""Changes to a user's estimator, each with the code that makes it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from justright.models.adapter import as_last_step
+from justright.models.introspection import Layer, column_reader, layers, search_grids, transformers
+from justright.remedies.codegen import Code, Source
+
+# Steps that treat all columns alike, whatever their names and however many they are.
+_NUMERIC_STEPS = ("Scaler", "PolynomialFeatures", "SplineTransformer", "Normalizer")
+
+
+@dataclass(frozen=True)
+class Edit:
+    estimator: Any
+    code: Code
+
+
+def with_params(model: Any, **params: Any) -> Edit:
+    source = Source()
+    line = f"model = {source.name(clone)}(model).set_params({', '.join(source.keywords(params))})"
+    return Edit(clone(model).set_params(**params), source.code(line))
+
+
+def with_estimator(model: Any, layer: Layer, estimator: Any) -> Edit:
+    """Put `estimator` in the place of this layer."""
+    if layer.prefix:
+        return with_params(model, **{layer.prefix.removesuffix("__"): estimator})
+    source = Source()
+    return Edit(estimator, source.code(f"model = {source.of(estimator)}"))
+
+
+def with_grid(model: Any, search: Layer, key: str, value: Any) -> Edit:
+    """Have a search try only this value for one of its parameters."""
+    field = "param_grid" if hasattr(search.estimator, "param_grid") else "param_distributions"
+    grids = [{**grid, key: [value]} for grid in search_grids(search.estimator)]
+    # The other entries may be distributions, which no code could spell out again.
+    source = Source()
+    held, entry = f"{search.path}.{field}", source.of({key: [value]})
+    is_single = isinstance(getattr(search.estimator, field), dict)
+    line = f"{held} |= {entry}" if is_single else f"{held} = [grid | {entry} for grid in {held}]"
+    changed = clone(model).set_params(**{search.prefix + field: grids[0] if is_single else grids})
+    return _on_a_clone(changed, source, line)
+
+
+def _on_a_clone(changed: Any, source: Source, line: str) -> Edit:
+    return Edit(changed, source.code(f"model = {source.name(clone)}(model)", line))
+
+
+def _reading_point(model: Any) -> tuple[Layer, int] | None:
+    """The pipeline and the position in it after which the columns are plain numbers."""
+    for layer in reversed(layers(model)):
+        if isinstance(pipeline := layer.estimator, Pipeline):
+            position = len(pipeline) - 1
+            while position and type(pipeline[position - 1]).__name__.endswith(_NUMERIC_STEPS):
+                position -= 1
+            if position:
+                return layer, position
+    return None
+
+
+def reading_steps(model: Any) -> list[Any]:
+    """The steps that come before those which `with_step` adds."""
+    if (point := _reading_point(model)) is None:
+        return []
+    layer, position = point
+    steps = transformers(model)
+    return steps[: len(steps) - len(transformers(layer.estimator)) + position]
+
+
+def with_step(model: Any, name: str, step: Any) -> Edit:
+    """Put `step` as early as it can go without upsetting a step that reads columns by name."""
+    source, changed = Source(), clone(model)
+    if (point := _reading_point(changed)) is None:
+        steps = [each for _, each in step.steps] if isinstance(step, Pipeline) else [step]
+        line = source.behind(steps, model)
+        return Edit(make_pipeline(*steps, as_last_step(changed)), source.code(line))
+    layer, position = point
+    while name in layer.estimator.named_steps:
+        name += "_again"
+    layer.estimator.steps.insert(position, (name, step))
+    line = f"{layer.path}.steps.insert({position}, {source.of((name, step))})"
+    return _on_a_clone(changed, source, line)
+
+
+def with_columns(model: Any, step: Any, columns: list[Any]) -> Edit:
+    """Have the model's `column_reader` pass these columns through `step` too."""
+    source, changed = Source(), clone(model)
+    reader = column_reader(changed)
+    assert reader is not None
+    entry = (f"more{len(reader.estimator.transformers)}", step, columns)
+    reader.estimator.transformers = [*reader.estimator.transformers, entry]
+    held = f"{reader.path}.transformers"
+    return _on_a_clone(changed, source, f"{held} = [*{held}, {source.of(entry)}]")

@@ -1,0 +1,185 @@
+"""Proposals that take columns away, add unused ones, scale them, or derive new ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import comb
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
+
+from justright.errors import InputError
+from justright.models.column_selection import ContinuousColumns, SelectColumns, continuous_columns
+from justright.models.introspection import column_reader, transformers
+from justright.remedies.codegen import Code
+from justright.remedies.edits import with_columns, with_step
+from justright.remedies.hyperparameters import MOST_TERMS
+from justright.remedies.proposal import Context, Proposal
+from justright.remedies.remedy import RemedyKind
+from justright.remedies.step_inputs import are_plain_numbers
+from justright.table.names import counted, find_columns, listing
+from justright.table.preparation import Preparation
+from justright.table.rows import column_names, is_frame, take_columns
+from justright.table.transformer import KeepColumns, PrepareColumns
+from justright.validation.candidate import changed_columns
+
+SPLINED_COLUMNS = 60
+MOST_SELECTED_FROM = 5000
+MOST_ADDED_ALONE = 6
+MOST_EXPANDED_CELLS = 3e7
+# Scales differ widely if one column's standard deviation is this many times another's.
+UNEVEN_SCALES = 10
+# A description names fewer columns where they would take more characters than this.
+LONGEST_LISTING = 70
+_SCALERS = ("Scaler", "PowerTransformer", "QuantileTransformer")
+
+
+def _first_few(names: Sequence[str]) -> str:
+    listings = [listing(names, most) for most in (4, 3, 2, 1)]
+    return next((each for each in listings if len(each) <= LONGEST_LISTING), listings[-1])
+
+
+def fewer_features(context: Context) -> Iterator[Proposal]:
+    """Keep the columns that carry signal, the better half, or the better three quarters."""
+    candidate, inputs, task = context.candidate, context.inputs, context.evaluator.data.task
+    if inputs is None or not 1 < len(inputs.names) <= MOST_SELECTED_FROM:
+        return
+    width, counts_dropped = len(inputs.names), {0}
+    name_of = dict(zip(column_names(inputs.table), inputs.names, strict=True))
+    try:
+        found = SelectColumns(task=task).fit(inputs.table, inputs.y)
+    except InputError:
+        return
+    for keep in (None, width // 2, max(3 * width // 4, 1)):
+        kept = set(found.kept_ if keep is None else found.ranking_[:keep])
+        dropped = tuple(shown for name, shown in name_of.items() if name not in kept)
+        if len(dropped) in counts_dropped:
+            continue
+        counts_dropped.add(len(dropped))
+        selector = SelectColumns(keep, task)
+        description = f"Drop {counted(len(dropped), 'column')}: {_first_few(dropped)}"
+        edit = with_step(candidate.estimator, "select_columns", selector)
+        yield Proposal.of(RemedyKind.fewer_features, description, candidate, edit, columns=dropped)
+        if not context.base.is_cheap:
+            return
+
+
+def _has_scaler(model: Any) -> bool:
+    steps = [step for step in transformers(model) if hasattr(step, "get_params")]
+    parts = [part for step in steps for part in (step, *step.get_params().values())]
+    return any(type(part).__name__.endswith(_SCALERS) for part in parts)
+
+
+def scaled_features(context: Context) -> Iterator[Proposal]:
+    """For a model that is swayed by the columns' units, where nothing evens them out."""
+    candidate, inputs, model = context.candidate, context.inputs, context.candidate.estimator
+    is_swayed = candidate.family.needs_scaling and not _has_scaler(model)
+    if not is_swayed or inputs is None or not are_plain_numbers(inputs.table):
+        return
+    values = np.asarray(inputs.table, dtype=float)
+    spreads = values.std(axis=0)[np.ptp(values, axis=0) > 0]
+    if len(spreads) and spreads.max() >= UNEVEN_SCALES * spreads.min():
+        edit = with_step(model, "scale", StandardScaler())
+        yield Proposal.of(RemedyKind.scale_features, "Standardize the columns", candidate, edit)
+
+
+def _beside_the_rest(*steps: Any) -> Any:
+    """All the columns, and what these steps make of the continuous ones."""
+    return make_union("passthrough", make_pipeline(ContinuousColumns(), *steps))
+
+
+def splines(has_binary: bool) -> tuple[Any, str]:
+    """The step, and what it adds. A binary column leaves nothing to curve."""
+    if has_binary:
+        return _beside_the_rest(SplineTransformer()), "splines of each continuous column"
+    return make_union("passthrough", SplineTransformer()), "splines of each column"
+
+
+def derived_features(context: Context) -> Iterator[Proposal]:
+    candidate, inputs = context.candidate, context.inputs
+    if inputs is None or candidate.is_polynomial:
+        return
+    family, width = candidate.family, len(inputs.names)
+    steps = candidate.estimator.get_params().values()
+    expands = any(isinstance(step, PolynomialFeatures | SplineTransformer) for step in steps)
+    is_sparse = sparse.issparse(inputs.table)
+    if expands or not are_plain_numbers(inputs.table.tocsr().data if is_sparse else inputs.table):
+        return
+
+    def adding(kind: RemedyKind, name: str, step: Any, added: str) -> Proposal:
+        before, after = (StandardScaler(with_mean=not is_sparse) for _ in range(2))
+        edit = with_step(candidate.estimator, name, make_pipeline(before, step, after))
+        return Proposal.of(kind, f"Add {added}", candidate, edit)
+
+    # Other models find curves and products for themselves, so they are tried only where cheap.
+    straight = family.linear or not family.classes
+    most = (
+        min(MOST_TERMS, 2 * len(inputs.y), MOST_EXPANDED_CELLS / len(inputs.y)) if straight else 30
+    )
+    curved = len(continuous_columns(inputs.table)) if straight else 0
+    takes_all = not is_sparse and comb(width + 2, 2) <= most
+    for degree in (2, 3, 5) if straight else (2,):
+        if takes_all and comb(width + degree, degree) <= most:
+            step = PolynomialFeatures(degree, include_bias=False)
+            added = f"polynomial features of degree {degree}"
+            yield adding(RemedyKind.polynomial_features, "polynomial", step, added)
+    if curved and not takes_all and comb(curved + 2, 2) <= most:
+        step = _beside_the_rest(StandardScaler(), PolynomialFeatures((2, 2), include_bias=False))
+        added = "squares and products of the continuous columns"
+        yield adding(RemedyKind.polynomial_features, "polynomial", step, added)
+    if 0 < curved <= SPLINED_COLUMNS:
+        yield adding(RemedyKind.more_features, "splines", *splines(is_sparse or curved < width))
+
+
+def _unused_columns(context: Context) -> list[str]:
+    """Usable columns of the table that are neither features nor ignored."""
+    evaluator, columns = context.evaluator, context.candidate.columns
+    if "features" not in columns or evaluator.data.is_sparse:
+        return []
+    names = column_names(evaluator.data.X)
+    spoken_for = set(find_columns(names, (*columns["features"], *columns.get("ignore", ()))))
+    others = [name for name in names if name not in spoken_for]
+    table = evaluator.data.memory.take(evaluator.rows_in_memory(evaluator.splits.learning_cells))
+    try:
+        return Preparation.learn(table, features=others).inputs if others else []
+    except InputError:
+        return []
+
+
+def more_columns(context: Context) -> Iterator[Proposal]:
+    """All the unused columns at once and, where they are few, each alone."""
+    unused = _unused_columns(context)
+    if unused:
+        yield _with_unused(context, unused)
+    if 1 < len(unused) <= MOST_ADDED_ALONE:
+        yield from (_with_unused(context, [name]) for name in unused)
+
+
+def _with_unused(context: Context, added: list[str]) -> Proposal:
+    candidate, table = context.candidate, context.evaluator.data.memory.table
+    estimator, front, names = candidate.estimator, candidate.front, column_names(table)
+    features = [*find_columns(names, candidate.columns["features"]), *added]
+    columns = changed_columns(candidate.columns, features=features)
+    code: Code | None
+    if candidate.takes_matrix:
+        front, code = PrepareColumns(**columns), None
+    elif column_reader(estimator):
+        if front is not None:
+            front, names = KeepColumns(features), features
+        # A ColumnTransformer knows a column by name only if its label is text.
+        chosen = added if _has_labels(table, added) else [names.index(name) for name in added]
+        edit = with_columns(estimator, make_pipeline(PrepareColumns(), StandardScaler()), chosen)
+        estimator, code = edit.estimator, edit.code
+    else:
+        keeps = are_plain_numbers(take_columns(table, added)) and isinstance(front, KeepColumns)
+        front, code = KeepColumns(features) if keeps else PrepareColumns(features), Code()
+    wider = replace(candidate, estimator=estimator, columns=columns, front=front)
+    description = f"Add {counted(len(added), 'unused column')}: {_first_few(added)}"
+    return Proposal(RemedyKind.more_features, description, wider, code, tuple(added))
+
+
+def _has_labels(X: Any, names: list[str]) -> bool:
+    # Only pandas allows labels that are not text.
+    return is_frame(X) and (not hasattr(X, "iloc") or set(names) <= set(X.columns))

@@ -1,0 +1,66 @@
+"""Successive halving: try many proposals at little cost, by dropping the hopeless ones early."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from justright.remedies.proposal import Proposal
+from justright.validation.budget import REMEDIES_END
+from justright.validation.cv_result import CVResult
+from justright.validation.evaluator import Evaluator
+from justright.validation.incumbent import Incumbent
+
+# A change that cannot gain this much on the folds is of no help.
+LEAST_SEEN_GAIN = 0.0025
+# With fewer rows than this, one fold is too little to compare models on.
+FEW_FOR_ONE_FOLD = 1000
+SCORED_TRAINING_ROWS = 2000
+
+
+def needs_two_folds(evaluator: Evaluator) -> bool:
+    return evaluator.splits.n_learning < FEW_FOR_ONE_FOLD and not evaluator.budget.is_slow
+
+
+def successive_halving(
+    evaluator: Evaluator, proposals: Sequence[Proposal], base: Incumbent
+) -> dict[Proposal, CVResult]:
+    """Each proposal on as many folds as it deserves, of those that the model itself could fit."""
+    numbers, budget = base.result.folds, evaluator.budget
+    # Each round covers a fifth of the folds, however many there are.
+    step = max(len(numbers) // 5, 1)
+    # How many proposals of a kind go on from a round, and its folds.
+    rounds = [(2, numbers[:step]), (1, numbers[: 2 * step]), (0, numbers)]
+    if base.is_cheap and not base.candidate.is_polynomial:
+        # A parameter's curve needs every fold. A polynomial's comes from its search instead.
+        rounds = rounds[2:]
+    elif needs_two_folds(evaluator):
+        rounds = rounds[1:]
+
+    results = {each: each.result for each in proposals if each.result is not None}
+    running = [each for each in proposals if each.result is None]
+    for kept, folds in rounds:
+        candidates = [each.candidate for each in running]
+        deadline = budget.deadline(REMEDIES_END)
+        found = evaluator.evaluate_all(
+            candidates, "Trying remedies", folds, deadline, SCORED_TRAINING_ROWS
+        )
+        latest = dict(zip(running, found, strict=True))
+        results |= latest
+        if not budget.has_time(REMEDIES_END) or folds == numbers:
+            break
+        running = _survivors(latest, base, kept)
+    return {each: results[each] for each in proposals}
+
+
+def _survivors(results: dict[Proposal, CVResult], base: Incumbent, kept: int) -> list[Proposal]:
+    """Of each kind the best `kept`, unless they are clearly behind the model or their leader."""
+    ratios = {each: ratio for each, result in results.items() if (ratio := base.compare(result))}
+    by_kind: dict[str, list[float]] = defaultdict(list)
+    survivors = []
+    for proposal in sorted(ratios, key=lambda each: ratios[each].value):
+        ratio, ahead = ratios[proposal], by_kind[proposal.kind]
+        ahead.append(ratio.value)
+        # The earlier the round, the further behind the model a proposal may be.
+        allowed = min(2 * kept * ratio.error - LEAST_SEEN_GAIN, ahead[0] + 2 * ratio.error)
+        if len(ahead) <= kept and ratio.value <= allowed:
+            survivors.append(proposal)
+    return survivors

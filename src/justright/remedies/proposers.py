@@ -1,0 +1,32 @@
+"""Every source of proposals."""
+
+from justright.remedies import features, hyperparameters, polynomials
+from justright.remedies.networks import NetworkGrid
+from justright.remedies.proposal import Context, Proposal, Proposer
+from justright.remedies.step_inputs import StepInputs
+from justright.validation.evaluator import Evaluator
+from justright.validation.incumbent import Incumbent
+
+# Each yields nothing for a model that it does not suit.
+PROPOSERS: list[Proposer] = [
+    polynomials.other_degrees_and_lambdas,
+    polynomials.splines_instead,
+    hyperparameters.longer_training,
+    features.more_columns,
+    hyperparameters.single_changes,
+    hyperparameters.first_penalty,
+    hyperparameters.more_members,
+    features.fewer_features,
+    features.scaled_features,
+    features.derived_features,
+]
+
+
+def propose(evaluator: Evaluator, base: Incumbent, network: NetworkGrid | None) -> list[Proposal]:
+    candidate = base.candidate
+    if candidate.is_polynomial:
+        # With a step before it, a polynomial has to be refitted like any other model.
+        candidate = evaluator.on_sample(candidate)
+    context = Context(evaluator, base, candidate, StepInputs.for_new_steps(evaluator, candidate))
+    proposals = [proposal for proposer in PROPOSERS for proposal in proposer(context)]
+    return proposals + ([] if network is None else [*network.proposals(context)])

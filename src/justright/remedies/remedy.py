@@ -1,0 +1,77 @@
+"""The kinds of remedy, and a remedy as users see it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from justright.metrics.estimate import Estimate
+from justright.plain_data import unlisted
+
+# A remedy is as good as another if it leaves at most this multiple of its loss.
+AS_GOOD = 1.04
+# A smaller change in the loss, either way, is not worth anyone's time.
+LEAST_GAIN = 0.005
+
+
+class RemedyKind(StrEnum):
+    more_rows = "more_rows"
+    fewer_features = "fewer_features"
+    increase_lambda = "increase_lambda"
+    smaller_model = "smaller_model"
+    more_features = "more_features"
+    polynomial_features = "polynomial_features"
+    decrease_lambda = "decrease_lambda"
+    larger_model = "larger_model"
+    train_longer = "train_longer"
+    scale_features = "scale_features"
+    other_model = "other_model"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+AGAINST_VARIANCE = (RemedyKind.fewer_features, RemedyKind.increase_lambda, RemedyKind.smaller_model)
+AGAINST_BIAS = (
+    RemedyKind.more_features,
+    RemedyKind.polynomial_features,
+    RemedyKind.decrease_lambda,
+    RemedyKind.larger_model,
+    RemedyKind.train_longer,
+)
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A change that was tried, with what it gained on unseen rows."""
+
+    kind: RemedyKind
+    description: str  # an imperative phrase: "Raise alpha from 0.01 to 10"
+    gain: Estimate  # the relative fall in loss; negative when the remedy does harm
+    helps: bool
+    code: str | None  # Python that rebinds `model`, its imports first; None for more_rows
+    estimator: Any = unlisted()  # unfitted, and takes the same X; None for more_rows
+    columns: tuple[str, ...] = ()  # the columns that it drops or adds
+
+    @property
+    def effect(self) -> str:
+        """One of "helps", "harms" (by 0.5% or more, and clear of noise) and "unclear"."""
+        harms = self.gain.high < 0 and self.gain.value <= -LEAST_GAIN
+        return "helps" if self.helps else "harms" if harms else "unclear"
+
+
+def helpful_in_order(remedies: Sequence[Remedy]) -> list[Remedy]:
+    """Those that help, best first. Changing the user's model beats replacing it, if as good."""
+    helpful = [remedy for remedy in remedies if remedy.helps]
+    usable = [remedy for remedy in helpful if remedy.code is not None]
+    if len(usable) > 1 and usable[0].kind == RemedyKind.other_model:
+        other, change = usable[:2]
+        if 1 - change.gain.value <= AS_GOOD * (1 - other.gain.value):
+            helpful.remove(change)
+            helpful.insert(helpful.index(other), change)
+    return helpful
+
+
+def advised_change(remedies: Sequence[Remedy]) -> Remedy | None:
+    """The first helpful remedy that needs no more rows."""
+    return next((each for each in helpful_in_order(remedies) if each.code is not None), None)

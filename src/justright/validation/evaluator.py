@@ -1,0 +1,237 @@
+"""The one thing that fits models: polynomials by the path solvers, and all others by refits."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from justright.errors import InputError
+from justright.limits import MAX_ROWS
+from justright.metrics.estimate import Estimate
+from justright.metrics.losses import RowLoss
+from justright.metrics.metric import Metric
+from justright.models.fitting import fresh
+from justright.models.polynomial.solvers.path import FOR_SCORING, SolverOptions
+from justright.models.polynomial.terms.loop import Runner
+from justright.parallel import Workers
+from justright.table.sampling import SAMPLE_ROWS, thinned
+from justright.thread_warnings import caught_warnings
+from justright.validation.budget import Budget
+from justright.validation.candidate import Candidate
+from justright.validation.cv_result import CVResult
+from justright.validation.dataset import Dataset
+from justright.validation.paths.evaluator import PathEvaluator
+from justright.validation.paths.search import Grid, Search
+from justright.validation.prepared import PreparedTable
+from justright.validation.refit import FitData, Refits, cannot_fit, failure_of, run_refits
+from justright.validation.scorer import Scorer
+from justright.validation.splitting.folds import Folds
+from justright.validation.splitting.splits import Splits
+
+
+@dataclass(eq=False)
+class Evaluator:
+    """No candidate is fitted twice on one fold."""
+
+    data: Dataset
+    splits: Splits
+    metric: Metric
+    workers: Workers  # for refits
+    runner: Runner  # for the solvers' passes over the rows
+    budget: Budget
+    parent: "Evaluator | None" = None  # whose column preparation this one shares
+    _paths: dict[str, PathEvaluator] = field(default_factory=dict, init=False)
+    _refits: dict[Candidate, Refits] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.data, self.splits, self.metric)
+
+    def with_splits(self, splits: Splits) -> "Evaluator":
+        return replace(self, splits=splits, parent=self)
+
+    # A large table has a sample, for models and analyses that would take too long on all of it.
+
+    def rows_in_memory(self, cells: np.ndarray, most: int = SAMPLE_ROWS) -> np.ndarray:
+        """Up to `most` rows of these cells, from all along the table."""
+        return thinned(self.splits.rows(cells, self.data.memory.rows), most)
+
+    @property
+    def has_sample(self) -> bool:
+        return self.splits.n_learning > SAMPLE_ROWS or self.data.is_streamed
+
+    @cached_property
+    def sample_rows(self) -> np.ndarray:
+        if self.has_sample:
+            return self.rows_in_memory(self.splits.learning_cells)
+        return np.arange(len(self.data.y))
+
+    @cached_property
+    def sample(self) -> "Evaluator":
+        """On `sample_rows`, with the same folds."""
+        return self._on_rows(self.sample_rows) if self.has_sample else self
+
+    def on_sample(self, candidate: Candidate) -> Candidate:
+        return replace(candidate, on_sample=True) if self.has_sample else candidate
+
+    @cached_property
+    def _in_memory(self) -> "Evaluator":
+        return self._on_rows(self.data.memory.rows)
+
+    def _on_rows(self, rows: np.ndarray) -> "Evaluator":
+        data, splits = self.data.take(rows), self.splits.on_rows(rows)
+        return replace(self, data=data, splits=splits, parent=self)
+
+    def serving(self, candidate: Candidate) -> "Evaluator":
+        """The evaluator whose rows the candidate learns from. Only polynomials stream."""
+        if candidate.on_sample:
+            return self.sample
+        return self._in_memory if self.data.is_streamed and not candidate.is_polynomial else self
+
+    # Columns are prepared once, for each choice of them.
+
+    def prepared(self, columns: dict[str, Any]) -> PreparedTable:
+        return self._paths_for(columns).table
+
+    def can_prepare(self, columns: dict[str, Any]) -> bool:
+        """False for a table that only the user's own model can read."""
+        try:
+            return len(self.prepared(columns).preparation.names) > 0
+        except InputError:
+            return False
+
+    def _paths_for(self, columns: dict[str, Any]) -> PathEvaluator:
+        key = repr(sorted(columns.items()))
+        if key not in self._paths:
+            if self.parent is None:
+                rows = self.splits.rows(self.splits.origin_cells, self.data.memory.rows)
+                table = PreparedTable.learn(self.data, columns, rows)
+            else:
+                table = replace(self.parent.prepared(columns), data=self.data)
+            self._paths[key] = PathEvaluator(table, self.scorer, self.runner)
+        return self._paths[key]
+
+    def fit_data(self, candidate: Candidate) -> tuple[Any, FitData]:
+        """An estimator for the candidate's folds, and the data in the form that it takes."""
+        if not candidate.takes_matrix:
+            return candidate.model, FitData.of(self.scorer)
+        matrix = self.prepared(candidate.columns).matrix
+        return candidate.estimator, FitData.of(self.scorer, matrix)
+
+    # Cross-validation.
+
+    def search(self, columns: dict[str, Any], grid: Grid) -> Search:
+        """Many polynomials at once."""
+        return self._paths_for(columns).search(grid)
+
+    def evaluate(self, candidate: Candidate) -> CVResult:
+        """On every fold. It must fit on at least one."""
+        (result,) = self.evaluate_all([candidate], "Cross-validating the model")
+        if result.failure is not None and not result.folds:
+            raise cannot_fit(candidate, result.failure)
+        return result
+
+    def evaluate_all(
+        self,
+        candidates: Sequence[Candidate],
+        stage: str,
+        folds: Collection[int] | None = None,
+        deadline: float = inf,
+        n_scored: int = MAX_ROWS,
+    ) -> list[CVResult]:
+        """Each on these folds and any that it has met before. A failure is recorded, not raised.
+
+        No fit begins after the `deadline`. A training loss is read off up to `n_scored` rows.
+        """
+        for candidate in candidates:
+            if not candidate.is_polynomial and candidate not in self._refits:
+                self._refits[candidate] = self.serving(candidate)._plan_refits(candidate, None)
+        refits = [self._refits[each] for each in candidates if not each.is_polynomial]
+        run_refits(self.workers, refits, stage, folds, deadline, n_scored)
+        return [self._result(candidate) for candidate in candidates]
+
+    def _result(self, candidate: Candidate) -> CVResult:
+        if not candidate.is_polynomial:
+            return self._refits[candidate].result()
+        own = self.serving(candidate)
+        return own._paths_for(candidate.columns).evaluate(candidate, own.sample_rows)
+
+    def _plan_refits(self, candidate: Candidate, plan: list[Folds] | None) -> Refits:
+        estimator, data = self.fit_data(candidate)
+        estimator = fresh(estimator, self.splits.seed, one_thread=True)
+        plan = self.splits.plan if plan is None else plan
+        return Refits(candidate, estimator, data, plan, self.scorer)
+
+    def evaluate_subsets(
+        self,
+        candidates: Sequence[Candidate],
+        plan: list[Folds],
+        n_slots: int,
+        stage: str = "Measuring the learning curve",
+        *,
+        deadline: float = inf,
+        n_scored: int = MAX_ROWS,
+        options: SolverOptions = FOR_SCORING,
+        predicted_slots: Collection[int] = (),
+    ) -> list[list[CVResult]]:
+        """For each candidate, a result for each slot of a plan that trains on parts of the folds.
+
+        A polynomial keeps predictions only for the `predicted_slots`.
+        """
+        refits = {c: self._plan_refits(c, plan) for c in candidates if not c.is_polynomial}
+        run_refits(self.workers, list(refits.values()), stage, None, deadline, n_scored)
+        rows = [self.sample_rows if slot in predicted_slots else None for slot in range(n_slots)]
+        return [
+            self._paths_for(each.columns).evaluate_plan(each, plan, rows, options)
+            if each.is_polynomial
+            else [refits[each].result(slot) for slot in range(n_slots)]
+            for each in candidates
+        ]
+
+    # Single fits, which take the user's X.
+
+    def fit(self, candidate: Candidate, everything: bool = False) -> Any:
+        """The fit that is tested, or one on `everything`: every row, test rows included."""
+        own = self.serving(candidate)
+        cells = own.splits.used_cells if everything else own.splits.training_cells
+        if candidate.is_polynomial:
+            return own._paths_for(candidate.columns).fit(candidate, cells)
+        return own.fit_rows(candidate, own.splits.rows(cells))
+
+    def fit_rows(self, candidate: Candidate, rows: np.ndarray) -> Any:
+        model = fresh(candidate.model, self.splits.seed)
+        try:
+            with caught_warnings():
+                return FitData.of(self.scorer).fit(model, rows)
+        except Exception as error:  # A user's estimator can raise anything.
+            raise cannot_fit(candidate, f"{type(error).__name__}: {error}") from error
+
+    def predict(self, fitted: Any, rows: np.ndarray) -> np.ndarray:
+        """Rows in memory, or any rows of a table that is not streamed."""
+        own, at = self, rows
+        if self.data.is_streamed:
+            own, at = self._in_memory, self.data.memory.rows.searchsorted(rows)
+        with caught_warnings():
+            return FitData.of(own.scorer).predict(fitted, at, self.splits.n_learning)
+
+    def test(self, candidate: Candidate, fitted: Any) -> Estimate | None:
+        """The loss on the test rows, if there are any."""
+        splits = self.splits
+        if splits.n_rows == splits.n_learning:
+            return None
+        if candidate.is_polynomial and isinstance(self.metric, RowLoss):
+            return self._paths_for(candidate.columns).test(fitted, self.metric).mean
+        rows = splits.rows(
+            splits.test_cells, self.data.memory.rows if self.data.is_streamed else None
+        )
+        try:
+            predictions = self.predict(fitted, rows)
+        except Exception as error:  # A user's estimator can raise anything.
+            raise InputError(
+                f"The model cannot predict the test rows: {failure_of(error).rstrip('.')}. It must "
+                'accept values that it was not trained on, as with handle_unknown="ignore".'
+            ) from error
+        return self.scorer.score_fit(rows, predictions).mean

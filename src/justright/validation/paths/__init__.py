@@ -1,0 +1,1 @@
+"""Cross-validation of polynomials along their regularization paths."""

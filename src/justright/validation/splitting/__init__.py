@@ -1,0 +1,1 @@
+"""Which rows each fit trains on, validates on and is tested on."""

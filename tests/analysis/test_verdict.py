@@ -1,0 +1,60 @@
+"""The rules of the verdict, case by case. The loss is 1, and a constant's is 4."""
+
+from dataclasses import replace
+
+import pytest
+
+from justright import Estimate, Remedy
+from justright.analysis.decomposition import LossParts
+from justright.analysis.verdict import Evidence, judge
+
+PLENTY = Evidence(cv_loss=1, constant_loss=Estimate(4, 3.8, 4.2), n_rows=1000, n_units=800)
+
+
+def case(name, verdict, bias=0.01, variance=0.01, error=0.002, gains=None, **facts):
+    """`gains` are by kind of remedy, and `facts` change the evidence."""
+    values = (1, bias, variance, 1 - bias - variance)
+    parts = LossParts(*(Estimate.around(value, error, least=0) for value in values))
+    remedies = [
+        Remedy(kind, "", Estimate(gain, gain - 0.02, gain + 0.02), gain > 0.02, "", None)
+        for kind, gain in (gains or {}).items()
+    ]
+    return pytest.param(parts, remedies, replace(PLENTY, **facts), verdict, id=name)
+
+
+RICHER, STIFFER = {"polynomial_features": 0.3}, {"smaller_model": 0.3}
+CASES = [
+    case("little but noise", "just_right"),
+    case("no error, however few the rows", "just_right", is_perfect=True, n_rows=12),
+    case("bias that a remedy removes", "high_bias", bias=0.3, gains=RICHER),
+    case("bias that nothing removes", "just_right", bias=0.1),
+    case("bias above a given floor", "high_bias", bias=0.1, floor_is_given=True),
+    case("variance that a remedy removes", "high_variance", variance=0.3, gains=STIFFER),
+    case("much variance without a remedy", "high_variance", variance=0.2),
+    case("some variance without a remedy", "just_right", variance=0.08),
+    case("both parts", "high_bias_and_variance", bias=0.3, variance=0.2, gains=RICHER),
+    case("one part dwarfs the other", "high_bias", bias=0.6, variance=0.1, gains=RICHER),
+    case("more rows are no change", "just_right", bias=0.1, gains={"more_rows": 0.3}),
+    case("an unbeaten forest", "just_right", variance=0.2, is_forest=True),
+    case("a loose forest", "high_variance", variance=0.3, gains=STIFFER, is_forest=True),
+    case("nothing beats a constant", "no_signal", has_signal=False),
+    case("a given floor shows a signal", "just_right", has_signal=False, floor_is_given=True),
+    case("few rows", "inconclusive", bias=0.2, gains={"larger_model": 0.2}, n_rows=30),
+    case("few groups", "inconclusive", n_units=6),
+    case("a class of few rows", "inconclusive", n_minority=3),
+    case("few rows, and a glaring fault", "high_bias", 0.8, gains={"larger_model": 0.7}, n_rows=30),
+    case("bias within its noise", "inconclusive", bias=0.2, error=0.2),
+    case("not converged", "inconclusive", bias=0.5, gains={"train_longer": 0.4}),
+    case(
+        "separated classes",
+        "just_right",
+        variance=0.6,
+        n_minority=400,
+        constant_loss=Estimate(100, 99, 101),
+    ),
+]
+
+
+@pytest.mark.parametrize(("parts", "remedies", "evidence", "verdict"), CASES)
+def test_the_verdict(parts, remedies, evidence, verdict):
+    assert judge(parts, remedies, evidence).verdict == verdict
