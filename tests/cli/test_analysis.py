@@ -78,7 +78,7 @@ def test_another_verdict_passes_and_the_best_model_predicts(run, homes):
     header, *predictions = outcome.out.splitlines()
     assert header == "prediction"
     assert np.std(np.array(predictions, float) - homes["price"]) < 0.2
-    assert "The best model is" in outcome.err
+    assert "Best model: " in outcome.err
 
 
 def test_several_models_are_compared_and_a_bare_one_gets_prepared_columns(run, homes):
@@ -124,6 +124,12 @@ def test_stacking_and_a_model_that_names_its_categories_work(run, homes, model, 
     assert any("prepared columns" in note for note in found["notes"]) == prepared
     assert run("predict m.json homes.csv -o p.csv").status == 0
     assert np.std(pd.read_csv("p.csv")["prediction"] - homes["price"]) < 1
+
+
+def test_xgboost_takes_text_labels_and_predicts_them(run, homes):
+    assert run("select homes.csv -t town --model xgboost:XGBClassifier --save m.json").status == 0
+    assert run("predict m.json homes.csv -o p.csv").status == 0
+    assert (pd.read_csv("p.csv")["prediction"] == homes["town"]).mean() > 0.9
 
 
 OWN_MODEL = """

@@ -36,7 +36,7 @@ def run_select(arguments: Arguments) -> "justright.Selection":
     write_outputs(selection, arguments.outputs)
     if save is not None:
         write_text(save, model_text(model, data.inputs))
-        notify(f"Saved {selection.description}, fitted on all {selection.rows:,} rows, to {save}.")
+        notify(f"Saved the selected model, fitted on all {selection.rows:,} rows, to {save}.")
     return selection
 
 
@@ -59,7 +59,7 @@ def run_diagnose(arguments: Arguments, **limits: Any) -> "justright.Diagnosis":
     if best is None:
         return diagnosis
     steps = "; ".join(step.description for step in best.steps) or "none, as no remedy helps"
-    notify(f"The best model is {best.description}. Steps: {steps}.")
+    notify(f"Best model: {best.description}. Steps: {steps}.")
     if save is not None:
         write_text(save, model_text(best.model, data.inputs))
         notify(f"Saved it to {save}.")
