@@ -38,7 +38,7 @@ __all__ = ["Loaded", "ReadOptions", "read_table"]
 MOST_TEXT_BYTES = 100_000_000
 MOST_CELLS = 10_000_000
 _FROM_FILE = ReadOptions()
-_SMALL_BYTES = 500_000  # a shorter file is as soon read all as text
+_SMALL_BYTES = 100_000  # per column: about 10,000 rows, which are as soon read all as text
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +116,8 @@ def _read(source: InputFile, request: Request, stream: bool | None) -> Loaded:
 
         return _loaded(*stream_text(file), request, file.layout)
     body = top = None
-    if (path := source.plain_path()) and source.text_bytes() > _SMALL_BYTES and (top := file.top()):
+    is_long = source.text_bytes() > _SMALL_BYTES * file.layout.width
+    if is_long and (path := source.plain_path()) and (top := file.top()):
         body = read_typed(path, file, top)
     if body is None:
         body = pa.concat_tables(file.blocks(log))

@@ -52,7 +52,7 @@ class Schema:
                 if column.null_count or (column.type == pa.float64() and not _all_whole(column)):
                     log.not_whole.add(name)
                 continue
-            texts = columns[name] = column.combine_chunks().cast(pa.string())
+            texts = columns[name] = _decoded(column)
             if spelling.kind == "text" or spelling.stays_text:
                 if not spelling.na_is_label:
                     columns[name] = null_where(texts, as_mask(pc.equal(texts, "NA")))
@@ -78,6 +78,11 @@ class Schema:
             name: spelling.with_missing_words(log.unparsed.get(name, {}))
             for name, spelling in self.formats.items()
         }
+
+
+def _decoded(column: pa.ChunkedArray) -> pa.Array:
+    cells = column.combine_chunks()
+    return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
 
 
 def _all_whole(values: np.ndarray | pa.ChunkedArray) -> bool:
@@ -160,14 +165,16 @@ def _formats_afresh(
     others = {name: one for name, one in cells.items() if name not in labels}
     formats = dict.fromkeys(cells, Format()) | _detect(others, notes, request.options, separator)
     for name, one in cells.items():
-        is_na = as_mask(pc.equal(one.texts, "NA"))
-        if formats[name].unit is not None and plain_name(name) == plain_name(request.target or ""):
-            formats[name] = replace(formats[name], stays_text=formats[name].kind == "number")
-        elif is_na.all():
-            formats[name] = Format("number")
-        elif is_na.any() and formats[name].kind == "text" and _are_codes(one.where(~is_na)):
-            formats[name] = Format(na_is_label=True)
-            notes.add('Kept "NA" as a label, among others like it, in {}.', name)
+        found = formats[name]
+        if found.kind == "text":
+            is_na = as_mask(pc.equal(one.texts, "NA"))
+            if is_na.all():
+                formats[name] = Format("number")
+            elif is_na.any() and _are_codes(one.where(~is_na)):
+                formats[name] = Format(na_is_label=True)
+                notes.add('Kept "NA" as a label, among others like it, in {}.', name)
+        elif found.unit is not None and plain_name(name) == plain_name(request.target or ""):
+            formats[name] = replace(found, stays_text=found.kind == "number")  # it may be classes
     return formats
 
 
@@ -251,10 +258,8 @@ def _name_columns(
 
 def _is_index(column: pa.ChunkedArray) -> bool:
     """Row numbers or row names. An index of years, dates or measurements is data."""
-    texts = column.combine_chunks()
-    if is_text(texts.type):
-        texts = texts.cast(pa.string())
-    elif texts.type != pa.int64():
+    texts = _decoded(column)
+    if texts.type not in (pa.string(), pa.int64()):
         return False
     if (numbers := cast_or_none(texts, pa.int64())) is not None:
         low, high = (bound.as_py() for bound in pc.min_max(numbers).values())

@@ -13,7 +13,7 @@ from justright.table.parsing.calendar import (
     names_a_date,
     numbers_as_dates,
 )
-from justright.table.parsing.cells import Cells, as_mask, is_placeholder, matches, null_where
+from justright.table.parsing.cells import Cells, as_mask, is_placeholder, matches
 from justright.table.parsing.dates import (
     Dates,
     choose_orders,
@@ -47,14 +47,15 @@ def is_value(texts: pa.Array) -> np.ndarray:
 
 def parse_cells(texts: pa.Array, spelling: Format) -> tuple[np.ndarray, np.ndarray]:
     """The values (NaN where missing), and a mask of the cells that could not be read."""
-    texts = null_where(texts, is_placeholder(texts))
     if spelling.kind == "number" and spelling.unit is None:
         values = parse_numbers(texts, spelling.decimal)
     else:
         encoded = texts.dictionary_encode()
         distinct = _parse_distinct(encoded.dictionary, spelling)
         values = np.append(distinct, np.nan)[encoded.indices.fill_null(-1).to_numpy()]
-    return values, np.isnan(values) & as_mask(texts.is_valid())
+    if (failed := np.isnan(values)).any():
+        failed &= as_mask(texts.is_valid()) & ~is_placeholder(texts)
+    return values, failed
 
 
 def _parse_distinct(texts: pa.Array, spelling: Format) -> np.ndarray:
@@ -110,7 +111,7 @@ def _examine(
         return _examine(name, cells.where(~missing), notes, date_order)
     # A sample rules out most columns of words, which then need not be parsed.
     sample = cells.texts.take(np.arange(0, len(cells.texts), 1 + len(cells.texts) // _SAMPLE))
-    if not matches(sample, r"(?s).*\pN.*").any():
+    if not any(map(str.isdigit, "".join(sample.to_pylist()))):
         return None
     if dates := examine_dates(cells, sample, date_order):
         return dates

@@ -7,7 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from justright.table.notes import ColumnNotes
-from justright.table.parsing.cells import Cells, as_mask, cast_or_none, matches, null_where
+from justright.table.parsing.cells import (
+    Cells,
+    as_mask,
+    cast_or_none,
+    is_placeholder,
+    matches,
+    null_where,
+)
 from justright.table.parsing.spelling import UNPARSED_SHARE
 
 CURRENCY = (
@@ -63,6 +70,8 @@ def looks_like_number(texts: pa.Array) -> np.ndarray:
 def parse_numbers(texts: pa.Array, decimal: str) -> np.ndarray:
     """float64, with NaN for cells that are missing or are not numbers."""
     numbers = cast_or_none(texts, pa.float64()) if decimal == "." else None
+    if numbers is None and (missing := is_placeholder(texts)).any():
+        return parse_numbers(null_where(texts, missing), decimal)
     if numbers is None:
         bare = bare_numbers(texts)
         bare = null_where(bare, ~readable(bare, decimal))

@@ -60,7 +60,7 @@ _ABOVE = re.compile(
 )
 _TO = re.compile(r"(?<=[^ ]) ?(?:-|to) ?(?=-?#)")
 _PLAIN = r"[-+]?[\d,]*(?:\.\d{3})*(?:[.,]\d*)?"
-_STARTS_AS_AMOUNT = r"(?i)(?:under|over|below|above|up to|\w+ than|\pL{2,3})?\PL*\d.{0,40}"
+_STARTS_AS_AMOUNT = r"(?i)(?:under|over|below|above|up to|\w+ than|[a-z]{2,3})?[^a-z]*\d.*"
 _REWRITES = (
     (r"[−–—]", "-"),
     (r"\p{Zs}+", " "),
