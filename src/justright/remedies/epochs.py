@@ -61,6 +61,7 @@ def epoch_losses(evaluator: Evaluator, candidate: Candidate) -> np.ndarray:
         return np.zeros((2, 0))
     count = int(np.clip(2 * network.max_iter, FEWEST_EPOCHS, MOST_EPOCHS))
     folds = evaluator.splits.plan[-1]
+    data = data.for_training(evaluator.encoding(candidate), folds, -1)
     train, valid = folds.rows(folds.train[-1]), folds.rows(folds.valid[-1])
     scored = thinned(train, SCORED_ROWS), thinned(valid, SCORED_ROWS)
     losses: list[list[float]] = []

@@ -14,6 +14,7 @@ from justright.table.column import Column
 from justright.table.encoding.encoders import CategoryEncoder, Encoder, NumberEncoder, TargetEncoder
 from justright.table.encoding.inference import learn_encoders, plain_encoder
 from justright.table.encoding.missing_codes import SMALLEST_UNMISTAKABLE, find_codes, is_code
+from justright.table.encoding.text import TextEncoder
 from justright.table.names import find_columns, locate_columns, numbered_names
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.formats import Format, attached_formats
@@ -85,7 +86,7 @@ class Preparation:
             sample.sort()
             plain: list[Encoder] = list(map(plain_encoder, names, sample))
             identity = cls(len(names), None, plain, is_identity=True)
-            if not any(map(find_codes, sample)) and not identity._holds_codes(X):
+            if not any(map(find_codes, sample)) and not identity.holds_codes(X):
                 return identity
 
         notes = ColumnNotes()
@@ -146,6 +147,12 @@ class Preparation:
         return [encoder.column for encoder in self.encoders for _ in encoder.names]
 
     @property
+    def wide(self) -> list[CategoryEncoder | TextEncoder]:
+        """The encoders that give an output to only some of their terms or levels."""
+        kinds = (CategoryEncoder, TextEncoder)
+        return [each for each in self.encoders or () if isinstance(each, kinds) and each.is_wide]
+
+    @property
     def formats(self) -> dict[str, Format]:
         """How to read a file for prediction: pass it to `read_table` as `like`."""
         if self.encoders is None:
@@ -162,7 +169,7 @@ class Preparation:
             return self._transform_sparse(X)
         if self.is_identity and is_numeric_array(X):
             self._check_width(X)
-            if _all_finite(X) and not self._holds_codes(X):
+            if _all_finite(X) and not self.holds_codes(X):
                 return X.astype(np.float64, copy=False)
         out = np.zeros((X.shape[0], len(self.names)), order="F")
         start = 0
@@ -186,7 +193,7 @@ class Preparation:
             for name, column in zip(checked, self.read(as_table(X), list(checked)), strict=True):
                 checked[name].check_labels(column)
 
-    def _holds_codes(self, X: np.ndarray) -> bool:
+    def holds_codes(self, X: np.ndarray) -> bool:
         """Whether a finite array holds a code for missing. Each column's ends tell."""
         ends = zip(self.encoders or (), X.min(axis=0).tolist(), X.max(axis=0).tolist(), strict=True)
         return any(

@@ -7,7 +7,8 @@ anew for each training set, and there by cross-fitting: no row is encoded by its
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from justright.table.stream import Stream
 
 _FOLDS = 5
 _PENALTIES = (0.4, 3.0, 25.0)  # the variance of the noise over that of an effect
-_MOST_ROWS = 200_000
+_MOST_NONZEROS = 10_000_000  # past which the effects are learned from a sample
 _MOST_CLASSES = 30  # the commonest get an output each; without a task, more numbers are a quantity
 _MOST_COVARIATES = 30
 _COVARIATE_NORM = 50  # long enough to escape the penalty, and short enough for conjugate gradients
@@ -40,24 +41,26 @@ class TargetEncoding:
     designs: list[Any]  # the sparse matrix of each wide column
     targets: np.ndarray  # (n_rows, n_outputs): a quantity, or indicators of classes
     suffixes: list[str]  # of the outputs' names
+    _encoded: dict[bytes, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, known: Preparation, X: Any, y: Any, task: str | None) -> TargetEncoding | None:
         """None if no column needs it, or the table is a stream, or there is not one target."""
-        encoders = known.encoders or []
-        wide = [e for e in encoders if isinstance(e, CategoryEncoder | TextEncoder) and e.is_wide]
+        wide = known.wide
         if not wide or y is None or np.shape(y)[1:] > (1,) or isinstance(X := as_table(X), Stream):
             return None
         names = [encoder.column for encoder in wide]
         note = f"Encoded {listing(names)} by the effect on the target, anew in each training set."
-        rest = [encoder for encoder in encoders if encoder.column not in names]
+        rest = [encoder for encoder in known.encoders or () if encoder.column not in names]
         others = replace(known, encoders=rest, notes=[*known.notes, note])
         designs = [e.sparse(column) for e, column in zip(wide, known.read(X, names), strict=True)]
         return cls(others, others.transform(X), wide, designs, *_targets(y, task))
 
     def fit(self, rows: np.ndarray) -> tuple[Preparation, np.ndarray]:
         """The preparation learned from the labels of these rows, and its matrix of all rows."""
-        rows = np.random.default_rng(0).permutation(thinned(rows, _MOST_ROWS))
+        per_row = sum(design.nnz for design in self.designs) / len(self.others)
+        per_row += min(self.others.shape[1], _MOST_COVARIATES)
+        rows = np.random.default_rng(0).permutation(thinned(rows, int(_MOST_NONZEROS / per_row)))
         targets = _standardized(self.targets[rows])
         parts = [design[rows] for design in self.designs]
         design = sparse.hstack([*parts, _covariates(self.others[rows], targets)], format="csr")
@@ -74,6 +77,13 @@ class TargetEncoding:
             for at, held_out in enumerate(effects):
                 outputs[-1][rows[fold == at]] = whole[rows[fold == at]] @ held_out
         return replace(self.preparation, encoders=encoders), np.hstack(outputs)
+
+    def encoded(self, rows: np.ndarray) -> np.ndarray:
+        """The last columns of that matrix, which are kept: many models train on the same rows."""
+        key = blake2b(rows.tobytes()).digest()
+        if key not in self._encoded:
+            self._encoded[key] = self.fit(rows)[1][:, self.others.shape[1] :].copy()
+        return self._encoded[key]
 
 
 def _targets(y: Any, task: str | None) -> tuple[np.ndarray, list[str]]:

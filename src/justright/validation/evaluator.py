@@ -18,6 +18,7 @@ from justright.models.polynomial.solvers.path import FOR_SCORING, SolverOptions
 from justright.models.polynomial.terms.loop import Runner
 from justright.parallel import Workers
 from justright.table.sampling import SAMPLE_ROWS, thinned
+from justright.table.target_encoding import TargetEncoding
 from justright.thread_warnings import caught_warnings
 from justright.validation.budget import Budget
 from justright.validation.candidate import Candidate
@@ -99,18 +100,20 @@ class Evaluator:
     def can_prepare(self, columns: dict[str, Any]) -> bool:
         """False for a table that only the user's own model can read."""
         try:
-            return len(self.prepared(columns).preparation.names) > 0
+            return len(self.prepared(columns).learned.names) > 0
         except InputError:
             return False
 
     def _paths_for(self, columns: dict[str, Any]) -> PathEvaluator:
         key = repr(sorted(columns.items()))
         if key not in self._paths:
+            data, splits, cells = self.data, self.splits, self.splits.origin_cells
             if self.parent is None:
-                rows = self.splits.rows(self.splits.origin_cells, self.data.memory.rows)
-                table = PreparedTable.learn(self.data, columns, rows)
+                table = PreparedTable.learn(data, columns, splits, cells)
             else:
-                table = replace(self.parent.prepared(columns), data=self.data)
+                table = replace(
+                    self.parent.prepared(columns), data=data, splits=splits, cells=cells
+                )
             self._paths[key] = PathEvaluator(table, self.scorer, self.runner)
         return self._paths[key]
 
@@ -120,6 +123,10 @@ class Evaluator:
             return candidate.model, FitData.of(self.scorer)
         matrix = self.prepared(candidate.columns).matrix
         return candidate.estimator, FitData.of(self.scorer, matrix)
+
+    def encoding(self, candidate: Candidate) -> TargetEncoding | None:
+        """For `FitData.for_training`, if the candidate's matrix depends on labels."""
+        return self.prepared(candidate.columns).encoding if candidate.takes_matrix else None
 
     # Cross-validation.
 
@@ -163,7 +170,7 @@ class Evaluator:
         estimator, data = self.fit_data(candidate)
         estimator = fresh(estimator, self.splits.seed, one_thread=True)
         plan = self.splits.plan if plan is None else plan
-        return Refits(candidate, estimator, data, plan, self.scorer)
+        return Refits(candidate, estimator, data, plan, self.scorer, self.encoding(candidate))
 
     def evaluate_subsets(
         self,

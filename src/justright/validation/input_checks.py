@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.table.keys import read_groups, read_times
+from justright.table.keys import check_same_order, read_groups, read_times
 from justright.table.names import counted
 from justright.table.parsing.formats import with_formats
 from justright.table.rows import (
@@ -40,7 +40,7 @@ def make_dataset(
     columns, given = _per_row_options(table, y, options)
 
     target_column = find_column(column_names(table), y) if isinstance(y, str) else None
-    target = read_target(given["y"], task, name=target_column)
+    target = read_target(given["y"], task, name=target_column, X=table, columns=columns)
     used = np.ones(count, dtype=bool) if target.present is None else target.present
     _check_length("y", target.values if target.present is None else used, count)
     values = np.zeros(count, dtype=target.values.dtype)
@@ -99,6 +99,7 @@ def _per_row_options(
         if options.get(name) is not None:
             given[name] = options.get(name)
     for name, values in given.items():
+        check_same_order(table, values, name)
         if isinstance(values, str):
             column = find_column(column_names(table), values)
             given[name] = column_values(table, column)

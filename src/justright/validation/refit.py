@@ -3,7 +3,7 @@
 import textwrap
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from justright.parallel import Workers
 from justright.progress import announce
 from justright.table.rows import take_rows
 from justright.table.sampling import thinned
+from justright.table.target_encoding import TargetEncoding
 from justright.thread_warnings import caught_warnings
 from justright.validation.candidate import Candidate
 from justright.validation.cv_result import CVResult, Predictions
@@ -42,6 +43,7 @@ class FitData:
     is_flat: bool
     metric: Metric
     seed: int
+    encoded: np.ndarray | None = None  # the matrix's last columns, as one training set encodes them
 
     @classmethod
     def of(cls, scorer: Scorer, matrix: Any = None) -> "FitData":
@@ -49,8 +51,16 @@ class FitData:
         X, is_flat = (data.X, data.is_flat) if matrix is None else (matrix, False)
         return cls(X, data.y, data.classes, data.weight, data.groups, is_flat, metric, seed)
 
+    def for_training(self, encoding: TargetEncoding | None, folds: Folds, at: int) -> "FitData":
+        """With a matrix that holds no labels but those of this fit's training rows."""
+        if encoding is None:
+            return self
+        return replace(self, encoded=encoding.encoded(folds.rows(folds.train[at])))
+
     def take(self, rows: np.ndarray) -> Any:
         table = take_rows(self.X, rows)
+        if self.encoded is not None:
+            table[:, -self.encoded.shape[1] :] = self.encoded[rows]
         return np.asarray(table)[:, 0] if self.is_flat else table
 
     def labels(self, rows: np.ndarray) -> np.ndarray:
@@ -140,6 +150,7 @@ class Refits:
     data: FitData
     plan: list[Folds]
     scorer: Scorer
+    encoding: TargetEncoding | None = None
     outcomes: dict[tuple[int, int], Outcome] = field(default_factory=dict)
     _units: dict[tuple[int, int], UnitLosses] = field(default_factory=dict)
 
@@ -150,6 +161,11 @@ class Refits:
             for folds in self.plan
             for at in range(len(folds.train))
         }
+
+    def task(self, key: tuple[int, int], n_scored: int, deadline: float) -> Any:
+        folds, at = self.fits[key]
+        data = self.data.for_training(self.encoding, folds, at)
+        return partial(_refit, self.estimator, data, folds, at, n_scored, deadline)
 
     def result(self, slot: int = 0) -> CVResult:
         """Over the folds that have been fitted."""
@@ -197,10 +213,7 @@ def run_refits(
     # Fold by fold, so that all have been compared on something when time runs out. The largest
     # fit comes first, so that the workers end together.
     lacking.sort(key=lambda item: (item[0][0], -item[0][1]))
-    tasks = [
-        partial(_refit, each.estimator, each.data, *each.fits[key], n_scored, deadline)
-        for key, each in lacking
-    ]
+    tasks = [each.task(key, n_scored, deadline) for key, each in lacking]
     announce(stage, 0, len(tasks))
     for done, outcome in enumerate(workers.run(tasks)):
         key, each = lacking[done]

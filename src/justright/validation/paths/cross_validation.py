@@ -129,6 +129,8 @@ class PathCV:
         self.table, self.scorer, self.runner, self.standardize = table, scorer, runner, standardize
         self.data, self.splits = scorer.data, scorer.splits
         self.plan = self.splits.plan if plan is None else plan
+        if table.encoding is not None:  # Each fit has a matrix of its own.
+            self.plan = [fit for folds in self.plan for fit in folds.apart()]
         self.loss = loss_for(self.data.n_classes)
         self._loops: dict[Folds, Loop] = {}
         self._solvers: dict[tuple[str, Folds], PolynomialSolver] = {}
@@ -149,13 +151,23 @@ class PathCV:
         data, preparation = self.data, self.table.preparation
         labels = Labels(data.y, folds.cell, data.weight, self.splits.unit)
         if not data.is_streamed:
-            return Loop.over(self.table.matrix, labels, folds.n_cells, self.runner, self._row_work)
+            return Loop.over(self.matrix(folds), labels, folds.n_cells, self.runner, self._row_work)
         pieces = [
             Piece(slice(part.start, part.start + part.n_rows), part, preparation.transform)
             for part in data.X.parts
             if part.n_rows
         ]
         return Loop(pieces, len(preparation.names), labels, folds.n_cells, self.runner)
+
+    def matrix(self, folds: Folds, rows: np.ndarray | None = None) -> Array:
+        """All rows, or some of those in memory, encoded by no labels that `folds` validates on."""
+        matrix = self.table.matrix if rows is None else self.table.take(rows)
+        if self.table.encoding is None or folds not in self.plan:
+            return matrix
+        encoded = self.table.encoding.encoded(folds.rows(folds.train[0]))
+        return np.hstack(
+            [matrix[:, : -encoded.shape[1]], encoded if rows is None else encoded[rows]]
+        )
 
     def _origin_rows(self) -> np.ndarray:
         return thinned(self.splits.rows(self._origin, self.data.memory.rows))
@@ -289,9 +301,11 @@ class PathCV:
 
     def predict(self, segment: Segment, step: int, slot: int, rows: np.ndarray) -> Predictions:
         """Out of fold, for those of these rows in memory that are validated on."""
-        matrix, parts = self.table.take(rows), []
+        parts, matrix = [], self.table.take(rows)
         for folds, path in zip(self.plan, segment.paths, strict=True):
             cell = folds.cell[rows]
+            if self.table.encoding is not None and slot in folds.slot:
+                matrix = self.matrix(folds, rows)
             for fit in np.flatnonzero(folds.slot == slot).tolist():
                 own = np.flatnonzero(folds.valid[fit][cell])
                 scores = Polynomial.solved(segment.basis, path, fit, step).scores(matrix[own])

@@ -1,6 +1,7 @@
 """Evaluate polynomials by the path solvers, from work already done where there is any."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -96,15 +97,14 @@ class PathEvaluator:
             else:
                 # These rows have an origin and a preparation of their own.
                 if not table.is_unchanged:
-                    rows = splits.rows(cells, data.memory.rows)
-                    table = PreparedTable.learn(data, table.columns, rows)
+                    table = PreparedTable.learn(data, table.columns, splits, cells)
                 cv = PathCV(table, self.scorer, self.runner, model.standardize, origin=cells)
                 basis = cv.make_basis(model.basis, model.degree)
                 model.fit_with(PolynomialSolver(cv.loop(folds), basis, cells, cv.loss), cells)
         if candidate.front is None:
             return model
         model.input_names_ = table.preparation.names
-        prepare = PrepareColumns.fitted(table.preparation, **table.columns)
+        prepare = PrepareColumns.fitted(table.preparation, **candidate.front.get_params())
         return Pipeline([("prepare", prepare), ("model", model)])
 
     def test(self, fitted: Any, metric: RowLoss) -> UnitLosses:
@@ -112,7 +112,7 @@ class PathEvaluator:
         model = fitted[-1] if isinstance(fitted, Pipeline) else fitted
         cv, splits = self._solved(model)[0].cv, self.scorer.splits
         if model is not fitted and fitted[0].preparation_ is not self.table.preparation:
-            table = PreparedTable(cv.data, self.table.columns, fitted[0].preparation_)
+            table = replace(self.table, learned=fitted[0].preparation_)
             cv = PathCV(table, self.scorer, self.runner, cv.standardize, columns=cv.columns)
         polynomial = model.polynomial_
         arguments = (polynomial, cv.loss, metric, splits.n_units)
