@@ -33,7 +33,7 @@ class Hyperparameter:
 
     @property
     def value(self) -> Any:
-        given = self.layer.estimator.get_params(deep=False).get(self.param)
+        given = library_of(self.layer.estimator).value(self.layer.estimator, self.param)
         return self.knob.default if given is None else given
 
     @property

@@ -1,10 +1,11 @@
 """CatBoost's estimators. Their `get_params` lists only what was set, and gives copies."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from justright.models.families.knob import ROUNDS, Knob
-from justright.models.families.library import Family, Library, Objective, Run
+from justright.models.families.library import Family, Form, Library, Objective, Run
 
 # The ways to ask for silence, of which CatBoost allows one at a time.
 _QUIET = {"verbose": False, "silent": True, "logging_level": "Silent"}
@@ -38,6 +39,15 @@ class CatBoost(Library):
         ("objective", "loss_function"),
     )
     class_weights = ("class_weights", "auto_class_weights", "scale_pos_weight")
+    constraints = ("monotone_constraints",)
+    column_parameters: Mapping[str, Form] = {
+        "monotone_constraints": "signs",
+        "cat_features": "columns",
+        "text_features": "columns",
+        "ignored_features": "columns",
+        "feature_weights": "other",
+        "per_float_feature_quantization": "other",
+    }
 
     def settings(self, estimator: Any, run: Run) -> dict[str, Any]:
         quiet = next((name for name in _QUIET if name in estimator.get_params()), "verbose")

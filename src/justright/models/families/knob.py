@@ -13,6 +13,7 @@ LEAVES = (2, 4, 8, 16, 31, 63, 127)
 BOOSTED_LEAF_ROWS = (100, 50, 20, 10, 5, 2)
 RATES = (0.01, 0.03, 0.1, 0.3)
 L2_PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.0)
+NETWORK_SIZES = ((4,), (16,), (64,), (64, 64))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What each file of this folder gives: a library's families, and its own ways of doing things."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from inspect import signature
@@ -10,6 +10,10 @@ import numpy as np
 
 from justright.models.families.knob import Knob
 
+Size = tuple[int, ...]  # the widths of a network's hidden layers
+# How a parameter speaks of columns: a sign for each, a list of some, lists that may interact, or
+# in some other way, which no remedy can carry over to other columns.
+Form = Literal["signs", "columns", "groups", "other"]
 # Class weights that change nothing, as in scale_pos_weight=1 and is_unbalance=False.
 _NEUTRAL = ("1", "1.0", "False", "false", "None")
 
@@ -57,6 +61,19 @@ class Objective(NamedTuple):
     parameter: float = 0  # the power or the quantile
 
 
+@dataclass(frozen=True)
+class Network:
+    """How one neural network is sized, penalized and trained."""
+
+    size: Size  # its own, or () if that cannot be changed
+    sizes: Sequence[Size]  # to try
+    resized: Callable[[Size], dict[str, Any]]  # the parameters that give it another size
+    penalty: Knob
+    epochs: str  # the parameter that limits them
+    rate: str  # the learning rate's
+    one_epoch: dict[str, Any] | None  # makes `fit` and `partial_fit` one epoch each, if any does
+
+
 class Library:
     """scikit-learn's conventions. A subclass overrides those that its library departs from."""
 
@@ -64,6 +81,8 @@ class Library:
     families: Sequence[Family] = ()
     synonyms: Sequence[Sequence[str]] = ()  # names of one parameter; the first that is set counts
     class_weights: Sequence[str] = ("class_weight",)  # the parameters that reweigh the classes
+    constraints: Sequence[str] = ()  # the parameters that hold a model to a shape
+    column_parameters: Mapping[str, Form] = {}
     needs_class_numbers = False  # it refuses labels other than 0, 1, 2 … without a gap
 
     def name_in_effect(self, estimator: Any, name: str) -> str | None:
@@ -77,6 +96,10 @@ class Library:
     def value(self, estimator: Any, name: str) -> Any:
         """Of a parameter, under whichever of its names it was set."""
         return estimator.get_params(deep=False).get(self.name_in_effect(estimator, name))
+
+    def spelled(self, values: list[Any]) -> Any:
+        """A new value for one of the `column_parameters`, as the library takes it."""
+        return values
 
     def settings(self, estimator: Any, run: Run) -> dict[str, Any]:
         """Parameters that make a fit repeat itself, print nothing and leave no files."""
@@ -116,6 +139,9 @@ class Library:
         if not isinstance(most, int) or most < 1 or taken is None or hasattr(fitted, "max_bins"):
             return False
         return bool(np.max(taken, initial=0) >= most)
+
+    def network(self, estimator: Any) -> Network | None:
+        return None
 
     def probability_shift(self, estimator: Any) -> str | None:
         """The setting by which it favours some class on purpose."""

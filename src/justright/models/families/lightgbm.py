@@ -1,5 +1,6 @@
 """LightGBM's scikit-learn estimators."""
 
+from collections.abc import Mapping
 from functools import cache
 from inspect import signature
 from typing import Any
@@ -14,7 +15,7 @@ from justright.models.families.knob import (
     limit,
     limits_depth,
 )
-from justright.models.families.library import Family, Library, Objective, Run
+from justright.models.families.library import Family, Form, Library, Objective, Run
 
 _KNOBS = (
     Knob("num_leaves", "capacity", LEAVES),
@@ -44,6 +45,15 @@ class LightGBM(Library):
     module = "lightgbm"
     families = (Family(("LGBMModel",), _KNOBS),)
     class_weights = ("class_weight", "scale_pos_weight", "is_unbalance")
+    constraints = ("monotone_constraints", "interaction_constraints")
+    column_parameters: Mapping[str, Form] = {
+        "monotone_constraints": "signs",
+        "interaction_constraints": "groups",
+        "categorical_feature": "columns",
+        "feature_contri": "other",
+        "max_bin_by_feature": "other",
+        "forcedsplits_filename": "other",
+    }
 
     def name_in_effect(self, estimator: Any, name: str) -> str | None:
         """The estimators take any name at all, and ignore those that LightGBM does not know."""

@@ -1,6 +1,6 @@
 """scikit-learn's estimators, and the polynomial models, which follow its conventions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,14 @@ from sklearn.model_selection import (
     StratifiedKFold,
     TunedThresholdClassifierCV,
 )
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import TargetEncoder
 
 from justright.models.families.knob import (
     BOOSTED_LEAF_ROWS,
     L2_PENALTIES,
     LEAVES,
+    NETWORK_SIZES,
     RATES,
     ROUNDS,
     Knob,
@@ -30,7 +32,7 @@ from justright.models.families.knob import (
     share_of_columns,
     spread_of_y,
 )
-from justright.models.families.library import Family, Library, Objective, Run
+from justright.models.families.library import Family, Form, Library, Network, Objective, Run
 
 THRESHOLDED = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
@@ -73,6 +75,8 @@ _GAMMA = Knob(
     applies=lambda model: model.kernel not in ("linear", "precomputed", "cosine"),
 )
 _DEGREE = Knob("degree", "capacity", (1, 2, 3, 4, 5, 6, 8), lambda degree: float(np.max(degree)))
+
+_NETWORK_ALPHA = Knob("alpha", "penalty", (10.0, 1.0, 0.1, 0.001))
 
 _FAMILIES = [
     Family(
@@ -169,10 +173,7 @@ _FAMILIES = [
     ),
     Family(
         ("MLPRegressor", "MLPClassifier"),
-        (
-            Knob("hidden_layer_sizes", "capacity", ((4,), (16,), (64,), (64, 64)), network_size),
-            Knob("alpha", "penalty", (10.0, 1.0, 0.1, 0.001)),
-        ),
+        (Knob("hidden_layer_sizes", "capacity", NETWORK_SIZES, network_size), _NETWORK_ALPHA),
         needs_scaling=True,
     ),
 ]
@@ -182,6 +183,13 @@ class ScikitLearn(Library):
     module = "sklearn"
     families = _FAMILIES
     class_weights = ("class_weight", "priors", "class_prior")
+    constraints = ("monotonic_cst", "interaction_cst", "positive", "increasing")
+    column_parameters: Mapping[str, Form] = {
+        "monotonic_cst": "signs",
+        "interaction_cst": "groups",
+        "categorical_features": "columns",
+        "transformers": "other",
+    }
 
     def settings(self, estimator: Any, run: Run) -> dict[str, Any]:
         changes = super().settings(estimator, run)
@@ -200,6 +208,22 @@ class ScikitLearn(Library):
         return (
             "A FrozenEstimator cannot be fitted again on each fold. Give the model that it holds, "
             "or judge its predictions with diagnose(X, y, predictions=…, split=…)."
+        )
+
+    def network(self, estimator: Any) -> Network | None:
+        if not isinstance(estimator, MLPRegressor | MLPClassifier):
+            return None
+        # With a number for a seed, every `partial_fit` would shuffle the rows in the same way.
+        shuffler = np.random.RandomState(0)
+        one_epoch = {"max_iter": 1, "early_stopping": False, "random_state": shuffler}
+        return Network(
+            size=tuple(np.atleast_1d(estimator.hidden_layer_sizes).tolist()),
+            sizes=NETWORK_SIZES,
+            resized=lambda size: {"hidden_layer_sizes": size},
+            penalty=_NETWORK_ALPHA,
+            epochs="max_iter",
+            rate="learning_rate_init",
+            one_epoch=None if estimator.solver == "lbfgs" else one_epoch,
         )
 
     def probability_shift(self, estimator: Any) -> str | None:

@@ -1,14 +1,26 @@
 """PyTorch networks, as the scikit-learn estimators that skorch makes of them."""
 
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from inspect import signature
 from typing import Any
 
-from justright.models.families.library import Library, Run
+from justright.models.families.knob import NETWORK_SIZES, Knob
+from justright.models.families.library import Family, Library, Network, Run, Size
 
 # A network is still learning if its last fifth of epochs lowered its loss by this share.
 STILL_FALLING = 0.01
+# PyTorch has no standard names for a module's width and depth. These match the usual ones.
+_WIDTH = re.compile(r"(?!in_|input|out).*(width|hidden|units|neurons)")
+_DEPTH = re.compile(r"depth|.*(layers|blocks)$")
+_WEIGHT_DECAY = Knob("optimizer__weight_decay", "penalty", (0.1, 0.01, 0.001, 0.0))
+_KNOBS = (
+    Knob("lr", "penalty", (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)),
+    _WEIGHT_DECAY,
+    Knob("module__dropout", "penalty", (0.5, 0.2, 0.0), applies=lambda n: "dropout" in _module(n)),
+)
 _GENERATOR_LOCK = threading.RLock()
 _WRAPPING = """\
 A {name} is a PyTorch module, and needs skorch to train it (pip install "justright[torch]"):
@@ -26,6 +38,41 @@ A {name} is a PyTorch module, and needs skorch to train it (pip install "justrig
 To have its width and depth tried too, give its class, with arguments such as module__width=32."""
 
 
+def _arguments(network: Any, part: str) -> dict[str, Any]:
+    """Of the module or the optimizer. An instance has none: it does not record how it was made."""
+    maker = getattr(network, part)
+    if hasattr(maker, "state_dict") and not isinstance(maker, type):
+        return {}
+    defaults = {name: each.default for name, each in signature(maker).parameters.items()}
+    return defaults | network.get_params_for(part)
+
+
+def _module(network: Any) -> dict[str, Any]:
+    return _arguments(network, "module")
+
+
+def _sizing(network: Any) -> tuple[Size, Sequence[Size], Callable[[Size], dict[str, Any]]]:
+    """The module's own size, those that its arguments can give it, and how."""
+    given = _module(network)
+    for name, value in given.items():
+        if isinstance(value, list | tuple) and (_WIDTH.match(name) or _DEPTH.match(name)):
+            return tuple(value), NETWORK_SIZES, lambda size: {f"module__{name}": type(value)(size)}
+    counts = [name for name, value in given.items() if type(value) is int]
+    depth = next(filter(_DEPTH.match, counts), None)
+    widths = [name for name in counts if _WIDTH.match(name) and name != depth]
+    if depth is None and len(widths) > 1 and "num_hidden" in widths:  # as in skorch's own module
+        depth = widths.pop(widths.index("num_hidden"))
+    if not widths:
+        return (), [()], lambda size: {}
+    if depth is None:  # A name for each layer, as in hidden1 and hidden2.
+        own = tuple(given[name] for name in widths)
+        sizes = list(dict.fromkeys(size[:1] * len(own) for size in NETWORK_SIZES))
+        return own, sizes, lambda size: {f"module__{name}": size[0] for name in widths}
+    own = (given[widths[0]],) * given[depth]
+    width = f"module__{widths[0]}"
+    return own, NETWORK_SIZES, lambda size: {width: size[0], f"module__{depth}": len(size)}
+
+
 class Torch(Library):
     module = "torch"
 
@@ -36,12 +83,27 @@ class Torch(Library):
 
 class Skorch(Library):
     module = "skorch"
+    families = (Family(("NeuralNet",), _KNOBS, needs_scaling=True),)
     class_weights = ("criterion__weight", "criterion__pos_weight")
 
     def name_in_effect(self, estimator: Any, name: str) -> str | None:
         """A name such as optimizer__momentum is passed on, whether or not it has been set."""
+        if name == "lr" and hasattr(estimator, "optimizer__lr"):
+            return "optimizer__lr"
         is_passed_on = name.partition("__")[0] in getattr(estimator, "prefixes_", ())
         return name if is_passed_on else super().name_in_effect(estimator, name)
+
+    def value(self, estimator: Any, name: str) -> Any:
+        part, _, argument = name.partition("__")
+        if part in ("module", "optimizer") and argument:
+            return _arguments(estimator, part).get(argument)
+        return super().value(estimator, name)
+
+    def network(self, estimator: Any) -> Network | None:
+        if not hasattr(estimator, "module"):
+            return None
+        rate = self.name_in_effect(estimator, "lr") or "lr"
+        return Network(*_sizing(estimator), _WEIGHT_DECAY, "max_epochs", rate, {"max_epochs": 1})
 
     def settings(self, estimator: Any, run: Run) -> dict[str, Any]:
         return {"verbose": 0} if hasattr(estimator, "module") else {}

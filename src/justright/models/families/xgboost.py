@@ -1,10 +1,11 @@
 """XGBoost's scikit-learn estimators."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from justright.models.families.knob import L2_PENALTIES, RATES, ROUNDS, Knob, limit
-from justright.models.families.library import Family, Library, Objective
+from justright.models.families.library import Family, Form, Library, Objective
 
 
 def _grows_trees(model: Any) -> bool:
@@ -54,7 +55,18 @@ class XGBoost(Library):
         ("nthread", "n_jobs"),
     )
     class_weights = ("scale_pos_weight",)
+    constraints = ("monotone_constraints", "interaction_constraints")
+    column_parameters: Mapping[str, Form] = {
+        "monotone_constraints": "signs",
+        "interaction_constraints": "groups",
+        "feature_types": "other",
+        "feature_weights": "other",
+    }
     needs_class_numbers = True
+
+    def spelled(self, values: list[Any]) -> Any:
+        """It takes a list of lists for names, and text for positions."""
+        return str(values) if isinstance(values[0], list) else tuple(values)
 
     def name_in_effect(self, estimator: Any, name: str) -> str | None:
         return name if name in _UNLISTED else super().name_in_effect(estimator, name)
