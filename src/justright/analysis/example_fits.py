@@ -67,7 +67,7 @@ def _settings(
     if network is not None:
         results = network.compare(evaluator)
         order = sorted(results, key=lambda setting: (network_size(setting[0]), -setting[1]))
-        return _by_role([(f"{layer_sizes(s[0])} units, alpha {s[1]:g}", results[s]) for s in order])
+        return _by_role([(network.describe(setting), results[setting]) for setting in order])
     return max((_by_role(_along(curve)) for curve in curves), key=len, default={})
 
 

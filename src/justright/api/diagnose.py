@@ -196,7 +196,8 @@ def _given(setup: Setup, model: Any) -> Diagnosed:
     candidate = make_candidate(evaluator, model)
     network = NetworkGrid.around(candidate)
     if network is not None and isinstance(model, str):
-        candidate = network.best(evaluator)
+        network = network.best(evaluator)
+        candidate = network.own
     tested = fit_and_test(evaluator, evaluator.evaluate(candidate))
     notes = model_notes(setup, tested.result) + weight_notes(evaluator, {candidate: "The model"})
     return Diagnosed(tested, notes, network=network)

@@ -96,7 +96,15 @@ def labels_to_number(model: Any, y: np.ndarray) -> np.ndarray | None:
 
 
 def unfitted(model: Any) -> Any:
-    """`sklearn.clone`, also of a model that does not survive it. The copy does, until pickled."""
+    """`sklearn.clone` of `model`, also where that fails, as for CatBoost with a list parameter.
+
+    The copy survives `sklearn.clone` until it is pickled.
+
+    >>> import justright as jr
+    >>> from catboost import CatBoostRegressor
+    >>> jr.unfitted(CatBoostRegressor(cat_features=["city"])).get_params()["cat_features"]
+    ['city']
+    """
     return clone(with_parts(model, lambda part: library_of(part).clonable(part)))
 
 
@@ -106,6 +114,11 @@ def has_tags(estimator: Any) -> bool:
         return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator) is not None
     except AttributeError:
         return False
+
+
+def is_pairwise(model: Any) -> bool:
+    """Whether its X is a kernel or distances, with a column for each training row."""
+    return has_tags(model) and get_tags(model).input_tags.pairwise
 
 
 def as_last_step(estimator: Any) -> Any:

@@ -8,11 +8,14 @@ from keyword import iskeyword
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline, make_union
 
 import justright
-from justright.models.adapter import Adapter, as_last_step
+from justright.models.adapter import Adapter, as_last_step, unfitted
 from justright.models.describe import changed_params
+from justright.models.families.registry import library_of
+from justright.models.introspection import parts
 
 WIDEST = 76
 
@@ -94,6 +97,11 @@ class Source:
 
     def call(self, function: Any, arguments: list[str]) -> str:
         return enclosed(f"{self.name(function)}(", arguments, ")")
+
+    def copy_of(self, model: Any) -> str:
+        """An expression for an unfitted copy of the variable `model`."""
+        clones = all(library_of(part).clonable(part) is None for part in parts(model))
+        return f"{self.name(clone if clones else unfitted)}(model)"
 
     def behind(self, steps: list[Any], model: Any) -> str:
         """The line that puts these steps before `model`."""

@@ -1,13 +1,16 @@
 """Changes to a user's estimator, each with the code that makes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
-from justright.models.adapter import as_last_step
-from justright.models.introspection import Layer, column_reader, layers, search_grids, transformers
+from justright.models.adapter import as_last_step, unfitted
+from justright.models.constraints import column_parameters, renumbered
+from justright.models.introspection import Layer, column_reader, is_sampler, layers, search_grids, transformers
 from justright.remedies.codegen import Code, Source
 
 # Steps that treat all columns alike, whatever their names and however many they are.
@@ -22,8 +25,8 @@ class Edit:
 
 def with_params(model: Any, **params: Any) -> Edit:
     source = Source()
-    line = f"model = {source.name(clone)}(model).set_params({', '.join(source.keywords(params))})"
-    return Edit(clone(model).set_params(**params), source.code(line))
+    line = f"model = {source.copy_of(model)}.set_params({', '.join(source.keywords(params))})"
+    return Edit(unfitted(model).set_params(**params), source.code(line))
 
 
 def with_estimator(model: Any, layer: Layer, estimator: Any) -> Edit:
@@ -43,12 +46,17 @@ def with_grid(model: Any, search: Layer, key: str, value: Any) -> Edit:
     held, entry = f"{search.path}.{field}", source.of({key: [value]})
     is_single = isinstance(getattr(search.estimator, field), dict)
     line = f"{held} |= {entry}" if is_single else f"{held} = [grid | {entry} for grid in {held}]"
-    changed = clone(model).set_params(**{search.prefix + field: grids[0] if is_single else grids})
+    changed = unfitted(model).set_params(**{search.prefix + field: grids[0] if is_single else grids})
     return _on_a_clone(changed, source, line)
 
 
 def _on_a_clone(changed: Any, source: Source, line: str) -> Edit:
-    return Edit(changed, source.code(f"model = {source.name(clone)}(model)", line))
+    return Edit(changed, source.code(f"model = {source.copy_of(changed)}", line))
+
+
+def _takes_any_columns(step: Any) -> bool:
+    is_plain_sampler = is_sampler(step) and not column_parameters(step)
+    return is_plain_sampler or type(step).__name__.endswith(_NUMERIC_STEPS)
 
 
 def _reading_point(model: Any) -> tuple[Layer, int] | None:
@@ -56,7 +64,7 @@ def _reading_point(model: Any) -> tuple[Layer, int] | None:
     for layer in reversed(layers(model)):
         if isinstance(pipeline := layer.estimator, Pipeline):
             position = len(pipeline) - 1
-            while position and type(pipeline[position - 1]).__name__.endswith(_NUMERIC_STEPS):
+            while position and _takes_any_columns(pipeline[position - 1]):
                 position -= 1
             if position:
                 return layer, position
@@ -74,22 +82,39 @@ def reading_steps(model: Any) -> list[Any]:
 
 def with_step(model: Any, name: str, step: Any) -> Edit:
     """Put `step` as early as it can go without upsetting a step that reads columns by name."""
-    source, changed = Source(), clone(model)
+    source, changed = Source(), unfitted(model)
+    steps = [each for _, each in step.steps] if isinstance(step, Pipeline) else [step]
     if (point := _reading_point(changed)) is None:
-        steps = [each for _, each in step.steps] if isinstance(step, Pipeline) else [step]
         line = source.behind(steps, model)
         return Edit(make_pipeline(*steps, as_last_step(changed)), source.code(line))
     layer, position = point
-    while name in layer.estimator.named_steps:
+    while any(each.startswith(name) for each in layer.estimator.named_steps):
         name += "_again"
-    layer.estimator.steps.insert(position, (name, step))
-    line = f"{layer.path}.steps.insert({position}, {source.of((name, step))})"
+    # imbalanced-learn allows no pipeline as a step.
+    named = [(f"{name}{at or ''}", each) for at, each in enumerate(steps)]
+    layer.estimator.steps[position:position] = named
+    line = f"{layer.path}.steps[{position}:{position}] = {source.of(named)}"
     return _on_a_clone(changed, source, line)
+
+
+def with_columns_changed(
+    model: Any, name: str, step: Any, before: Sequence[str], after: Sequence[str]
+) -> Edit | None:
+    """`with_step`, for one that drops or adds columns. None if a constraint could not follow."""
+    changes = renumbered(model, before, after)
+    if not changes:
+        return None if changes is None else with_step(model, name, step)
+    following = transformers(model)[len(reading_steps(model)) :]
+    if any(isinstance(each, PolynomialFeatures | SplineTransformer) for each in following):
+        return None
+    first = with_params(model, **changes)
+    second = with_step(first.estimator, name, step)
+    return Edit(second.estimator, first.code + second.code)
 
 
 def with_columns(model: Any, step: Any, columns: list[Any]) -> Edit:
     """Have the model's `column_reader` pass these columns through `step` too."""
-    source, changed = Source(), clone(model)
+    source, changed = Source(), unfitted(model)
     reader = column_reader(changed)
     assert reader is not None
     entry = (f"more{len(reader.estimator.transformers)}", step, columns)

@@ -14,7 +14,7 @@ from justright.models.families.registry import predicting_family
 from justright.models.introspection import layers
 from justright.models.parameters import Hyperparameter, hyperparameters
 from justright.remedies.edits import with_estimator, with_grid, with_params
-from justright.remedies.networks import is_network
+from justright.remedies.networks import grid_parameters
 from justright.remedies.proposal import Context, ParameterChange, Proposal
 from justright.remedies.remedy import RemedyKind
 from justright.remedies.step_inputs import StepInputs
@@ -59,10 +59,11 @@ def _is_sensible(knob: Knob, value: Any, current: Any, context: Context) -> bool
 def single_changes(context: Context) -> Iterator[Proposal]:
     """Each known parameter, both ways. A polynomial and a network have searches of their own."""
     candidate, exhaustive = context.candidate, context.base.is_cheap
-    if candidate.is_polynomial or is_network(candidate):
+    if candidate.is_polynomial:
         return
     predictor_inputs = cache(lambda: StepInputs.for_predictor(context.evaluator, candidate))
-    found = hyperparameters(candidate.estimator)
+    in_grid = grid_parameters(candidate)
+    found = [each for each in hyperparameters(candidate.estimator) if each.name not in in_grid]
     uses = Counter(parameter.param for parameter in found)
     for parameter in found:
         knob, tried, values = (

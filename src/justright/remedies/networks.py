@@ -1,13 +1,15 @@
-"""Width × depth × λ for scikit-learn's multi-layer perceptron."""
+"""Width × depth × λ for a neural network, and how long to train it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from justright.models.families.knob import network_size
+from justright.models.families.library import Network, Size
+from justright.models.families.registry import library_of
 from justright.models.introspection import layers, search_grids
 from justright.remedies.edits import Edit, with_params
 from justright.remedies.epochs import epoch_losses
@@ -20,8 +22,11 @@ from justright.validation.candidate import Candidate
 from justright.validation.cv_result import CVResult, on_common_folds
 from justright.validation.evaluator import Evaluator
 
-Setting = tuple[tuple[int, ...], float]  # hidden layers and alpha
-_PARAMS = ("hidden_layer_sizes", "alpha")
+Setting = tuple[Size, float]  # hidden layers and λ
+# A loss is still falling if its best epoch is among the last tenth.
+STILL_FALLING = 0.9
+# A network that is still learning is also tried at this multiple of its learning rate.
+FASTER = 10
 _STAGE = "Sizing the network"
 
 
@@ -45,42 +50,65 @@ class NetworkStudy:
     summary: str  # a sentence or two on all of the above
 
 
-def is_network(candidate: Candidate) -> bool:
-    """Whether it is a perceptron whose size and λ no search of its own would overwrite."""
-    is_searched = any(search_grids(layer.estimator) for layer in layers(candidate.estimator))
-    return not is_searched and {*_PARAMS} <= {knob.param for knob in candidate.family.knobs}
+def network_of(candidate: Candidate) -> Network | None:
+    """None unless it is a network whose size and λ no search of its own would overwrite."""
+    found = [layer.estimator for layer in layers(candidate.estimator)]
+    return None if any(map(search_grids, found)) else library_of(found[-1]).network(found[-1])
 
 
-def _setting(candidate: Candidate) -> Setting:
-    network = layers(candidate.estimator)[-1].estimator
-    return tuple(np.atleast_1d(network.hidden_layer_sizes).tolist()), float(network.alpha)
-
-
-def _edit(candidate: Candidate, setting: Setting) -> Edit:
-    prefix = layers(candidate.estimator)[-1].prefix
-    pairs = zip(_PARAMS, setting, _setting(candidate), strict=True)
-    changes = {prefix + name: new for name, new, old in pairs if new != old}
-    return with_params(candidate.estimator, **changes)
+def grid_parameters(candidate: Candidate) -> list[str]:
+    """Those that a `NetworkGrid` varies, by their names in `set_params`."""
+    network, prefix = network_of(candidate), layers(candidate.estimator)[-1].prefix
+    names = [network.penalty.param, *network.resized(network.sizes[0])] if network else []
+    return [prefix + name for name in names]
 
 
 @dataclass(frozen=True)
 class NetworkGrid:
-    candidates: dict[Setting, Candidate]
+    own: Candidate
+    network: Network
+    candidates: dict[Setting, Candidate] = field(default_factory=dict)
+    _epoch_losses: list[np.ndarray] = field(default_factory=list)  # once they have been followed
 
     @classmethod
     def around(cls, candidate: Candidate) -> "NetworkGrid | None":
         """None unless the model is a network. The grid holds the model's own size and λ."""
-        if not is_network(candidate):
+        if (network := network_of(candidate)) is None:
             return None
-        knobs = {knob.param: knob.values for knob in candidate.family.knobs}
-        own = size, lam = _setting(candidate)
-        sizes = _with_own(list(knobs["hidden_layer_sizes"]), size, network_size)
-        lambdas = _with_own(list(knobs["alpha"]), lam, lambda value: value + 1e-9)
-        grid = {
-            each: candidate.but(_edit(candidate, each).estimator)
-            for each in product(sizes, lambdas)
-        }
-        return cls(grid | {own: candidate})
+        grid = cls(candidate, network)
+        own = size, lam = grid._setting
+        sizes = _with_own(list(network.sizes), size, network_size)
+        lambdas = _with_own(list(network.penalty.values), lam, lambda value: value + 1e-9)
+        for each in product(sizes, lambdas):
+            changed = candidate if each == own else candidate.but(grid._moved_to(each).estimator)
+            grid.candidates[each] = changed
+        return grid
+
+    @property
+    def penalty(self) -> str:
+        return self.network.penalty.param.rpartition("__")[2]
+
+    @property
+    def _setting(self) -> Setting:
+        return self.network.size, float(self._value(self.network.penalty.param) or 0)
+
+    def _value(self, param: str) -> Any:
+        last = layers(self.own.estimator)[-1].estimator
+        return library_of(last).value(last, param)
+
+    def _edit(self, changes: dict[str, Any]) -> Edit:
+        prefix = layers(self.own.estimator)[-1].prefix
+        return with_params(self.own.estimator, **{prefix + k: v for k, v in changes.items()})
+
+    def _moved_to(self, setting: Setting) -> Edit:
+        (size, lam), (own_size, own_lam) = setting, self._setting
+        changes = {} if size == own_size else self.network.resized(size)
+        return self._edit(changes | ({} if lam == own_lam else {self.network.penalty.param: lam}))
+
+    def describe(self, setting: Setting) -> str:
+        size, lam = setting
+        units = f"{layer_sizes(size)} units, " if size else ""
+        return f"{units}{self.penalty} {lam:g}"
 
     def compare(
         self, evaluator: Evaluator, n_folds: int = 0, deadline: float = np.inf
@@ -93,38 +121,58 @@ class NetworkGrid:
         }
         return dict(zip(usable, on_common_folds([*usable.values()]), strict=True)) if usable else {}
 
-    def best(self, evaluator: Evaluator) -> Candidate:
+    def best(self, evaluator: Evaluator) -> "NetworkGrid":
+        """The same grid, around its best network."""
         results = self.compare(evaluator, 2, evaluator.budget.deadline(SIZING_ENDS))
         losses = {setting: result.loss.value for setting, result in results.items()}
-        return self.candidates[min(self.candidates, key=lambda key: losses.get(key, np.inf))]
+        best = self.candidates[min(self.candidates, key=lambda key: losses.get(key, np.inf))]
+        return replace(self, own=best, network=network_of(best) or self.network)
 
     def proposals(self, context: Context) -> Iterator[Proposal]:
-        evaluator, own = context.evaluator, context.candidate
+        evaluator, (size, lam) = context.evaluator, self._setting
+        if not self.network.stops_itself:
+            yield from self._other_epochs(evaluator)
         if needs_two_folds(evaluator):
             self.compare(evaluator, 2, evaluator.budget.deadline(REMEDIES_END))
-        size, lam = _setting(own)
         for (new_size, new_lam), changed in self.candidates.items():
-            if changed is own:
+            if changed is self.own:
                 continue
             growth = network_size(new_size) - network_size(size)
             if new_size != size:
                 kind = RemedyKind.larger_model if growth > 0 else RemedyKind.smaller_model
-                description = (
-                    f"Use hidden layers of {layer_sizes(new_size)}, with alpha {new_lam:g}"
-                )
-            elif new_lam > lam:
-                kind, description = (
-                    RemedyKind.increase_lambda,
-                    f"Raise alpha from {lam:g} to {new_lam:g}",
-                )
+                hidden = layer_sizes(new_size)
+                description = f"Use hidden layers of {hidden}, with {self.penalty} {new_lam:g}"
             else:
-                kind, description = (
-                    RemedyKind.decrease_lambda,
-                    f"Lower alpha from {lam:g} to {new_lam:g}",
-                )
-            proposal = Proposal.of(kind, description, own, _edit(own, (new_size, new_lam)))
+                kind = RemedyKind.increase_lambda if new_lam > lam else RemedyKind.decrease_lambda
+                verb = "Raise" if new_lam > lam else "Lower"
+                description = f"{verb} {self.penalty} from {lam:g} to {new_lam:g}"
+            proposal = Proposal.of(kind, description, self.own, self._moved_to((new_size, new_lam)))
             # The evaluator keeps the fits that the grid's own candidate has had.
             yield replace(proposal, candidate=changed, is_mixed=growth * (new_lam - lam) > 0)
+
+    def _other_epochs(self, evaluator: Evaluator) -> Iterator[Proposal]:
+        """Stop where the validation loss was lowest."""
+        _, losses = self._by_epoch(evaluator)
+        epochs, rate = self.network.epochs, self.network.rate
+        own = self._value(epochs)
+        best = int(losses.argmin()) + 1 if len(losses) else own
+        edit = self._edit({epochs: best})
+        if best < own:
+            description = f"Stop earlier, lowering {epochs} from {own:,} to {best:,}"
+            yield Proposal.of(RemedyKind.increase_lambda, description, self.own, edit)
+        elif best > own:
+            description = f"Train for longer, raising {epochs} from {own:,} to {best:,}"
+            yield Proposal.of(RemedyKind.train_longer, description, self.own, edit)
+            if best > STILL_FALLING * len(losses):
+                faster = float(f"{FASTER * self._value(rate):.2g}")
+                edit = self._edit({epochs: best, rate: faster})
+                description += f", and {rate} to {faster:g}"
+                yield Proposal.of(RemedyKind.train_longer, description, self.own, edit)
+
+    def _by_epoch(self, evaluator: Evaluator) -> np.ndarray:
+        if not self._epoch_losses and evaluator.budget.has_time(REMEDIES_END):
+            self._epoch_losses.append(epoch_losses(evaluator, self.own, self.network))
+        return self._epoch_losses[0] if self._epoch_losses else np.zeros((2, 0))
 
     def study(self, evaluator: Evaluator, own: CVResult) -> NetworkStudy | None:
         """None if no network could be fitted on every fold that it had."""
@@ -140,26 +188,23 @@ class NetworkGrid:
         known = np.nan_to_num(cv, nan=np.inf)
         row, column = np.unravel_index(known.argmin(), cv.shape)
         small, large = known[0].min(), known[-1].min()
-        has_time = evaluator.budget.has_time(REMEDIES_END)
-        epoch_train, epoch_cv = (
-            epoch_losses(evaluator, own.candidate) if has_time else np.zeros((2, 0))
-        )
+        epoch_train, epoch_cv = self._by_epoch(evaluator)
         best_epoch = int(epoch_cv.argmin()) + 1 if len(epoch_cv) else None
+        hidden = f"hidden layers of {layer_sizes(sizes[row])} and " if len(sizes) > 1 else ""
         summary = (
-            f"Compared on {folds}, the best network has hidden layers of {layer_sizes(sizes[row])} "
-            f"and alpha {lambdas[column]:g}."
+            f"Compared on {folds}, the best network has {hidden}{self.penalty} {lambdas[column]:g}."
         )
-        if np.isfinite(small + large):
+        if len(sizes) > 1 and np.isfinite(small + large):
             summary += (
-                f" At its best alpha the small network ({layer_sizes(sizes[0])}) loses "
+                f" At its best {self.penalty} the small network ({layer_sizes(sizes[0])}) loses "
                 f"{small:.4g}, and the large one ({layer_sizes(sizes[-1])}) {large:.4g}."
             )
-        if best_epoch is not None and best_epoch > 0.9 * len(epoch_cv):
+        if best_epoch is not None and best_epoch > STILL_FALLING * len(epoch_cv):
             summary += f" The validation loss is still falling after {len(epoch_cv)} epochs."
         elif best_epoch is not None:
             summary += f" The best epoch to stop at is {best_epoch}."
         if not own.converged:
-            summary += " Within its own max_iter, the network has not converged."
+            summary += f" Within its own {self.network.epochs}, the network has not converged."
         return NetworkStudy(
             sizes=sizes,
             lambdas=lambdas,
@@ -186,5 +231,5 @@ def _with_own(values: list[Any], own: Any, size: Any) -> list[Any]:
     return sorted([*values, own], key=size)
 
 
-def layer_sizes(size: tuple[int, ...]) -> str:
-    return " × ".join(map(str, size))
+def layer_sizes(size: Size) -> str:
+    return " × ".join(map(str, size)) or "its own"

@@ -39,12 +39,12 @@ class CatBoost(Library):
         ("objective", "loss_function"),
     )
     class_weights = ("class_weights", "auto_class_weights", "scale_pos_weight")
-    constraints = ("monotone_constraints",)
+    constraints = ("monotone_constraints", "ignored_features")
     column_parameters: Mapping[str, Form] = {
         "monotone_constraints": "signs",
         "cat_features": "columns",
-        "text_features": "columns",
-        "ignored_features": "columns",
+        "text_features": "other",
+        "ignored_features": "other",
         "feature_weights": "other",
         "per_float_feature_quantization": "other",
     }

@@ -11,8 +11,8 @@ import numpy as np
 from justright.models.families.knob import Knob
 
 Size = tuple[int, ...]  # the widths of a network's hidden layers
-# How a parameter speaks of columns: a sign for each, a list of some, lists that may interact, or
-# in some other way, which no remedy can carry over to other columns.
+# How a parameter speaks of columns: a sign for each, a list of categorical ones, lists that
+# may interact, or in some other way, which no remedy can carry over to other columns.
 Form = Literal["signs", "columns", "groups", "other"]
 # Class weights that change nothing, as in scale_pos_weight=1 and is_unbalance=False.
 _NEUTRAL = ("1", "1.0", "False", "false", "None")
@@ -72,6 +72,7 @@ class Network:
     epochs: str  # the parameter that limits them
     rate: str  # the learning rate's
     one_epoch: dict[str, Any] | None  # makes `fit` and `partial_fit` one epoch each, if any does
+    stops_itself: bool = False  # at a tolerance, so that its epochs are only a limit
 
 
 class Library:

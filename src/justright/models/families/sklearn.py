@@ -224,6 +224,7 @@ class ScikitLearn(Library):
             epochs="max_iter",
             rate="learning_rate_init",
             one_epoch=None if estimator.solver == "lbfgs" else one_epoch,
+            stops_itself=True,
         )
 
     def probability_shift(self, estimator: Any) -> str | None:

@@ -2,13 +2,14 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
 from justright.models.families.knob import NETWORK_SIZES, Knob
-from justright.models.families.library import Family, Library, Network, Run, Size
+from justright.models.families.library import Family, Form, Library, Network, Run, Size
 
 # A network is still learning if its last fifth of epochs lowered its loss by this share.
 STILL_FALLING = 0.01
@@ -54,10 +55,11 @@ def _module(network: Any) -> dict[str, Any]:
 def _sizing(network: Any) -> tuple[Size, Sequence[Size], Callable[[Size], dict[str, Any]]]:
     """The module's own size, those that its arguments can give it, and how."""
     given = _module(network)
-    for name, value in given.items():
-        if isinstance(value, list | tuple) and (_WIDTH.match(name) or _DEPTH.match(name)):
-            return tuple(value), NETWORK_SIZES, lambda size: {f"module__{name}": type(value)(size)}
-    counts = [name for name, value in given.items() if type(value) is int]
+    sized = [name for name in given if _WIDTH.match(name) or _DEPTH.match(name)]
+    if listed := next((name for name in sized if isinstance(given[name], list | tuple)), None):
+        own, kind = tuple(given[listed]), type(given[listed])
+        return own, NETWORK_SIZES, lambda size: {f"module__{listed}": kind(size)}
+    counts = [name for name in sized if type(given[name]) is int]
     depth = next(filter(_DEPTH.match, counts), None)
     widths = [name for name in counts if _WIDTH.match(name) and name != depth]
     if depth is None and len(widths) > 1 and "num_hidden" in widths:  # as in skorch's own module
@@ -85,6 +87,7 @@ class Skorch(Library):
     module = "skorch"
     families = (Family(("NeuralNet",), _KNOBS, needs_scaling=True),)
     class_weights = ("criterion__weight", "criterion__pos_weight")
+    column_parameters: Mapping[str, Form] = {"module": "other"}  # It fixes how many there are.
 
     def name_in_effect(self, estimator: Any, name: str) -> str | None:
         """A name such as optimizer__momentum is passed on, whether or not it has been set."""
@@ -102,8 +105,14 @@ class Skorch(Library):
     def network(self, estimator: Any) -> Network | None:
         if not hasattr(estimator, "module"):
             return None
-        rate = self.name_in_effect(estimator, "lr") or "lr"
-        return Network(*_sizing(estimator), _WEIGHT_DECAY, "max_epochs", rate, {"max_epochs": 1})
+        decays = "weight_decay" in _arguments(estimator, "optimizer")
+        return Network(
+            *_sizing(estimator),
+            penalty=_WEIGHT_DECAY if decays else replace(_WEIGHT_DECAY, values=(0.0,)),
+            epochs="max_epochs",
+            rate=self.name_in_effect(estimator, "lr") or "lr",
+            one_epoch={"max_epochs": 1},
+        )
 
     def settings(self, estimator: Any, run: Run) -> dict[str, Any]:
         return {"verbose": 0} if hasattr(estimator, "module") else {}
