@@ -12,6 +12,7 @@ from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import get_scorer
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -23,6 +24,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler, TargetEncoder
+from sklearn.svm import SVR
 from sklearn.tree import ExtraTreeRegressor
 
 import justright as jr
@@ -241,3 +243,14 @@ def test_weights_reach_a_calibrated_pipeline():
 def test_weights_that_stop_at_a_wrapper_are_noted():
     found = scored(CalibratedClassifierCV(KNeighborsClassifier()), y=y > 0, sample_weight=weight)
     assert any("takes no sample weights" in note for note in found.notes)
+
+
+def test_a_precomputed_kernel_is_cut_both_ways():
+    kernel, model = rbf_kernel(X), SVR(kernel="precomputed")
+    d = jr.diagnose(kernel, y, model=model, cv=KFold(3), test_size=0, n_jobs=1)
+    errors = cross_val_predict(model, kernel, y, cv=KFold(3)) - y
+    assert d.cv_loss.value == pytest.approx(np.mean(errors**2))
+    assert not [note for note in d.notes if "failed" in note]
+    assert scored(model, kernel).model.predict(kernel).shape == y.shape
+    with pytest.raises(jr.InputError, match="120 rows and 3 columns"):
+        scored(model)

@@ -11,7 +11,7 @@ from justright.models.estimator_checks import has_probabilities
 from justright.models.families.knob import network_size
 from justright.models.fitting import predict
 from justright.remedies.hyperparameters import format_value
-from justright.remedies.networks import NetworkGrid, layer_sizes
+from justright.remedies.networks import NetworkGrid
 from justright.table.rows import column_names, column_values, table_like, take_rows
 from justright.table.sampling import thinned
 from justright.table.transformer import offered_columns

@@ -4,13 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
 from justright.models.adapter import as_last_step, unfitted
 from justright.models.constraints import column_parameters, renumbered
-from justright.models.introspection import Layer, column_reader, is_sampler, layers, search_grids, transformers
+from justright.models.introspection import (
+    Layer,
+    column_reader,
+    is_sampler,
+    layers,
+    search_grids,
+    transformers,
+)
 from justright.remedies.codegen import Code, Source
 
 # Steps that treat all columns alike, whatever their names and however many they are.
@@ -46,7 +52,9 @@ def with_grid(model: Any, search: Layer, key: str, value: Any) -> Edit:
     held, entry = f"{search.path}.{field}", source.of({key: [value]})
     is_single = isinstance(getattr(search.estimator, field), dict)
     line = f"{held} |= {entry}" if is_single else f"{held} = [grid | {entry} for grid in {held}]"
-    changed = unfitted(model).set_params(**{search.prefix + field: grids[0] if is_single else grids})
+    changed = unfitted(model).set_params(
+        **{search.prefix + field: grids[0] if is_single else grids}
+    )
     return _on_a_clone(changed, source, line)
 
 

@@ -11,6 +11,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
 from sklearn.pipeline import make_pipeline
 
+from justright.models.adapter import is_pairwise
 from justright.models.fitting import fresh
 from justright.models.introspection import layers, transformers
 from justright.remedies.edits import reading_steps
@@ -29,6 +30,8 @@ class StepInputs:
     @classmethod
     def for_new_steps(cls, evaluator: Evaluator, candidate: Candidate) -> "StepInputs | None":
         """What a step added by `with_step` would get. None if there is no table at that point."""
+        if is_pairwise(candidate.estimator):
+            return None
         return cls._after(evaluator, candidate, reading_steps(candidate.estimator), [])
 
     @classmethod

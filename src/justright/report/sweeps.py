@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from justright.api.results import Selection, ValidationCurve
-from justright.remedies.networks import NetworkStudy
+from justright.remedies.networks import NetworkStudy, layer_sizes
 
 UNDER, OVER = "underfitting", "overfitting"
 
@@ -99,7 +99,7 @@ def degree_map(selection: Selection) -> LossMap:
 def network_map(study: NetworkStudy) -> LossMap:
     order = np.argsort(study.lambdas)
     rows = [
-        MapRow(" × ".join(map(str, size)), study.lambdas[order], losses[order])
+        MapRow(layer_sizes(size), study.lambdas[order], losses[order])
         for size, losses in zip(study.sizes, study.cv_losses, strict=True)
     ]
     return LossMap("hidden layers", rows, study.sizes.index(study.size), study.lam)

@@ -42,6 +42,7 @@ class Dataset:
     parts: np.ndarray | None = None  # "train", "cv" or "test", from the user's `split`
     target_column: str | None = None  # if y is a column of X
     is_flat: bool = False  # X was one-dimensional text, and a model is to get it so
+    y_like: np.ndarray | None = None  # no rows of y, in the shape and dtype that a model is to get
     ids: np.ndarray | None = None  # of a sample: each row's position in the user's table
 
     @property

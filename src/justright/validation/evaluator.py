@@ -209,10 +209,11 @@ class Evaluator:
         return own.fit_rows(candidate, own.splits.rows(cells))
 
     def fit_rows(self, candidate: Candidate, rows: np.ndarray) -> Any:
-        model = fresh(candidate.model, self.splits.seed)
+        model, data = fresh(candidate.model, self.splits.seed), FitData.of(self.scorer)
+        data = replace(data, y_like=None) if candidate.takes_matrix else data
         try:
             with caught_warnings():
-                return FitData.of(self.scorer).fit(model, rows)
+                return data.fit(model, rows)
         except Exception as error:  # A user's estimator can raise anything.
             raise cannot_fit(candidate, f"{type(error).__name__}: {error}") from error
 

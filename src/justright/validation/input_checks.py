@@ -74,6 +74,7 @@ def make_dataset(
         times=times,
         parts=parts,
         target_column=target_column,
+        y_like=None if can_stream else np.asarray(given["y"])[:0].copy(),
         is_flat=table.shape[1] == 1 and np.ndim(X) == 1 and np.asarray(X).dtype.kind in "OUT",
     )
     return data, notes

@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 
 from justright.errors import InputError
 from justright.metrics.metric import Metric
 from justright.metrics.units import UnitLosses
+from justright.models.adapter import is_pairwise
 from justright.models.fitting import fit, predict, ran_out_of_steps, unfitted
 from justright.parallel import Workers
 from justright.progress import announce
 from justright.table.rows import take_rows
 from justright.table.sampling import thinned
 from justright.table.target_encoding import TargetEncoding
+from justright.table.transformer import KeepColumns
 from justright.thread_warnings import caught_warnings
 from justright.validation.candidate import Candidate
 from justright.validation.cv_result import CVResult, Predictions
@@ -43,13 +46,15 @@ class FitData:
     is_flat: bool
     metric: Metric
     seed: int
+    y_like: np.ndarray | None
     encoded: np.ndarray | None = None  # the matrix's last columns, as one training set encodes them
 
     @classmethod
     def of(cls, scorer: Scorer, matrix: Any = None) -> "FitData":
         data, metric, seed = scorer.data, scorer.metric, scorer.splits.seed
         X, is_flat = (data.X, data.is_flat) if matrix is None else (matrix, False)
-        return cls(X, data.y, data.classes, data.weight, data.groups, is_flat, metric, seed)
+        y_like = data.y_like if matrix is None else None
+        return cls(X, data.y, data.classes, data.weight, data.groups, is_flat, metric, seed, y_like)
 
     def for_training(self, encoding: TargetEncoding | None, folds: Folds, at: int) -> "FitData":
         """With a matrix that holds no labels but those of this fit's training rows."""
@@ -64,12 +69,25 @@ class FitData:
         return np.asarray(table)[:, 0] if self.is_flat else table
 
     def labels(self, rows: np.ndarray) -> np.ndarray:
-        """y as the user gave it."""
+        """With the user's classes."""
         return self.y[rows] if self.classes is None else self.classes[self.y[rows]]
+
+    def target(self, rows: np.ndarray) -> np.ndarray:
+        """y as the user gave it: PyTorch needs its dtype, and would broadcast another shape."""
+        y, like = self.labels(rows), self.y_like
+        if like is None or like.dtype.kind not in "biuf":
+            return y
+        return y.astype(like.dtype, copy=False).reshape(-1, *like.shape[1:])
 
     def fit(self, estimator: Any, rows: np.ndarray) -> Any:
         weight, groups = (None if v is None else v[rows] for v in (self.weight, self.groups))
-        return fit(estimator, self.take(rows), self.labels(rows), weight, groups, self.seed)
+        X, y = self.take(rows), self.target(rows)
+        if not is_pairwise(estimator) or len(rows) == X.shape[1]:
+            return fit(estimator, X, y, weight, groups, self.seed)
+        # A precomputed kernel has a column for each row, and a fit reads those of its own rows.
+        front = KeepColumns(rows.tolist()).fit(X)
+        fitted = fit(estimator, front.transform(X), y, weight, groups, self.seed)
+        return Pipeline([("columns", front), ("model", fitted)])
 
     def predict(self, fitted: Any, rows: np.ndarray, n_fitted: int) -> np.ndarray:
         return predict(fitted, self.take(rows), self.classes, n_fitted)

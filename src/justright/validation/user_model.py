@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
+from justright.models.adapter import is_pairwise
+from justright.models.constraints import column_parameters, columns_named
 from justright.models.fitting import is_built_in, unfitted, unwrapped
-from justright.models.introspection import column_reader, columns_read
+from justright.models.introspection import column_reader, columns_read, layers, transformers
 from justright.models.presets import named_model
 from justright.table.names import listing
 from justright.table.transformer import KeepColumns, offered_columns
@@ -27,15 +29,27 @@ def make_candidate(evaluator: Evaluator, model: Any) -> Candidate:
     if is_built_in(bare) or own_columns is not None:
         columns = changed_columns(data.columns, **own_columns or {})
         return evaluator.prepared(columns).candidate(bare)
+    if is_pairwise(model) and data.X.shape[0] != data.X.shape[1]:
+        raise InputError(
+            "A precomputed kernel or distance needs a column for each row, but X has "
+            f"{data.X.shape[0]:,} rows and {data.X.shape[1]:,} columns."
+        )
     return _on_its_columns(data, model)
+
+
+def _with_its_categories(data: Dataset, model: Any) -> dict[str, Any]:
+    """The column choices, so that other models too take the model's categories as such."""
+    if transformers(model) or data.is_sparse or not column_parameters(layers(model)[-1].estimator):
+        return data.columns
+    own = columns_named(model, offered_columns(data.memory.table, data.columns), "columns")
+    return changed_columns(data.columns, categorical=[*data.columns.get("categorical", ()), *own])
 
 
 def _on_its_columns(data: Dataset, model: Any) -> Candidate:
     """The user's model, behind a step that hides the columns that it must not read, if need be."""
     kept, dropped = data.columns.get("features"), data.columns.get("ignore")
-    as_given = Candidate(
-        model, data.columns, KeepColumns(kept, dropped) if kept or dropped else None
-    )
+    front = KeepColumns(kept, dropped) if kept or dropped else None
+    as_given = Candidate(model, _with_its_categories(data, model), front)
     reader = column_reader(model)
     if reader is None:
         return as_given
@@ -53,4 +67,4 @@ def _on_its_columns(data: Dataset, model: Any) -> Candidate:
     selects = any(callable(chosen) for *_, chosen in reader.estimator.transformers)
     # The references may read only what the model does, or they would set an unfair floor.
     columns = changed_columns(data.columns, features=read) if read else data.columns
-    return Candidate(model, columns, as_given.front if selects else None)
+    return Candidate(model, columns, front if selects else None)
