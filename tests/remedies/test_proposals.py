@@ -22,6 +22,7 @@ from justright.api.setup import set_up
 from justright.models.column_selection import continuous_columns
 from justright.models.parameters import hyperparameters
 from justright.remedies.epochs import epoch_losses
+from justright.remedies.networks import network_of
 from justright.validation.user_model import make_candidate
 
 QUICKLY = {"n_jobs": 1, "cv": 3}
@@ -124,7 +125,8 @@ def test_a_column_is_continuous_if_it_has_over_two_values(X):
 
 def losses_by_epoch(X, y, network, **options):
     evaluator = set_up(X, y, QUICKLY | options, [network]).evaluator
-    return epoch_losses(evaluator, make_candidate(evaluator, network))
+    candidate = make_candidate(evaluator, network)
+    return epoch_losses(evaluator, candidate, network_of(candidate))
 
 
 def test_the_epochs_end_where_a_network_diverges(curved):
