@@ -17,7 +17,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from typing import IO, Any, NoReturn
 
 from justright.errors import InputError
-from justright.report.words import printable
+from justright.report.formatting import printable
 
 GATE_FAILED, BAD_INPUT, CRASHED = 1, 2, 3
 STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]

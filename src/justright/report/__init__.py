@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 def one_line(result: "Result") -> str:
     """The short `repr`."""
-    from justright.report.digest import digest
-    from justright.report.words import printable
+    from justright.report.formatting import printable
+    from justright.report.summary import summarize
 
-    line = f"<{type(result).__name__}: {digest(result).gist}>"
+    line = f"<{type(result).__name__}: {summarize(result).one_line}>"
     return printable(line, getattr(sys.stdout, "encoding", None))
 
 

@@ -7,8 +7,8 @@ from justright.api.diagnosis import Decomposition
 from justright.api.results import CoefficientPath, LearningCurve, Selection
 from justright.remedies.networks import NetworkStudy
 from justright.remedies.remedy import Remedy
+from justright.report.formatting import metric_name, number, percent, setting
 from justright.report.sweeps import LossMap, Sweep, in_order
-from justright.report.words import metric_name, number, percent, setting
 
 _MEANINGS = {
     "bias": "the pattern that it misses",

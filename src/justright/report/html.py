@@ -10,10 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from justright.api.diagnosis import Diagnosis
 from justright.api.result import Result
-from justright.report.digest import INTERVAL, digest
+from justright.report.formatting import printable
 from justright.report.outline import Chart, outline
+from justright.report.summary import INTERVAL, summarize
 from justright.report.svg import Drawing, drawing
-from justright.report.words import printable
 
 # Width and height in points. Each is shown near its own size, so text is legible on any screen.
 _SIZES = {"narrow": (320, 180), "wide": (680, 230), "panel": (220, 150)}
@@ -39,7 +39,7 @@ def _render(template: str, result: Result, prefix: str) -> str:
         _templates()
         .get_template(template)
         .render(
-            digest=digest(result),
+            summary=summarize(result),
             sections=outline(result),
             draw=draw,
             notes=result.notes,

@@ -15,7 +15,7 @@ from justright.metrics.estimate import Estimate
 from justright.remedies.networks import NetworkStudy
 from justright.report import captions, sweeps
 from justright.report.charts import curves, fits, maps, rows
-from justright.report.words import capitalized, setting
+from justright.report.formatting import capitalized, setting
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from justright.progress import listening
-from justright.report.words import printable
+from justright.report.formatting import printable
 
 
 @contextmanager

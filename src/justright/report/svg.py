@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from justright.report.charts.lettering import LINE, SIZE, measure
+from justright.report.charts.labels import LINE, SIZE, measure
 from justright.report.charts.palette import GREY, RULE, VARIABLES
 
 _TOP, _RIGHT, _BOTTOM = 22, 14, 42  # points around the axes

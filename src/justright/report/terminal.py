@@ -14,13 +14,13 @@ from rich.text import Text
 from justright.api.diagnosis import Diagnosis
 from justright.api.result import Result
 from justright.api.results import LearningCurve
-from justright.report.digest import INTERVAL, Digest, RemedyLine, Table, digest
-from justright.report.sketch import sketch
-from justright.report.words import printable
+from justright.report.formatting import printable
+from justright.report.summary import INTERVAL, RemedyLine, Summary, Table, summarize
+from justright.report.text_plot import text_plot
 
 WIDTH, HEIGHT = 80, 23  # a small screen, less a line for the prompt
 _GAP = 2
-_NARROWEST_SKETCH, _SKETCH_HEIGHT = 24, 5
+_NARROWEST_PLOT, _PLOT_HEIGHT = 24, 5
 # The terminal's own palette, which its owner has made readable on their background.
 _TONES = {"under": "blue", "over": "yellow", "both": "magenta", "good": "green", "plain": ""}
 _EFFECTS = {"helps": ("✓", "bold green"), "harms": ("✗", "red"), "unclear": (" ", "")}
@@ -48,9 +48,9 @@ class _Screen:
 
     def lines(self, result: Result) -> list[Text]:
         """If that makes it fit the screen, the least useful remedies share one line."""
-        content = digest(result)
+        content = summarize(result)
         above = self.rendered(*self.findings(result, content))
-        below = self.rendered(*self.remarks(result, content))
+        below = self.rendered(*self.footnotes(result, content))
         remedies = content.remedies
         # Whether more rows would help is always worth a line.
         idle = [each for each in remedies if each.effect != "helps" and each.kind != "more_rows"]
@@ -71,7 +71,7 @@ class _Screen:
                 lines[-1].rstrip()
         return lines
 
-    def findings(self, result: Result, content: Digest) -> Iterator[RenderableType]:
+    def findings(self, result: Result, content: Summary) -> Iterator[RenderableType]:
         yield self.heading(content)
         for table in filter(None, (content.losses, content.details)):
             if isinstance(result, Diagnosis):
@@ -83,7 +83,7 @@ class _Screen:
             else:
                 yield self.table(table)
 
-    def remarks(self, result: Result, content: Digest) -> Iterator[RenderableType]:
+    def footnotes(self, result: Result, content: Summary) -> Iterator[RenderableType]:
         if content.improvement:
             yield self.hanging([("Best model", content.improvement)], "bold")
         if result.notes:
@@ -92,13 +92,13 @@ class _Screen:
     def text(self, words: str, style: str = "") -> Text:
         return Text(printable(words, self.encoding), style, overflow="fold")
 
-    def heading(self, content: Digest) -> Group:
+    def heading(self, content: Summary) -> Group:
         title = self.text(content.title.upper(), f"bold {_TONES[content.tone]}")
         context = self.text(" · ".join(content.context), "dim")
         lines: list[RenderableType] = [Text.assemble(title, "  ", context)]
         if title.cell_len + 2 + context.cell_len > self.width:
             lines = [title, context]
-        lines.append(self.text(content.summary))
+        lines.append(self.text(content.text))
         if content.advice:
             lines.append(self.hanging([("Next:", content.advice)], "bold"))
         return Group(*lines)
@@ -130,16 +130,16 @@ class _Screen:
         for shown in (table, table.without(INTERVAL)):
             left = Group(self.table(shown), *below)
             taken = self.console.measure(left).maximum + _GAP
-            if self.width - taken >= _NARROWEST_SKETCH:
+            if self.width - taken >= _NARROWEST_PLOT:
                 grid = Grid.grid(Column(width=taken), Column())
-                grid.add_row(left, self.sketch(curve, floor, self.width - taken))
+                grid.add_row(left, self.text_plot(curve, floor, self.width - taken))
                 yield grid
                 return
         yield left
-        yield self.sketch(curve, floor, max(self.width, _NARROWEST_SKETCH))
+        yield self.text_plot(curve, floor, max(self.width, _NARROWEST_PLOT))
 
-    def sketch(self, curve: LearningCurve, floor: float | None, width: int) -> Group:
-        lines = sketch(curve, floor, width, _SKETCH_HEIGHT)
+    def text_plot(self, curve: LearningCurve, floor: float | None, width: int) -> Group:
+        lines = text_plot(curve, floor, width, _PLOT_HEIGHT)
         return Group(*(Text.assemble(*(self.text(*cell) for cell in line)) for line in lines))
 
     def remedies(self, remedies: list[RemedyLine], folded: list[RemedyLine]) -> list[Group]:

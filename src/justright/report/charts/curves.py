@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from justright.api.results import CoefficientPath, LearningCurve
 from justright.metrics.estimate import Estimate
 from justright.remedies.networks import NetworkStudy
-from justright.report.charts.lettering import measure, name_axes, width_of, write
+from justright.report.charts.labels import measure, name_axes, width_of, write
 from justright.report.charts.palette import BLUE, GREY, ORANGE, SERIES
 from justright.report.charts.scales import frame_losses, log_x, number_ticks, padded, spread_x
+from justright.report.formatting import metric_name, setting
 from justright.report.sweeps import Sweep
-from justright.report.words import metric_name, setting
 
 _FORECAST_REACH = 4  # times the rows given
 _MOST_MARKERS = 16

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from justright.analysis.plot_data import Agreement, Calibration, Fits
-from justright.report.charts.lettering import name_axes
+from justright.report.charts.labels import name_axes
 from justright.report.charts.palette import BLUE, GREY, ORANGE, SERIES
 from justright.report.charts.scales import number_ticks, padded
-from justright.report.words import number
+from justright.report.formatting import number
 
 _MARKERS = "o^sDvP"
 # From low to high: a colour for the rows, and its opacity for the surface under them.

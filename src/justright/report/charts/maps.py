@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from justright.report.charts.lettering import literal, name_axes, shortened
+from justright.report.charts.labels import literal, name_axes, shortened
 from justright.report.charts.palette import BLUE, GREY, INK
 from justright.report.charts.scales import spread_x
 from justright.report.sweeps import LossMap

@@ -12,12 +12,12 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 from justright.analysis.plot_data import Recall
 from justright.api.diagnosis import Decomposition
 from justright.remedies.remedy import Remedy
-from justright.report.charts.lettering import LINE, measure, name_axes, width_of, wrapped, write
+from justright.report.charts.labels import LINE, measure, name_axes, width_of, wrapped, write
 from justright.report.charts.palette import BLUE, GREEN, GREY, INK, ORANGE, RULE
 from justright.report.charts.scales import frame_losses
-from justright.report.digest import RemedyLine
+from justright.report.formatting import interval, metric_name, number, setting
+from justright.report.summary import RemedyLine
 from justright.report.sweeps import Sweep
-from justright.report.words import interval, metric_name, number, setting
 
 _WIDE = 520  # points: from here on, names go beside their rows and not above them
 _EFFECTS = {"helps": GREEN, "harms": ORANGE, "unclear": GREY}

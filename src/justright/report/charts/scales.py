@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from justright.report.charts.lettering import literal, measure, width_of
+from justright.report.charts.labels import literal, measure, width_of
+from justright.report.formatting import printable, setting
 from justright.report.sweeps import are_numbers
-from justright.report.words import printable, setting
 
 _LOG_ABOVE = 20  # the ratio of the ends from which a linear axis hides the small values
 

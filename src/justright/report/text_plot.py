@@ -3,7 +3,7 @@
 import numpy as np
 
 from justright.api.results import LearningCurve
-from justright.report.words import number, setting
+from justright.report.formatting import number, setting
 
 Cell = tuple[str, str]  # text and its style
 
@@ -12,7 +12,9 @@ _TRAINING = ("○", "blue")
 _FLOOR = ("┄", "dim")
 
 
-def sketch(curve: LearningCurve, floor: float | None, width: int, height: int) -> list[list[Cell]]:
+def text_plot(
+    curve: LearningCurve, floor: float | None, width: int, height: int
+) -> list[list[Cell]]:
     """Lines of cells, `width` wide: a plot `height` lines high, its axis and its key."""
     losses = np.concatenate([curve.train_losses, curve.cv_losses, [] if floor is None else [floor]])
     losses = losses[np.isfinite(losses)]

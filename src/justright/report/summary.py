@@ -11,8 +11,7 @@ from justright.api.results import LearningCurve, Scores, Selection, ValidationCu
 from justright.metrics.estimate import Estimate
 from justright.remedies.remedy import Remedy
 from justright.report import captions
-from justright.report.sweeps import along_parameter
-from justright.report.words import (
+from justright.report.formatting import (
     MISSING,
     capitalized,
     gain_interval,
@@ -22,6 +21,7 @@ from justright.report.words import (
     percent,
     setting,
 )
+from justright.report.sweeps import along_parameter
 from justright.verdicts import Verdict
 
 _VERDICTS = {
@@ -50,10 +50,10 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Digest:
+class Summary:
     title: str
-    summary: str
-    gist: str  # a few words, for `repr`
+    text: str  # the finding, in a sentence or two
+    one_line: str  # a few words, for `repr`
     context: list[str]  # what was measured, on what
     losses: Table | None = None  # of one model, shown with the summary
     details: Table | None = None  # the numbers behind the chart
@@ -80,23 +80,23 @@ class RemedyLine:
 
 
 @singledispatch
-def digest(result: Result) -> Digest:
+def summarize(result: Result) -> Summary:
     raise TypeError(f"There is no report for a {type(result).__name__}.")
 
 
-@digest.register
-def _diagnosis(result: Diagnosis) -> Digest:
+@summarize.register
+def _diagnosis(result: Diagnosis) -> Summary:
     title, tone = _VERDICTS[result.verdict]
     losses = {**_measured_losses(result), "floor": result.floor}
     # Asking for the improvement would work it out, which takes longer than the diagnosis.
     improvement = vars(result).get("improvement")
-    return Digest(
+    return Summary(
         title=title,
         tone=tone,
-        summary=result.summary,
+        text=result.summary,
         advice=result.advice,
         code=result.next_step.code if result.next_step else None,
-        gist=f"{result.verdict}, {_validation_loss(result)}",
+        one_line=f"{result.verdict}, {_validation_loss(result)}",
         context=[result.description, *_context(result)],
         losses=_loss_table(losses, result.scores, result.metric),
         remedies=[RemedyLine.of(remedy) for remedy in result.remedies],
@@ -104,55 +104,55 @@ def _diagnosis(result: Diagnosis) -> Digest:
     )
 
 
-@digest.register
-def _selection(result: Selection) -> Digest:
-    return Digest(
+@summarize.register
+def _selection(result: Selection) -> Summary:
+    return Summary(
         title="Selected model",
-        summary=f"{capitalized(result.description)}. {captions.choice(result)}",
-        gist=f"{result.description}, {_validation_loss(result)}",
+        text=f"{capitalized(result.description)}. {captions.choice(result)}",
+        one_line=f"{result.description}, {_validation_loss(result)}",
         context=_context(result),
         losses=_loss_table(_measured_losses(result), result.scores, result.metric),
         details=_candidate_table(result),
     )
 
 
-@digest.register
-def _learning_curve(result: LearningCurve) -> Digest:
+@summarize.register
+def _learning_curve(result: LearningCurve) -> Summary:
     sizes = [setting(size) for size in result.sizes]
-    return Digest(
+    return Summary(
         title="Learning curve",
-        summary=captions.learning(result),
-        gist=f"validation {metric_name(result.metric)} {number(result.cv_losses[-1])}"
+        text=captions.learning(result),
+        one_line=f"validation {metric_name(result.metric)} {number(result.cv_losses[-1])}"
         f" at {sizes[-1]} rows",
         context=_context(result),
         details=_curve_table("rows", sizes, result, marked=None),
     )
 
 
-@digest.register
-def _validation_curve(result: ValidationCurve) -> Digest:
+@summarize.register
+def _validation_curve(result: ValidationCurve) -> Summary:
     values, sweep = [setting(value) for value in result.values], along_parameter(result)
-    return Digest(
+    return Summary(
         title="Validation curve",
-        summary=captions.sweep(sweep),
-        gist=f"best {result.param} = {setting(result.best)} of {len(values)} values",
+        text=captions.sweep(sweep),
+        one_line=f"best {result.param} = {setting(result.best)} of {len(values)} values",
         context=_context(result),
         details=_curve_table(result.param, values, result, sweep.chosen),
     )
 
 
-@digest.register
-def _decomposition(result: Decomposition) -> Digest:
+@summarize.register
+def _decomposition(result: Decomposition) -> Summary:
     shares = result.shares
     rows = [
         [name, number(part), interval(part), f"{shares[name]:z.0%}"]
         for name, part in result.parts.items()
     ]
     rows.append(["loss", number(result.loss), interval(result.loss), ""])
-    return Digest(
+    return Summary(
         title="Bias, variance and noise",
-        summary=captions.decomposition(result),
-        gist=", ".join(f"{name} {number(part)}" for name, part in result.parts.items()),
+        text=captions.decomposition(result),
+        one_line=", ".join(f"{name} {number(part)}" for name, part in result.parts.items()),
         context=_context(result),
         details=Table(["", metric_name(result.metric), INTERVAL, "share"], rows, len(rows) - 1),
     )

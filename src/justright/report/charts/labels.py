@@ -8,7 +8,7 @@ from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 
 from justright.report.charts.palette import GREY
-from justright.report.words import printable
+from justright.report.formatting import printable
 
 SIZE = 11  # points
 LINE = 15

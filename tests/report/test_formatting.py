@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from justright.report.charts.lettering import measure, wrapped
-from justright.report.words import number, percent, printable, setting
+from justright.report.charts.labels import measure, wrapped
+from justright.report.formatting import number, percent, printable, setting
 
 
 @pytest.mark.parametrize(
