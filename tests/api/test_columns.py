@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -69,3 +70,56 @@ def test_an_absurd_target_changes_nothing_but_the_notes():
     mistaken = jr.select(X, y.mask(y.index == 3, 1e6), n_jobs=1)
     assert mistaken.cv_loss == jr.select(X.drop(3), y.drop(3), n_jobs=1).cv_loss
     assert "1000000 in row 4 (position 3)" in mistaken.notes[0]
+
+
+def more_features(X, y, model):
+    """The remedy, and the loss on unseen rows of the model that its code builds."""
+    diagnosis = jr.diagnose(X[:500], y[:500], model=model, n_jobs=1)
+    remedy = next(each for each in diagnosis.remedies if each.kind == "more_features")
+    assert remedy.helps
+    assert diagnosis.verdict != "just_right"
+    scope = {"model": model}
+    exec(remedy.code, scope)
+    return remedy, np.mean((scope["model"].fit(X[:500], y[:500]).predict(X[500:]) - y[500:]) ** 2)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "linear",
+        Ridge(),
+        make_pipeline(jr.PrepareColumns(), Ridge()),
+        make_pipeline(make_column_transformer((StandardScaler(), ["x", "shop"])), Ridge()),
+    ],
+)
+def test_whole_numbers_that_are_codes_are_tried_as_categories(model):
+    remedy, loss = more_features(*shops(1000, 30, lambda at: 10_000 + 37 * at), model)
+    assert remedy.description == 'Read "shop" as categories'
+    assert loss < 0.33
+
+
+@pytest.mark.parametrize(
+    ("choice", "last"),
+    [({"features": ["x"]}, Ridge()), ({"ignore": ["shop"]}, jr.PolynomialRegressor())],
+)
+def test_columns_that_the_model_leaves_out_are_offered_back(choice, last):
+    model = make_pipeline(jr.PrepareColumns(**choice), last)
+    remedy, loss = more_features(*shops(1000, 8), model)
+    assert remedy.columns == ("shop",)
+    assert loss < 0.33
+
+
+def test_an_identifier_is_offered_back_only_if_its_parts_carry_signal():
+    X, y = shops(1000, 8, "abcdefgh".__getitem__)
+    X = X.assign(shop=X["shop"] + X.index.map("-{}".format))
+    noise = np.random.default_rng(1).permutation(X["shop"])
+    remedy, loss = more_features(X.assign(file=noise), y, None)
+    assert remedy.columns == ("shop",)
+    assert loss < 0.33
+
+
+def test_a_users_model_is_told_of_codes_for_missing():
+    X, y = shops(1000, 1)
+    remedy, loss = more_features(X["x"].mask(X.index % 50 == 0, -999).to_frame(), y, Ridge())
+    assert remedy.description == 'Read -999 in "x" as missing'
+    assert loss < 0.33

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from justright.table.rows import column_names, take_columns
+from justright.table.transformer import PrepareColumns
 
 # The parameters under which scikit-learn's wrappers hold a model.
 WRAPPED = ("estimator", "regressor", "classifier")
@@ -109,13 +110,23 @@ def search_grids(model: Any) -> list[dict[str, Any]]:
     return [grids] if isinstance(grids, dict) else list(grids)
 
 
-def column_reader(model: Any) -> Layer | None:
-    """The ColumnTransformer that a model begins with, if it drops the columns it does not name."""
+def _first_step(model: Any) -> Layer | None:
     first = next((each for each in layers(model) if isinstance(each.estimator, Pipeline)), None)
     while first is not None and isinstance(first.estimator, Pipeline):
         first = first.step(0)
-    drops = first is not None and getattr(first.estimator, "remainder", None) == "drop"
-    return first if drops else None
+    return first
+
+
+def column_reader(model: Any) -> Layer | None:
+    """The ColumnTransformer that a model begins with, if it drops the columns it does not name."""
+    first = _first_step(model)
+    return first if first and getattr(first.estimator, "remainder", None) == "drop" else None
+
+
+def preparing_step(model: Any) -> Layer | None:
+    """The PrepareColumns that a model begins with, if any."""
+    first = _first_step(model)
+    return first if first and isinstance(first.estimator, PrepareColumns) else None
 
 
 def columns_read(reader: Any, table: Any, offered: list[str]) -> list[str]:

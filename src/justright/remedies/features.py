@@ -12,7 +12,7 @@ from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, Standar
 
 from justright.errors import InputError
 from justright.models.column_selection import ContinuousColumns, SelectColumns, continuous_columns
-from justright.models.introspection import column_reader, transformers
+from justright.models.introspection import column_reader, preparing_step, transformers
 from justright.remedies.codegen import Code
 from justright.remedies.edits import with_columns, with_step
 from justright.remedies.hyperparameters import MOST_TERMS
@@ -138,6 +138,8 @@ def _unused_columns(context: Context) -> list[str]:
     evaluator, columns = context.evaluator, context.candidate.columns
     if "features" not in columns or evaluator.data.is_sparse:
         return []
+    if columns != evaluator.data.columns and preparing_step(context.candidate.estimator):
+        return []  # That step must be changed too: see `readings.py`.
     names = column_names(evaluator.data.X)
     spoken_for = set(find_columns(names, (*columns["features"], *columns.get("ignore", ()))))
     others = [name for name in names if name not in spoken_for]

@@ -1,6 +1,6 @@
 """Every source of proposals."""
 
-from justright.remedies import features, hyperparameters, polynomials
+from justright.remedies import features, hyperparameters, polynomials, readings
 from justright.remedies.networks import NetworkGrid
 from justright.remedies.proposal import Context, Proposal, Proposer
 from justright.remedies.step_inputs import StepInputs
@@ -13,6 +13,7 @@ PROPOSERS: list[Proposer] = [
     polynomials.splines_instead,
     hyperparameters.longer_training,
     features.more_columns,
+    readings.other_readings,
     hyperparameters.single_changes,
     hyperparameters.first_penalty,
     hyperparameters.more_members,

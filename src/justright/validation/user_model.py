@@ -8,10 +8,16 @@ from justright.errors import InputError
 from justright.models.adapter import is_pairwise
 from justright.models.constraints import column_parameters, columns_named
 from justright.models.fitting import is_built_in, unfitted, unwrapped
-from justright.models.introspection import column_reader, columns_read, layers, transformers
+from justright.models.introspection import (
+    column_reader,
+    columns_read,
+    layers,
+    preparing_step,
+    transformers,
+)
 from justright.models.presets import named_model
-from justright.table.names import listing
-from justright.table.transformer import KeepColumns, offered_columns
+from justright.table.names import find_columns, listing
+from justright.table.transformer import KeepColumns, column_choices, offered_columns
 from justright.validation.candidate import Candidate, changed_columns
 from justright.validation.dataset import Dataset
 from justright.validation.evaluator import Evaluator
@@ -37,8 +43,13 @@ def make_candidate(evaluator: Evaluator, model: Any) -> Candidate:
     return _on_its_columns(data, model)
 
 
-def _with_its_categories(data: Dataset, model: Any) -> dict[str, Any]:
-    """The column choices, so that other models too take the model's categories as such."""
+def _with_its_choices(data: Dataset, model: Any) -> dict[str, Any]:
+    """The column choices, so that other models read the table as this one does."""
+    if step := preparing_step(model):
+        offered = offered_columns(data.memory.table, data.columns)
+        choices = column_choices(step.estimator.get_params())
+        named = {key: find_columns(offered, chosen) for key, chosen in choices.items()}
+        return changed_columns(data.columns, **named)
     if transformers(model) or data.is_sparse or not column_parameters(layers(model)[-1].estimator):
         return data.columns
     own = columns_named(model, offered_columns(data.memory.table, data.columns), "columns")
@@ -49,7 +60,7 @@ def _on_its_columns(data: Dataset, model: Any) -> Candidate:
     """The user's model, behind a step that hides the columns that it must not read, if need be."""
     kept, dropped = data.columns.get("features"), data.columns.get("ignore")
     front = KeepColumns(kept, dropped) if kept or dropped else None
-    as_given = Candidate(model, _with_its_categories(data, model), front)
+    as_given = Candidate(model, _with_its_choices(data, model), front)
     reader = column_reader(model)
     if reader is None:
         return as_given
