@@ -38,11 +38,15 @@ if TYPE_CHECKING:
     from justright.models.reference import ShrunkForestRegressor as ShrunkForestRegressor
     from justright.models.reference import StepwiseClassifier as StepwiseClassifier
     from justright.models.reference import StepwiseRegressor as StepwiseRegressor
+    from justright.models.target_transforms import LogLinkRegressor as LogLinkRegressor
+    from justright.models.target_transforms import LogTargetRegressor as LogTargetRegressor
+    from justright.models.target_transforms import NonNegativeRegressor as NonNegativeRegressor
     from justright.persistence.saving import load as load
     from justright.persistence.saving import save as save
     from justright.remedies.remedy import Remedy as Remedy
     from justright.table.reading import ReadOptions as ReadOptions
     from justright.table.reading import read_table as read_table
+    from justright.table.transformer import DropOutputs as DropOutputs
     from justright.table.transformer import KeepColumns as KeepColumns
     from justright.table.transformer import PrepareColumns as PrepareColumns
     from justright.verdicts import Verdict as Verdict
@@ -86,6 +90,10 @@ _HOMES = {
     "save": "persistence.saving",
     "ReadOptions": "table.reading",
     "read_table": "table.reading",
+    "LogLinkRegressor": "models.target_transforms",
+    "LogTargetRegressor": "models.target_transforms",
+    "NonNegativeRegressor": "models.target_transforms",
+    "DropOutputs": "table.transformer",
     "KeepColumns": "table.transformer",
     "PrepareColumns": "table.transformer",
     "Verdict": "verdicts",

@@ -79,3 +79,33 @@ def test_a_note_says_when_a_few_rows_hold_most_of_the_loss(curved, slip, noted):
     y[0] += slip
     notes = jr.decompose(X, y, model=Ridge(), baseline=0.25, n_jobs=1).notes
     assert any("worst 1% of rows" in note for note in notes) == noted
+
+
+@pytest.mark.parametrize(("gain", "kind"), [(0.59, "decrease_lambda"), (0.3, "other_model")])
+def test_the_simplest_of_tied_remedies_is_advised(gain, kind):
+    remedies = [remedy("other_model", 0.6), remedy("decrease_lambda", gain)]
+    assert advised_change(remedies).kind == kind
+
+
+def test_a_student_whose_lambda_is_too_large_is_told_to_lower_it():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-50, 40, 120)
+    y = 0.009 * (x + 27) ** 2 + rng.normal(2, 2, 120)
+    assert jr.diagnose(x, y, degrees=8, lambdas=100, n_jobs=1).next_step.kind == "decrease_lambda"
+
+
+def test_no_change_too_small_to_matter_is_listed(curved):
+    d = jr.diagnose(*curved(), degrees=1, lambdas=0, n_jobs=1)
+    (raised,) = [each for each in d.remedies if each.kind == "increase_lambda"]
+    assert raised.estimator.lam > 0.1
+
+
+def test_keep_model_changes_the_advice_and_not_the_verdict():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (300, 2))
+    y = X @ [1, -1] + 0.3 * rng.normal(size=300)
+    options = {"model": DecisionTreeRegressor(), "n_jobs": 1, "cv": 3}
+    free, kept = jr.diagnose(X, y, **options), jr.diagnose(X, y, keep_model=True, **options)
+    assert (free.next_step.kind, free.verdict) == ("other_model", kept.verdict)
+    assert "other_model" not in [each.kind for each in kept.remedies + kept.improvement.steps]
+    assert "DecisionTreeRegressor" in repr(kept.best_model)

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import typing
+from inspect import signature
 
 import lightgbm
 import numpy as np
@@ -48,7 +49,7 @@ X = pd.DataFrame(
         "sold": pd.date_range("2020-01-01", periods=N, freq="173h", tz="Asia/Tokyo"),
     }
 )
-AMOUNT = X["size"] ** 2 + (X["town"] == "north") + rng.normal(0, 0.1, N)
+AMOUNT = X["size"] ** 2 + (X["town"] == "north") + abs(rng.normal(0, 0.1, N))
 GRADE = np.array(["low", "middle", "high"])[np.digitize(AMOUNT, [1, 2])]
 PUBLIC = {name: getattr(jr, name) for name in jr.__all__}
 PREDICTORS = [name for name in PUBLIC if name.endswith(("Regressor", "Classifier"))]
@@ -58,10 +59,18 @@ def prepared(*steps):
     return make_pipeline(jr.PrepareColumns(), *steps)
 
 
+def made(kind):
+    """A wrapper gets a polynomial to wrap."""
+    return kind(jr.PolynomialRegressor()) if "regressor" in signature(kind).parameters else kind()
+
+
 def ours():
     line, curve = prepared(jr.PolynomialRegressor()), prepared(jr.StepwiseRegressor())
     grades = [("a", prepared(jr.PolynomialClassifier())), ("b", prepared(jr.KernelClassifier()))]
-    return {name: prepared(PUBLIC[name]()) for name in PREDICTORS} | {
+    return {name: prepared(made(PUBLIC[name])) for name in PREDICTORS} | {
+        "dropped": make_pipeline(
+            jr.DropOutputs(jr.PrepareColumns(), ["age"]), jr.PolynomialRegressor(guard=True)
+        ),
         "steps": make_pipeline(
             jr.KeepColumns(drop=X.columns[-1:]),
             jr.SelectColumns(2),

@@ -60,6 +60,7 @@ def measure_gains(
     """The best of each kind, best first. Proposals that failed are left out."""
     fall = curve.fall(base.result.n_train, base.n_rows)
     ratios = {each: ratio for each, result in results.items() if (ratio := base.compare(result))}
+    ratios = {each: ratio for each, ratio in ratios.items() if each.matters(ratio)}
     gains = {each: -np.expm1(min(ratio.value, 0)) for each, ratio in ratios.items()}
     reducible = max([fall, *gains.values(), 1e-9])
     by_kind: dict[RemedyKind, dict[Proposal, LogRatio]] = defaultdict(dict)

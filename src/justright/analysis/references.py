@@ -13,6 +13,7 @@ from justright.metrics.comparison import LogRatio
 from justright.models.reference import reference_models
 from justright.remedies.proposal import Proposal
 from justright.remedies.remedy import RemedyKind
+from justright.remedies.target import log_references
 from justright.validation.budget import REFERENCES_END
 from justright.validation.candidate import Candidate
 from justright.validation.evaluator import Evaluator
@@ -125,7 +126,10 @@ def _candidates(evaluator: Evaluator, base: Incumbent) -> dict[Candidate, str]:
     )
     shape = (splits.n_learning, len(table.preparation.names), data.n_classes)
     models = reference_models(data.task, *shape, data.is_sparse, splits.seed)
-    return {evaluator.on_sample(table.candidate(each.estimator)): each.name for each in models}
+    by_name = {each.name: each.estimator for each in models} | log_references(
+        evaluator, table.columns
+    )
+    return {evaluator.on_sample(table.candidate(each)): name for name, each in by_name.items()}
 
 
 def _is_hopeful(member: Member, ensemble: Ensemble) -> bool:

@@ -41,6 +41,7 @@ from justright.errors import InputError
 from justright.metrics.estimate import Estimate
 from justright.parallel import single_threaded_blas
 from justright.remedies.networks import NetworkGrid
+from justright.remedies.remedy import may_advise
 from justright.validation.budget import Budget
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
@@ -64,6 +65,7 @@ def diagnose(
     y: Any,
     *,
     model: Any = None,
+    keep_model: bool = False,
     baseline: float | None = None,
     test_size: float = 0.2,
     time_budget: float | None = None,
@@ -82,6 +84,7 @@ def diagnose(
     y : one value for each row, or the name of a column of X.
     model : a scikit-learn-compatible estimator, which is never modified, or a name such as
         "forest". Without one, a polynomial is selected.
+    keep_model : advise changes to this model only, and never another model.
     baseline : the lowest loss within reach, in the metric's units, if you know it.
     test_size : the share of rows that are held out, and choose nothing.
     time_budget : seconds, after which no more remedies or reference models are tried.
@@ -109,12 +112,17 @@ def diagnose(
     given = {"model": model, "baseline": baseline, "time_budget": time_budget, **options}
     given |= {"degrees": grid.degrees, "lambdas": grid.lambdas, "basis": grid.bases}
     given |= {"test_size": test_size, "standardize": standardize, "rule": rule}
+    settings = settings_of(setup.evaluator, given | {"keep_model": keep_model})
     with single_threaded_blas():
-        return _diagnose(setup.evaluator, diagnosed, baseline, settings_of(setup.evaluator, given))
+        return _diagnose(setup.evaluator, diagnosed, baseline, keep_model, settings)
 
 
 def _diagnose(
-    evaluator: Evaluator, diagnosed: Diagnosed, baseline: float | None, settings: dict[str, Any]
+    evaluator: Evaluator,
+    diagnosed: Diagnosed,
+    baseline: float | None,
+    keep_model: bool,
+    settings: dict[str, Any],
 ) -> Diagnosis:
     tested, network, seed = diagnosed.tested, diagnosed.network, evaluator.splits.seed
     base = Incumbent.of(evaluator, tested.result, tested.constant)
@@ -149,6 +157,7 @@ def _diagnose(
     )
 
     # What the report shows.
+    remedies = [each for each in remedies if may_advise(each.kind, keep_model)]
     parameters = along_parameters(base.result, tried)
     study = None if network is None else network.study(evaluator, base.result)
     shown_floor = Estimate(*[floor.value] * 3) if floor.is_given else parts.noise
@@ -178,7 +187,7 @@ def _diagnose(
         settings=settings,
         showcase=fit_showcase(evaluator, base, parameters, network),
         _improvement=Deferred(
-            partial(improve, evaluator, base, references, scored, tested.test_loss)
+            partial(improve, evaluator, base, references, scored, tested.test_loss, keep_model)
         ),
     )
 

@@ -13,7 +13,9 @@ from justright.remedies.halving import successive_halving
 from justright.remedies.networks import NetworkGrid
 from justright.remedies.proposal import Proposal
 from justright.remedies.proposers import propose
-from justright.remedies.remedy import RemedyKind, advised_change
+from justright.remedies.remedy import RemedyKind, advised_change, may_advise
+from justright.remedies.target import never_negative
+from justright.remedies.tuning import joint_changes
 from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
@@ -28,7 +30,8 @@ def try_remedies(
     network: NetworkGrid | None,
 ) -> dict[Proposal, CVResult]:
     others = [] if references is None else references.proposals(base.candidate)
-    return successive_halving(evaluator, [*others, *propose(evaluator, base, network)], base)
+    tried = successive_halving(evaluator, [*others, *propose(evaluator, base, network)], base)
+    return tried | successive_halving(evaluator, list(joint_changes(base, tried)), base)
 
 
 def improve(
@@ -37,12 +40,13 @@ def improve(
     references: References | None,
     scored: list[ScoredProposal],
     test_loss: Estimate | None,
+    keep_model: bool,
 ) -> Improvement:
     """`test_loss` is the diagnosed model's, which stands if no step is taken."""
     steps: list[ScoredProposal] = []
     candidate, cv_loss = base.candidate, base.result.loss
     with single_threaded_blas():
-        while step := _advised(scored):
+        while step := _advised(scored, keep_model):
             steps.append(step)
             candidate, loss = step.proposal.candidate, step.result.loss
             scale = base.scale_to_all_rows(step.result)
@@ -67,7 +71,7 @@ def improve(
         candidate = replace(candidate, on_sample=False)
         if steps and test_loss is not None:
             test_loss = evaluator.test(candidate, evaluator.fit(candidate))
-        model = evaluator.fit(candidate, everything=True)
+        model = never_negative(evaluator, candidate, evaluator.fit(candidate, everything=True))
     description = (steps and steps[-1].proposal.name) or candidate.description
     if (own := evaluator.serving(candidate)) is not evaluator:
         description += f", fitted on a sample of {own.splits.n_rows:,} rows"
@@ -75,8 +79,8 @@ def improve(
     return Improvement(remedies, description, cv_loss, test_loss, model)
 
 
-def _advised(scored: list[ScoredProposal]) -> ScoredProposal | None:
-    helpful = [each for each in scored if each.helps]
+def _advised(scored: list[ScoredProposal], keep_model: bool) -> ScoredProposal | None:
+    helpful = [each for each in scored if each.helps and may_advise(each.proposal.kind, keep_model)]
     remedies = [each.remedy() for each in helpful]
     change = advised_change(remedies)
     return next((s for s, remedy in zip(helpful, remedies, strict=True) if remedy is change), None)

@@ -9,7 +9,7 @@ from justright.api.select import DEFAULT_RULE
 from justright.plain_data import plain
 from justright.validation.evaluator import Evaluator
 
-_DEFAULTS = {"test_size": 0.2, "standardize": True, "rule": DEFAULT_RULE}
+_DEFAULTS = {"test_size": 0.2, "standardize": True, "keep_model": False, "rule": DEFAULT_RULE}
 _LONGEST_LIST = 30
 
 

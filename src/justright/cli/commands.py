@@ -118,6 +118,9 @@ def diagnose(
     time_budget: Annotated[
         float | None, flag("SECONDS", "Try less, to end by then.", min=0)
     ] = None,
+    keep_model: Annotated[
+        bool, typer.Option("--keep-model", help="Advise changes to this model only.")
+    ] = False,
     outputs: OutputFlags,
     predict: Annotated[Text, flag("FILE", "Follow the advice, then predict these rows.")] = None,
     output: Output = None,
@@ -159,7 +162,8 @@ def diagnose(
         with gc_paused():
             from justright.cli.analysis import run_diagnose
 
-        passed = gates.check(run_diagnose(arguments, baseline=baseline, time_budget=time_budget))
+        options = {"baseline": baseline, "time_budget": time_budget, "keep_model": keep_model}
+        passed = gates.check(run_diagnose(arguments, **options))
     raise typer.Exit(0 if passed else GATE_FAILED)
 
 

@@ -9,6 +9,8 @@ from justright.metrics.estimate import Z90, Estimate
 from justright.metrics.units import UnitLosses, mean_and_error
 
 RESAMPLES = 400
+# Two candidates are as good as the same if a ratio and its standard error add up to less.
+NEGLIGIBLE = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,10 @@ class LogRatio:
     @property
     def error(self) -> float:
         return mean_and_error(self.influence, self.weights)[1]
+
+    @property
+    def is_negligible(self) -> bool:
+        return abs(self.value) + self.error < NEGLIGIBLE
 
 
 def as_gain(log_ratio: float, error: float) -> Estimate:

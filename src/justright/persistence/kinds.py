@@ -56,6 +56,10 @@ KINDS = {
     "keep_columns": Kind("justright.KeepColumns", "kept_ columns_in_"),
     "select_columns": Kind("justright.SelectColumns", "ranking_ kept_ dropped_"),
     "continuous_columns": Kind("justright.ContinuousColumns", "columns_"),
+    "drop_outputs": Kind("justright.DropOutputs", "transformer_ kept_"),
+    "log_target": Kind("justright.LogTargetRegressor", "regressor_ highest_ offset_ factor_"),
+    "log_link": Kind("justright.LogLinkRegressor", "regressor_ highest_"),
+    "non_negative": Kind("justright.NonNegativeRegressor", "regressor_"),
     "adapter": Kind("justright.Adapter", "estimator_ labels_"),
     "calibration_folds": Kind("justright.CalibrationFolds"),
     # Columns and their encoders

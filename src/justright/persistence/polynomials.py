@@ -43,6 +43,7 @@ def encode_fit(model: Any) -> dict[str, Any]:
         "shown_centre": polynomial.centre,
         "shown_scale": polynomial.scale,
         "guard": guard and {"line": guard.line, "low": guard.low, "high": guard.high},
+        "non_negative": polynomial.is_amount,
     }
 
 
@@ -102,7 +103,7 @@ def decode_polynomial(stored: dict[str, Any]) -> Polynomial:
         _require((guard.low <= guard.high).all(), "guard")
     coef = _numbers(stored, "coefficients", outputs, size)
     centre, scale = _numbers(stored, "shown_centre", size), _numbers(stored, "shown_scale", size)
-    return Polynomial(basis, coef, centre, scale, guard)
+    return Polynomial(basis, coef, centre, scale, guard, bool(stored.get("non_negative")))
 
 
 def _decode_basis(stored: dict[str, Any]) -> Basis:

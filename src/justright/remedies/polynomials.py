@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
+from justright.metrics.comparison import NEGLIGIBLE
 from justright.remedies.features import SPLINED_COLUMNS, splines
 from justright.remedies.proposal import Context, Proposal
 from justright.remedies.remedy import RemedyKind
@@ -47,7 +48,7 @@ def other_degrees_and_lambdas(context: Context) -> Iterator[Proposal]:
     """A larger and a smaller λ at the same degree, and a lower and a higher degree."""
     if not context.candidate.is_polynomial:
         return
-    model, own = context.candidate.estimator, context.base.result
+    model, base, own = context.candidate.estimator, context.base, context.base.result
     search = partial(context.evaluator.search, context.candidate.columns)
     default = along = search(Grid())
 
@@ -61,8 +62,10 @@ def other_degrees_and_lambdas(context: Context) -> Iterator[Proposal]:
 
     if not same(default).any() or not model.standardize:
         along = at_degree(model.degree, None)
-    stiffer = same(along) & (along.results["lam"] > model.lam)
-    looser = same(along) & (along.results["lam"] < model.lam)
+    # Many λ near zero give the same fit, and would crowd out those that change it.
+    differs = same(along) & (abs(along.results["cv_loss"] - base.loss) >= NEGLIGIBLE * base.loss)
+    stiffer = differs & (along.results["lam"] > model.lam)
+    looser = differs & (along.results["lam"] < model.lam)
     yield from _proposals(along, RemedyKind.increase_lambda, stiffer, model)
     yield from _proposals(along, RemedyKind.decrease_lambda, looser, model)
 

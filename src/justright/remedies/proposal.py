@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from justright.metrics.comparison import LogRatio
 from justright.remedies.codegen import Code, Source, rebuilding
 from justright.remedies.edits import Edit
 from justright.remedies.remedy import RemedyKind
@@ -41,6 +42,11 @@ class Proposal:
         # A model that was given by name has no variable for the code to change.
         code = None if original.takes_matrix else edit.code
         return cls(kind, description, original.but(edit.estimator), code, **rest)
+
+    def matters(self, ratio: LogRatio) -> bool:
+        """Not if it moves a parameter too little to change the fit."""
+        is_lambda = self.kind in (RemedyKind.increase_lambda, RemedyKind.decrease_lambda)
+        return not (ratio.is_negligible and (is_lambda or self.change is not None))
 
     def code(self, complete: bool = True) -> str:
         """Python that rebinds `model`.

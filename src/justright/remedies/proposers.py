@@ -1,6 +1,6 @@
 """Every source of proposals."""
 
-from justright.remedies import features, hyperparameters, polynomials, readings
+from justright.remedies import features, hyperparameters, polynomials, readings, target
 from justright.remedies.networks import NetworkGrid
 from justright.remedies.proposal import Context, Proposal, Proposer
 from justright.remedies.step_inputs import StepInputs
@@ -20,6 +20,7 @@ PROPOSERS: list[Proposer] = [
     features.fewer_features,
     features.scaled_features,
     features.derived_features,
+    target.log_target,
 ]
 
 

@@ -10,6 +10,8 @@ from justright.plain_data import unlisted
 
 # A remedy is as good as another if it leaves at most this multiple of its loss.
 AS_GOOD = 1.04
+# So is one with this share of its gain, inside its interval.
+MOST_OF_THE_GAIN = 0.9
 # A smaller change in the loss, either way, is not worth anyone's time.
 LEAST_GAIN = 0.005
 
@@ -25,6 +27,8 @@ class RemedyKind(StrEnum):
     larger_model = "larger_model"
     train_longer = "train_longer"
     scale_features = "scale_features"
+    transform_target = "transform_target"
+    tune = "tune"
     other_model = "other_model"
 
     def __repr__(self) -> str:
@@ -39,6 +43,18 @@ AGAINST_BIAS = (
     RemedyKind.larger_model,
     RemedyKind.train_longer,
 )
+# How much of the user's model a remedy changes. Kinds that are not listed add a step to it.
+_NEW_STEP = 4
+_EFFORT = {
+    RemedyKind.increase_lambda: 0,
+    RemedyKind.decrease_lambda: 0,
+    RemedyKind.train_longer: 0,
+    RemedyKind.smaller_model: 1,
+    RemedyKind.larger_model: 1,
+    RemedyKind.scale_features: 2,
+    RemedyKind.tune: 3,
+    RemedyKind.other_model: 5,
+}
 
 
 @dataclass(frozen=True)
@@ -61,17 +77,27 @@ class Remedy:
 
 
 def helpful_in_order(remedies: Sequence[Remedy]) -> list[Remedy]:
-    """Those that help, best first. Changing the user's model beats replacing it, if as good."""
+    """Those that help, best first, but with the simplest of the tied changes in the lead."""
     helpful = [remedy for remedy in remedies if remedy.helps]
-    usable = [remedy for remedy in helpful if remedy.code is not None]
-    if len(usable) > 1 and usable[0].kind == RemedyKind.other_model:
-        other, change = usable[:2]
-        if 1 - change.gain.value <= AS_GOOD * (1 - other.gain.value):
-            helpful.remove(change)
-            helpful.insert(helpful.index(other), change)
+    changes = [remedy for remedy in helpful if remedy.code is not None]
+    if changes:
+        tied = (change for change in changes if _ties(change.gain, changes[0].gain))
+        simplest = min(tied, key=lambda change: _EFFORT.get(change.kind, _NEW_STEP))
+        place = helpful.index(changes[0])
+        helpful.remove(simplest)
+        helpful.insert(place, simplest)
     return helpful
+
+
+def _ties(gain: Estimate, best: Estimate) -> bool:
+    is_as_good = 1 - gain.value <= AS_GOOD * (1 - best.value) and gain.value >= best.value / 2
+    return is_as_good or gain.value >= max(best.low, MOST_OF_THE_GAIN * best.value)
 
 
 def advised_change(remedies: Sequence[Remedy]) -> Remedy | None:
     """The first helpful remedy that needs no more rows."""
     return next((each for each in helpful_in_order(remedies) if each.code is not None), None)
+
+
+def may_advise(kind: RemedyKind, keep_model: bool) -> bool:
+    return not (keep_model and kind == RemedyKind.other_model)

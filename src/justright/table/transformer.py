@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -161,6 +161,43 @@ class KeepColumns(_TakesAnyTable):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
         return np.array(self.kept_, object)
+
+
+class DropOutputs(_TakesAnyTable):
+    """Apply `transformer`, and `drop` some of the columns that it makes, by their names.
+
+    Positions would not do: one-hot columns move with the categories that a fit has seen.
+
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"age": [30, 50], "rooms": [2, 5]})
+    >>> DropOutputs(PrepareColumns(), drop=["age"]).fit_transform(table).tolist()
+    [[2.0], [5.0]]
+    """
+
+    def __init__(self, transformer: Any, drop: Sequence[str] = ()) -> None:
+        self.transformer = transformer
+        self.drop = drop
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        self.transformer_ = clone(self.transformer)
+        made = self.transformer_.fit_transform(X, y)
+        self.kept_ = np.flatnonzero(~np.isin(self.transformer_.get_feature_names_out(), self.drop))
+        return self._kept_of(made)
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._kept_of(self.transformer_.transform(X))
+
+    def _kept_of(self, made: Any) -> Any:
+        names = column_names(made := as_table(made))
+        return take_columns(made, [names[position] for position in self.kept_])
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        return self.transformer_.get_feature_names_out(input_features)[self.kept_]
 
 
 def column_choices(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -50,7 +50,8 @@ _SHARED_DOC = """
     tol : float, default 1e-7
         Gradient descent stops when the gradient is this share of its first size.
     guard : bool, default False
-        Keep predictions for rows unlike the training rows near the model's own linear trend.
+        Keep predictions for rows unlike the training rows near the model's own linear trend,
+        and at zero or above if the target was never negative.
     n_jobs : int, optional
         The number of threads. All cores by default.
 
@@ -145,7 +146,11 @@ class PolynomialModel(BaseEstimator):
             lambdas = np.array([float(self.lam)])
             path = next(solver.paths(Fits(self.degree, cells[None], lambdas, options, start)))
         polynomial = Polynomial.solved(basis, path)
-        self.polynomial_ = polynomial.guarded(solver.loop, cells) if self.guard else polynomial
+        if self.guard:
+            labels = solver.loop.labels
+            is_amount = not hasattr(self, "classes_") and labels.y[cells[labels.cell]].min() >= 0
+            polynomial = replace(polynomial.guarded(solver.loop, cells), is_amount=bool(is_amount))
+        self.polynomial_ = polynomial
         self.n_features_in_ = solver.loop.width
         self.converged_, self.n_iter_ = bool(path.converged.all()), max(path.iterations, 1)
         if not self.converged_:

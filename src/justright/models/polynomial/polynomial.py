@@ -52,6 +52,7 @@ class Polynomial:
     centre: np.ndarray  # (n_terms,): users see the coefficients of (term − centre) / scale
     scale: np.ndarray
     guard: Guard | None = None
+    is_amount: bool = False  # no score is below zero
 
     @classmethod
     def solved(cls, basis: Basis, path: Path, fit: int = 0, step: int = 0) -> "Polynomial":
@@ -84,6 +85,12 @@ class Polynomial:
 
     def scores(self, X: Array, threads: int = 1) -> np.ndarray:
         """(n_rows, n_outputs), a block of rows at a time."""
+        return self._clipped(self._in_blocks(X, threads))
+
+    def _clipped(self, scores: Array) -> Array:
+        return namespace(scores).clip(scores, 0.0, None) if self.is_amount else scores
+
+    def _in_blocks(self, X: Array, threads: int) -> np.ndarray:
         if self.basis.columns.stays_sparse:
             weights = self.coef[:, 1:].T
             return X @ weights + (self.coef[:, 0] - self.basis.sparse_offset @ weights)
@@ -99,10 +106,13 @@ class Polynomial:
             centred = dense(X) - columns.origin
             return centred @ (self.coef[:, 1:] / columns.scale).T + self.coef[:, 0]
         with np.errstate(over="ignore", invalid="ignore"):
-            return self.of_terms(self.basis.expand(X.T))
+            return self._near_the_line(self.basis.expand(X.T))
 
     def of_terms(self, terms: Array) -> Array:
         """The scores (m, n_outputs) of terms (n_terms, m), on their device."""
+        return self._clipped(self._near_the_line(terms))
+
+    def _near_the_line(self, terms: Array) -> Array:
         if self.guard is None and sparse.issparse(terms):
             return (self.coef @ terms).T
         xp = namespace(terms)

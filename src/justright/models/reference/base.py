@@ -79,7 +79,8 @@ class SelfTuningRegressor(RegressorMixin, SelfTuningModel):
         center, spread = mean_and_spread(counted, weights[weights > 0])
         self.center_, self.spread_ = center.item(), spread.item()
         margin = np.ptp(counted) / 2
-        self.bounds_ = (counted.min() - margin, counted.max() + margin)
+        lowest = counted.min() - margin
+        self.bounds_ = (max(lowest, 0.0) if counted.min() >= 0 else lowest, counted.max() + margin)
         return (values - center) / spread
 
     def predict(self, X: Any) -> np.ndarray:

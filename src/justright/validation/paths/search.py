@@ -109,7 +109,7 @@ class Search:
             lam=float(scored.segment.lambdas[step]),
             basis=basis.kind,
             standardize=self.grid.standardize,
-            guard=self.grid.guard and basis.degree > 1,
+            guard=self.grid.guard,
         )
         return self.cv.table.candidate(estimator)
 
