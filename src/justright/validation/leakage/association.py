@@ -13,6 +13,12 @@ def ranks(values: np.ndarray) -> np.ndarray:
     return (counts.cumsum() - counts / 2)[codes]
 
 
+def is_sorted(values: np.ndarray) -> bool:
+    """In either direction, and not constant."""
+    steps = np.diff(values)
+    return bool((steps > 0).any() != (steps < 0).any())
+
+
 def target_signals(y: np.ndarray, n_classes: int, most: int = CLASSES_EXAMINED) -> np.ndarray:
     """(n_signals, n): the target's ranks, or an indicator for each of the commonest classes."""
     if n_classes == 0:

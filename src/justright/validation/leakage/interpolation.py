@@ -35,7 +35,7 @@ def find_interpolated_rows(sample: Sample) -> Leak | None:
             continue
         made = [_between_others(points, members[at], bend) for at in np.flatnonzero(oversampled)]
         found = np.concatenate(made)
-        if len(found) < 0.98 * n:  # or the rows follow a line by nature
+        if NEIGHBOURS <= len(found) < 0.98 * n:  # or the rows follow a line by nature
             cause = f"{len(found):,} rows were interpolated between others, as by SMOTE."
             return Leak(cause, rows=found)
     return None
@@ -45,7 +45,10 @@ def _points(sample: Sample) -> np.ndarray:
     """(n, d): the columns too fine to line up on a grid, and a numeric target."""
     levels = {name: sample.codes[name].max() for name in sample.inputs if name in sample.numbers}
     finest = sorted(levels, key=levels.__getitem__, reverse=True)[:MOST_DIMENSIONS]
-    least = min(len(sample.y) / 8, 500) if sample.n_classes else len(sample.y) / 2
+    # Among a few rounded columns, or with no class to compare with, rows line up by chance.
+    least = min(len(sample.y) / 8, 500)
+    if not sample.n_classes or sum(count > least for count in levels.values()) < 3:
+        least = len(sample.y) * 0.6
     columns = [sample.numbers[name] for name in finest if levels[name] > least]
     points = np.reshape(columns if sample.n_classes else [*columns, sample.y], (-1, len(sample.y)))
     return (points.T - points.mean(axis=1)) / points.std(axis=1)

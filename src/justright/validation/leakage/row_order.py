@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from justright.table.encoding.identifiers import name_words
-from justright.validation.leakage.association import ranks, within_groups
+from justright.validation.leakage.association import is_sorted, ranks, within_groups
 from justright.validation.leakage.sample import Sample
 from justright.validation.leakage.time_order import LEAST_DRIFT, drifts_in_order, stretches
 
@@ -34,7 +34,7 @@ class Order:
 def find_order(sample: Sample) -> Order | None:
     if len(sample.y) < FEWEST_ROWS:
         return None
-    keys = [name for name, values in sample.numbers.items() if _is_sorted(values)]
+    keys = [name for name, values in sample.numbers.items() if is_sorted(values)]
     for name, times in sample.numbers.items():
         is_counter, is_named = _is_counter(times), bool(_CLOCK.fullmatch(name_words(name)))
         is_fine = sample.codes[name].max() >= len(times) / 2
@@ -61,7 +61,7 @@ def find_sorted_counter(sample: Sample) -> str | None:
                 if np.mean(y[1:] != y[:-1]) < ALIKE_TARGETS * by_chance:
                     return name
             # Sorted random values rise in uneven steps, unlike a formula of the counter.
-            elif _is_sorted(y) and np.abs(np.diff(y, 2)).sum() > 0.5 * np.ptp(y):
+            elif is_sorted(y) and np.abs(np.diff(y, 2)).sum() > 0.5 * np.ptp(y):
                 return name
     return None
 
@@ -71,11 +71,6 @@ def _is_counter(values: np.ndarray) -> bool:
     if not 0 < np.ptp(values) < 1.5 * len(values) or (values % 1).any():
         return False
     return len(np.unique(values)) == len(values)
-
-
-def _is_sorted(values: np.ndarray) -> bool:
-    steps = np.diff(values)
-    return bool((steps > 0).any() != (steps < 0).any())
 
 
 def _fluctuates(values: np.ndarray) -> bool:
@@ -117,9 +112,9 @@ def _has_runs_of_like_rows(sample: Sample) -> bool:
     y, lag = sample.y, int(np.clip(len(sample.y) // 25, 8, 50))
 
     def are_alike(signals: np.ndarray, share: float) -> bool:
-        near, far = (np.square(signals[:, h:] - signals[:, :-h]).mean() for h in (1, lag))
+        near, *far = (np.square(signals[:, h:] - signals[:, :-h]).mean() for h in (1, lag, 2 * lag))
         # Among independent rows their ratio has a standard error near 1.4 / √n.
-        return bool(near < min(share, 1 - 5 / np.sqrt(len(y))) * far)
+        return bool(near < min(share, 1 - 5 / np.sqrt(len(y))) * min(far))
 
     steps = np.sign(np.diff(y))
     goes_one_way = abs(steps.sum()) > 0.6 * np.count_nonzero(steps)
@@ -130,7 +125,7 @@ def _has_runs_of_like_rows(sample: Sample) -> bool:
     # A column whose values each fill one run is a sort key, and may be all that rows share.
     for name in sample.inputs:
         codes = sample.codes[name]
-        is_key = _is_sorted(codes) or _count_runs(codes) == codes.max() + 1 <= len(y) / 2
+        is_key = is_sorted(codes) or _count_runs(codes) == codes.max() + 1 <= len(y) / 2
         if not is_key or _is_counter(sample.numbers.get(name, codes)):
             continue
         if not are_alike(within_groups(sample.signals, codes), ALIKE_TARGETS):

@@ -56,6 +56,8 @@ def _target_is_steady(sample: Sample, name: str) -> bool:
     fewest = max(FEWEST_UNNAMED, 2 * sample.n_classes)
     if np.count_nonzero(counts > 1) < fewest or recurring.mean() < (0.1 if is_label else 0.5):
         return False
+    if counts[codes[recurring]].max() > len(codes) / 4:
+        return False  # a common value, such as zero
     share = variance_explained(sample.signals[:, recurring], codes[recurring])[0]
     if share < (0.999 if _CATEGORY.search(name_words(name)) else STEADY):
         return False

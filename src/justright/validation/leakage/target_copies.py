@@ -11,6 +11,7 @@ from justright.table.encoding.identifiers import name_words
 from justright.table.names import listing
 from justright.table.sampling import thinned
 from justright.validation.leakage.association import (
+    is_sorted,
     ranks,
     standardized,
     variance_explained,
@@ -19,10 +20,11 @@ from justright.validation.leakage.association import (
 from justright.validation.leakage.formulas import exact_formula
 from justright.validation.leakage.sample import Leak, Sample
 
-TARGET_LEAKAGE_ROWS, FEWEST_ROWS = 2000, 20
+TARGET_LEAKAGE_ROWS, FEWEST_ROWS = 5000, 20
 # Shares of the target's variance that a column leaves unexplained. The best single column of 60
 # real tables leaves 0.07 of a quantity, and the odour of a mushroom 0.06 of its class.
 EXACT, NOISY_COPY, NOISY_LABEL = 1.5e-4, 0.015, 0.05
+TOO_CLOSE_FOR_A_CAUSE = 1e-3
 PREDICTS_BY_CHANCE = 1e-3
 
 
@@ -34,7 +36,7 @@ def find_target_copies(whole: Sample) -> Leak | None:
         return None
     # In a series yesterday's value is close to today's, and honest. A leak is closer still.
     signal = whole.signals[0]
-    is_series = not whole.n_classes and abs(np.sign(np.diff(signal)).mean()) < 0.5
+    is_series = not whole.n_classes and not is_sorted(signal)
     tolerance = (
         min(NOISY_COPY, np.diff(signal).var() / signal.var() / 10) if is_series else NOISY_COPY
     )
@@ -47,7 +49,8 @@ def find_target_copies(whole: Sample) -> Leak | None:
     certain = [
         name
         for name, residuals in suspects.items()
-        if _is_restated(sample, name) or (len(others) and not _correlates(residuals, others))
+        if _is_restated(sample, name)
+        or (len(others) and not _is_cause(residuals, others, sample.signals[0]))
     ]
     found = certain or [name for name, residuals in suspects.items() if residuals.var() < EXACT]
     verb = "gives" if len(found) == 1 else "each give"
@@ -85,7 +88,7 @@ def _unexplained(sample: Sample, name: str, tolerance: float) -> np.ndarray | No
     for pair in ([x, y], [ranks(x), sample.signals[0]]):
         a, b = standardized(np.array(pair))
         if 1 - (a @ b) ** 2 < tolerance and codes.max() >= min(50, len(np.unique(y)) - 1):
-            return ((a - (a @ b) * b) * np.sqrt(len(y))).round(6)
+            return ((a * np.sign(a @ b) - abs(a @ b) * b) * np.sqrt(len(y))).round(6)
     return None
 
 
@@ -102,7 +105,11 @@ def _is_cut(values: np.ndarray, codes: np.ndarray) -> bool:
     if gaps.min() <= 0:
         return False
     # Bands touch each other, up to the step in which the values are recorded.
-    touch = gaps.sum() <= 0.15 * spreads.sum() + 1.01 * len(gaps) * np.diff(np.unique(values)).min()
+    touch = (
+        gaps.sum()
+        <= 4 * len(order) / len(values) * spreads.sum()
+        + 1.01 * len(gaps) * np.diff(np.unique(values)).min()
+    )
     is_fixed = (high == low)[codes].mean() > 0.2  # as an amount that is 0 for one class
     return bool((len(values) >= 100 and touch) or is_fixed)
 
@@ -138,7 +145,15 @@ def _predictors(sample: Sample, besides: list[str]) -> np.ndarray:
     return np.array(found)
 
 
-def _correlates(residuals: np.ndarray, others: np.ndarray) -> bool:
-    """A cause goes with the other causes once the target is known. A copy's noise does not."""
-    correlations = standardized(others) @ standardized(ranks(residuals))
-    return bool(np.abs(correlations).max() * np.sqrt(len(residuals)) > 4)
+def _is_cause(residuals: np.ndarray, others: np.ndarray, target: np.ndarray) -> bool:
+    """Once the target is known, a cause still goes with other columns. A copy's noise does not."""
+    others, noise, target = map(standardized, (others, ranks(residuals), target))
+    root_n = np.sqrt(len(noise))
+    if np.abs(others @ noise).max() * root_n > 4:
+        return True
+    # If the others tell of the target only through this column, the correlation to expect is
+    # known. It is small, so take the nearer of it and zero, unless chance gives as much.
+    predicted = standardized(np.linalg.lstsq(others.T, target)[0] @ others)
+    expected = residuals.std() * (predicted @ target) / np.sqrt(1.001 - (predicted @ target) ** 2)
+    found = predicted @ noise
+    return bool(residuals.var() > TOO_CLOSE_FOR_A_CAUSE and found > max(expected / 2, 1.5 / root_n))

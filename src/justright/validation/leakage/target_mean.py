@@ -11,7 +11,7 @@ from justright.table.names import listing
 from justright.validation.leakage.association import group_means, standardized, within_groups
 from justright.validation.leakage.sample import Leak, Sample
 
-FEWEST_LEVELS = 6
+FEWEST_LEVELS, FEWEST_IN_OTHER_UNITS = 6, 25
 TOO_GOOD, TOO_GOOD_BY_CHANCE = 0.1, 1e-7  # the F ratio, and its p-value
 # A row's own target weighs 1 / n in the mean of n rows. Less than this cannot move a score.
 LEAST_OWN_WEIGHT = 0.01
@@ -48,13 +48,16 @@ def _is_target_mean(sample: Sample, name: str, targets: np.ndarray, keys: list[s
         x_within, y_within = within_groups(np.array([x, y]), codes)
         if np.abs(x_within).max() <= 1e-9 * np.abs(x).max():
             groupings.insert(0, codes)
-        # The mean of the other n − 1 rows falls by 1 / (n − 1) of the row's own target.
-        elif (
-            standardized(x_within * (np.bincount(codes)[codes] - 1)) @ standardized(y_within)
-            < -0.98
-        ):
-            return bool(x_within.var() < 0.8 * x.var())
+            continue
+        # A mean that leaves the row out falls by 1 / (n − 1) of its target, within the category.
+        falls = _correlation(x_within * (np.bincount(codes)[codes] - 1), y_within) < -0.98
+        if falls and _correlation(x - x_within, y - y_within) > 0.5:
+            return True
     return _fits_too_well(x, y, groupings[0])
+
+
+def _correlation(a: np.ndarray, b: np.ndarray) -> float:
+    return float(standardized(a) @ standardized(b))
 
 
 def _fits_too_well(x: np.ndarray, y: np.ndarray, codes: np.ndarray) -> bool:
@@ -65,17 +68,21 @@ def _fits_too_well(x: np.ndarray, y: np.ndarray, codes: np.ndarray) -> bool:
     own_weight = max(len(n), n[n > 1][variances == 0].sum()) / len(y)
     if np.count_nonzero(variances) < FEWEST_LEVELS - 2 or own_weight < LEAST_OWN_WEIGHT:
         return False
-    # The settings of a balanced experiment fit too well by design. They are in other units.
-    if np.ptp(n) <= 1 and (abs(x.mean() - y.mean()) > 0.1 * y.std() or _is_grid(x)):
+    # An experiment's settings fit too well by design. They are few, or evenly spaced.
+    is_in_units = abs(x.mean() - y.mean()) < 0.1 * y.std()
+    if (np.ptp(n) <= 1 and _is_grid(x)) or (len(n) < FEWEST_IN_OTHER_UNITS and not is_in_units):
         return False
     # A mean that was shrunk towards the overall mean is a line in x whose slope depends on 1 / n.
-    z = standardized(x_means)
-    terms = [np.ones(len(n)), z, *([z / n, 1 / n] if len(n) >= 2 * FEWEST_LEVELS else [])]
-    design, means = np.transpose(terms) * np.sqrt(n)[:, None], (y_means - y.mean()) * np.sqrt(n)
-    misfit = np.square(means - design @ np.linalg.lstsq(design, means)[0]).sum()
-    freedom = len(n) - len(terms)
+    z, shrunk = standardized(x_means), len(n) >= 2 * FEWEST_LEVELS
+    design = np.transpose([n**0, 1 / n, z, z / n] if shrunk else [n**0, z]) * np.sqrt(n)[:, None]
+    means = y_means * np.sqrt(n)
+    without_x, misfit = (
+        np.square(means - terms @ np.linalg.lstsq(terms, means)[0]).sum()
+        for terms in (design[:, : 1 + shrunk], design)
+    )
+    freedom = len(n) - design.shape[1]
     ratio = misfit / freedom / variances.mean()
-    fits_well = ratio < TOO_GOOD and misfit < TOO_GOOD * (means @ means)
+    fits_well = ratio < TOO_GOOD and misfit < TOO_GOOD * without_x - 1e-9 * y.var()
     return bool(fits_well and fdtr(freedom, len(y) - len(n), ratio) < TOO_GOOD_BY_CHANCE)
 
 
