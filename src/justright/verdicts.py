@@ -10,3 +10,4 @@ class Verdict(StrEnum):
     just_right = "just_right"
     no_signal = "no_signal"
     inconclusive = "inconclusive"
+    leakage = "leakage"

@@ -71,8 +71,8 @@ def learning_curve(
         counts = _counts(curve_splits(evaluator.splits), sizes)
         results = _on_leading_rows(evaluator, candidate, counts, shuffle)
 
-        def shuffled_loss(shuffled: Evaluator) -> float:
-            return _on_leading_rows(shuffled, candidate, counts[-1:], shuffle=True)[0].loss.value
+        def shuffled_loss(shuffled: Evaluator, flattered: Candidate) -> float:
+            return _on_leading_rows(shuffled, flattered, counts[-1:], shuffle=True)[0].loss.value
 
         notes = model_notes(setup, results[-1], shuffled_loss)
     if not any(result.folds for result in results):

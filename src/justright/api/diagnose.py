@@ -1,6 +1,7 @@
 """The main job: a verdict on a model, and remedies ranked by what they gain."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
@@ -23,6 +24,7 @@ from justright.api.curves import as_learning_curve, as_validation_curve
 from justright.api.decompose import check_baseline
 from justright.api.diagnosis import Decomposition, Diagnosis
 from justright.api.improvement import improve, try_remedies
+from justright.api.leakage import find_leakage
 from justright.api.notes import (
     failure_notes,
     floor_notes,
@@ -107,14 +109,20 @@ def diagnose(
         raise InputError("Give a model, or a polynomial's degree, λ and basis, but not both.")
     models = [] if model is None else [model]
     setup = set_up(X, y, options, models, test_size=test_size, n_fits=100, budget=budget)
-    diagnosed = _selected(setup, grid, rule) if model is None else _given(setup, model)
+    flattered = diagnosed = _fitted(setup, model, grid, rule)
+    if leakage := find_leakage(setup, diagnosed.tested):
+        without = leakage.removed_from(setup)
+        # The leak may be all that there is to read, or a model may insist on it.
+        with suppress(InputError):
+            diagnosed, setup = _fitted(without, leakage.hidden_from(model), grid, rule), without
 
     given = {"model": model, "baseline": baseline, "time_budget": time_budget, **options}
     given |= {"degrees": grid.degrees, "lambdas": grid.lambdas, "basis": grid.bases}
     given |= {"test_size": test_size, "standardize": standardize, "rule": rule}
     settings = settings_of(setup.evaluator, given | {"keep_model": keep_model})
     with single_threaded_blas():
-        return _diagnose(setup.evaluator, diagnosed, baseline, keep_model, settings)
+        found = _diagnose(setup.evaluator, diagnosed, baseline, keep_model, settings)
+    return leakage.reported(found, diagnosed is not flattered, bool(models)) if leakage else found
 
 
 def _diagnose(
@@ -190,6 +198,10 @@ def _diagnose(
             partial(improve, evaluator, base, references, scored, tested.test_loss, keep_model)
         ),
     )
+
+
+def _fitted(setup: Setup, model: Any, grid: Grid, rule: str) -> Diagnosed:
+    return _selected(setup, grid, rule) if model is None else _given(setup, model)
 
 
 def _selected(setup: Setup, grid: Grid, rule: str) -> Diagnosed:

@@ -1,7 +1,7 @@
 """What `diagnose` and `decompose` return."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from justright.analysis.plot_data import Showcase
@@ -68,6 +68,7 @@ class Diagnosis(Result):
     parameter_curves: list[ValidationCurve]  # for the user's own model: each parameter tried
     network: NetworkStudy | None
     settings: dict[str, Any]  # what reproduces the run: version, seed, splits, arguments given
+    leaks: list[str] = field(default_factory=list)  # columns left out as target leakage
     model: Any = unlisted()  # fitted: the fit that was tested
     showcase: Showcase = unlisted()
     _improvement: Deferred[Improvement] = unlisted()

@@ -1,6 +1,7 @@
 """What a reader should know of an analysis, beside its numbers."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,13 @@ from justright.models.fitting import weight_argument
 from justright.remedies.proposal import Proposal
 from justright.table.names import counted, listing
 from justright.table.rows import column_values
-from justright.table.transformer import offered_columns
+from justright.table.transformer import column_choices, offered_columns
 from justright.validation.candidate import Candidate
 from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
-from justright.validation.leakage.target import giveaway_notes
+from justright.validation.leakage.sample import Leak
 
-GIVEAWAY_ROWS = 2000
 MOST_WARNINGS = 3
 
 
@@ -43,7 +43,9 @@ def weight_notes(evaluator: Evaluator, candidates: dict[Candidate, str]) -> list
 
 
 def model_notes(
-    setup: Setup, result: CVResult, shuffled_loss: Callable[[Evaluator], float] | None = None
+    setup: Setup,
+    result: CVResult,
+    shuffled_loss: Callable[[Evaluator, Candidate], float] | None = None,
 ) -> list[str]:
     """On the table and on one model.
 
@@ -54,13 +56,19 @@ def model_notes(
     data, splits = evaluator.data, evaluator.splits
     if candidate.takes_matrix:
         notes += evaluator.prepared(candidate.columns).preparation.notes
-    if not data.is_sparse and evaluator.can_prepare(candidate.columns):
-        table = evaluator.prepared(candidate.columns)
-        rows = evaluator.rows_in_memory(splits.learning_cells, GIVEAWAY_ROWS)
-        notes += giveaway_notes(table.take(rows), table.preparation, data.y[rows], data.n_classes)
+    notes += [f"{leak.cause} {how_to_remove(leak)}" for leak in setup.leaks(candidate)]
     if setup.dependence is not None:
         shuffled = evaluator.with_splits(splits.plainly_shuffled())
-        loss = shuffled_loss(shuffled) if shuffled_loss else shuffled.evaluate(candidate).loss.value
+        # It would also have read the column that names the subjects.
+        ignored = [c for c in candidate.columns.get("ignore", ()) if c != setup.dependence.unread]
+        flattered = replace(
+            candidate, columns=column_choices(candidate.columns | {"ignore": ignored})
+        )
+        loss = (
+            shuffled_loss(shuffled, flattered)
+            if shuffled_loss
+            else shuffled.evaluate(flattered).loss.value
+        )
         notes.append(
             f"{setup.dependence.reason} A plain shuffle would have scored "
             f"{_as_score(evaluator, loss)}, against {_as_score(evaluator, result.loss.value)}."
@@ -76,6 +84,12 @@ def model_notes(
     if result.failure is not None:
         notes.append(f"The model failed in some folds, which are left out: {result.failure}")
     return notes
+
+
+def how_to_remove(leak: Leak) -> str:
+    if leak.rows is not None:
+        return "Make such rows within each fold, as a step of an imbalanced-learn pipeline."
+    return "If that is not known at prediction time, leave it out with ignore (--ignore)."
 
 
 def _as_score(evaluator: Evaluator, loss: float) -> str:

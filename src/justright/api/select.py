@@ -12,6 +12,7 @@ from justright.api.results import CoefficientPath, Selection
 from justright.api.scores import Tested, fit_and_test
 from justright.api.setup import Options, Setup, set_up, with_shared_options
 from justright.errors import InputError
+from justright.validation.candidate import Candidate
 from justright.validation.evaluator import Evaluator
 from justright.validation.paths.search import RULES, Grid, Search, choose
 from justright.validation.user_model import make_candidate
@@ -87,8 +88,8 @@ def select_polynomial(setup: Setup, grid: Grid, rule: str) -> tuple[Selection, T
     result = evaluator.evaluate(search.candidate(chosen))
     tested, model = fit_and_test(evaluator, result), result.candidate.estimator
 
-    def shuffled_loss(shuffled: Evaluator) -> float:
-        again = shuffled.search(columns, grid)
+    def shuffled_loss(shuffled: Evaluator, flattered: Candidate) -> float:
+        again = shuffled.search(flattered.columns, grid)
         return float(again.results["cv_loss"][again.choose(rule)])
 
     is_small = evaluator.splits.n_rows <= SEARCHED_TWICE_ROWS

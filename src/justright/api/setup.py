@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypedDict, TypeVar
 
 import numpy as np
@@ -15,10 +16,16 @@ from justright.models.fitting import is_built_in, unwrapped
 from justright.models.polynomial.terms.cluster import ClusterRunner, active_client
 from justright.models.polynomial.terms.loop import LocalRunner, Runner
 from justright.parallel import Workers, thread_count
+from justright.table.names import find_columns
+from justright.table.rows import column_names
+from justright.table.transformer import offered_columns
 from justright.validation.budget import Budget
+from justright.validation.candidate import Candidate
 from justright.validation.evaluator import Evaluator
 from justright.validation.input_checks import make_dataset
-from justright.validation.leakage.checks import CheckSettings, Dependence, find_dependence
+from justright.validation.leakage.checks import Context, Dependence, find_dependence
+from justright.validation.leakage.sample import Leak, Sample
+from justright.validation.leakage.target import find_leaks
 from justright.validation.splitting.options import make_splits, request_splits
 
 Analysis = TypeVar("Analysis", bound=Callable[..., Any])
@@ -35,6 +42,7 @@ class Options(TypedDict, total=False):
     time : values or a column name. Folds look forward along it.
     sample_weight : values or a column name. They weigh the losses and the fits.
     features, ignore, categorical : columns to use, to leave out, and to take as categories.
+    trust : columns that you vouch for. They are no leak, and name no subjects.
     detect_copies, detect_series : False turns off that search for leaks between folds.
     random_state : the seed (0). None draws a new one.
     n_jobs : how many cores to use. By default, all.
@@ -50,6 +58,7 @@ class Options(TypedDict, total=False):
     features: Sequence[str | int] | None
     ignore: Sequence[str | int]
     categorical: Sequence[str | int]
+    trust: Sequence[str | int]
     detect_copies: bool
     detect_series: bool
     random_state: int | None
@@ -70,6 +79,16 @@ class Setup:
     evaluator: Evaluator
     dependence: Dependence | None  # between rows, which the splits respect
     notes: list[str]
+    find_leaks: Callable[[tuple[str, ...]], list[Leak]]  # among these columns
+
+    def leaks(self, candidate: Candidate) -> list[Leak]:
+        """The target leakage in what this model reads."""
+        data, columns = self.evaluator.data, candidate.columns
+        if data.is_sparse:
+            return []
+        if candidate.takes_matrix:
+            return self.find_leaks(tuple(self.evaluator.prepared(columns).preparation.inputs))
+        return self.find_leaks(tuple(offered_columns(data.memory.table, columns)))
 
 
 def set_up(
@@ -95,10 +114,12 @@ def set_up(
     can_stream = all(is_built_in(unwrapped(model)[0]) for model in models)
     data, notes = make_dataset(X, y, options, task, can_stream)
     request = request_splits(data, options, test_size)
-    dependence = None
+    sample, dependence, trust = Sample.of(data), None, options.get("trust")
+    trusted = find_columns(column_names(data.X), trust) if trust is not None else []
     if request.is_plain:
-        settings = CheckSettings(request.cv, request.seed, has_own_model=len(models) > 0)
-        dependence = find_dependence(data, options, settings)
+        prepares = all(isinstance(m, str) or is_built_in(unwrapped(m)[0]) for m in models)
+        context = Context(data, sample, trusted, request.cv, request.seed, bool(models), prepares)
+        dependence = find_dependence(context, options)
     if dependence is not None:
         data = dependence.applied_to(data)
     splits, split_notes = make_splits(data, request, test_size)
@@ -106,7 +127,12 @@ def set_up(
     metric = choose_metric(options.get("metric"), data.task, all(map(has_probabilities, models)))
     workers = _workers(n_jobs, models, n_fits * splits.n_rows)
     evaluator = Evaluator(data, splits, metric, workers, runner, budget or Budget())
-    return Setup(evaluator, dependence, notes + split_notes)
+    # The user's own split may well keep made-up rows out of validation.
+    compares_rows = (
+        options.get("detect_copies", True) and data.parts is None and request.validates is None
+    )
+    leaks = cache(lambda read: find_leaks(data, sample.reading(read), trusted, compares_rows))
+    return Setup(evaluator, dependence, notes + split_notes, leaks)
 
 
 def _runner(device: str, n_jobs: int) -> Runner:

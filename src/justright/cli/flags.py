@@ -49,6 +49,7 @@ class ColumnFlags:
     features: Annotated[Texts, flag("A,B", "Use only these columns.")] = None
     ignore: Annotated[Texts, flag("A,B", "Leave these columns out.")] = None
     categorical: Annotated[Texts, flag("A,B", "Take these columns as categories.")] = None
+    trust: Annotated[Texts, flag("A,B", "These columns are no leak.")] = None
     split: Annotated[Text, flag("COLUMN", "Holds train, cv or test for each row.")] = None
     groups: Annotated[Text, flag("COLUMN", "Rows that share a value stay in one fold.")] = None
     time: Annotated[Text, flag("COLUMN", "Validate on later rows only.")] = None
@@ -93,7 +94,7 @@ class ValidationFlags:
     cv: Annotated[int | None, flag("FOLDS", "5 by default.", min=2)] = None
     detect_copies: Annotated[
         bool | None,
-        switch("--detect-copies/--no-detect-copies", "Keep copies of a row in one fold."),
+        switch("--detect-copies/--no-detect-copies", "Keep duplicates and subjects in one fold."),
     ] = None
     detect_series: Annotated[
         bool | None,

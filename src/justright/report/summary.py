@@ -31,6 +31,7 @@ _VERDICTS = {
     Verdict.just_right: ("Just right", "good"),
     Verdict.no_signal: ("No signal", "plain"),
     Verdict.inconclusive: ("Inconclusive", "plain"),
+    Verdict.leakage: ("Leakage", "both"),
 }
 _SCORES = {"rmse": "RMSE", "r2": "R²", "accuracy": "accuracy", "auc": "AUC"}
 _LOSSES = {"train": "training", "cv": "validation"}

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from justright.validation.leakage.duplicates import find_copies
+from justright.validation.leakage.duplicates import find_duplicates
 from justright.validation.leakage.exact_duplicates import row_hashes
 
 
@@ -39,7 +39,7 @@ def test_noisy_repeats_with_random_labels_score_as_chance(columns, noise):
     X, subjects = repeats(columns, noise)
     y, model = subjects % 2, KNeighborsClassifier(1)
     assert cross_val_score(model, X, y).mean() > 0.95
-    groups = find_copies(X)
+    groups = find_duplicates(X)
     assert cross_val_score(model, X, y, groups=groups, cv=GroupKFold()).mean() < 0.65
     assert np.bincount(groups).max() <= len(X) / 10
 
@@ -59,7 +59,7 @@ def test_noisy_repeats_with_random_labels_score_as_chance(columns, noise):
 )
 def test_repeats_stay_together_and_subjects_apart(columns, noise, counts):
     X, subjects = repeats(columns, noise, counts)
-    groups = find_copies(X)
+    groups = find_duplicates(X)
     assert share_kept_together(subjects, groups) > 0.97
     assert adjusted_rand_score(subjects, groups) > 0.9
 
@@ -68,7 +68,7 @@ def test_faint_repeats_are_grouped_alike_under_every_seed():
     rng, subjects = np.random.default_rng(1), np.arange(3000) // 3
     X = rng.normal(size=(1000, 5))[subjects]
     X += 0.15 * rng.normal(size=X.shape) * rng.lognormal(sigma=0.5, size=(3000, 1))
-    found = [find_copies(X, seed) for seed in range(8)]
+    found = [find_duplicates(X, seed) for seed in range(8)]
     assert all(groups is not None for groups in found)
     shares = [np.mean(groups[::3] == groups[1::3]) for groups in found]
     assert min(shares) > 0.5
@@ -77,26 +77,26 @@ def test_faint_repeats_are_grouped_alike_under_every_seed():
 
 def test_repeats_are_found_among_flipped_bits():
     X, subjects = repeats(100, 0.15)
-    assert share_kept_together(subjects, find_copies((X > 0).astype(float))) == 1
+    assert share_kept_together(subjects, find_duplicates((X > 0).astype(float))) == 1
 
 
 def test_a_visit_number_and_an_idle_column_do_not_hide_repeats():
     X, subjects = repeats(30, 0.1)
     rng = np.random.default_rng(1)
     X = np.column_stack([X, rng.integers(8, size=len(X)), rng.normal(size=(len(X), 2))])
-    assert share_kept_together(subjects, find_copies(X)) == 1
+    assert share_kept_together(subjects, find_duplicates(X)) == 1
 
 
 def test_a_table_of_few_values_is_caught_when_it_was_repeated_whole():
     rng = np.random.default_rng(0)
     X = np.round(rng.normal(size=(300, 2)) * 2)
-    assert find_copies(X) is None
-    assert share_kept_together(np.arange(1200) // 4, find_copies(np.repeat(X, 4, axis=0))) == 1
+    assert find_duplicates(X) is None
+    assert share_kept_together(np.arange(1200) // 4, find_duplicates(np.repeat(X, 4, axis=0))) == 1
 
 
 def test_a_row_that_fills_the_table_is_not_one_group():
     X, _ = repeats(5, 0, [4] * 100)
-    groups = find_copies(np.vstack([X, np.zeros((300, 5))]))
+    groups = find_duplicates(np.vstack([X, np.zeros((300, 5))]))
     assert np.bincount(groups).max() == 4
 
 
@@ -129,7 +129,7 @@ def independent_tables(n):
 
 @pytest.mark.parametrize("n", [50, 500, 2500])
 def test_independent_rows_are_left_alone(n):
-    assert [name for name, X in independent_tables(n) if find_copies(X) is not None] == []
+    assert [name for name, X in independent_tables(n) if find_duplicates(X) is not None] == []
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_real_tables(public_data, name, copied):
     frame = pd.read_csv(public_data / "tables" / f"{name}.csv.gz")
     targets = ["quality", "RMSD", "survived", "accel", "resistance", "TARGET", "wage"]
     X = pd.get_dummies(frame.drop(columns=targets, errors="ignore")).fillna(0).to_numpy(float)
-    groups = find_copies(X)
+    groups = find_duplicates(X)
     assert (groups is not None) == copied
     if copied:
         assert share_kept_together(np.unique(X, axis=0, return_inverse=True)[1], groups) == 1
@@ -153,14 +153,14 @@ def test_units_offsets_and_row_order_do_not_matter(seed):
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(X))
     moved = (X[order] + rng.uniform(-1e4, 1e4, 6)) * 10 ** rng.uniform(-8, 8, 6)
-    assert adjusted_rand_score(find_copies(X)[order], find_copies(moved)) == 1
+    assert adjusted_rand_score(find_duplicates(X)[order], find_duplicates(moved)) == 1
 
 
 def test_sparse_rows_are_grouped_as_dense_ones():
     X, subjects = repeats(2000, 0, [3] * 100)
     X[X < 2] = 0
     for table in (X, sparse.csr_array(X), sparse.csr_matrix(X)):
-        assert adjusted_rand_score(subjects, find_copies(table)) == 1
+        assert adjusted_rand_score(subjects, find_duplicates(table)) == 1
 
 
 def test_repeated_documents_are_found_in_a_vast_vocabulary():
@@ -168,7 +168,7 @@ def test_repeated_documents_are_found_in_a_vast_vocabulary():
     words = np.sort(rng.choice(10**6, (100, 20), replace=False))
     X = sparse.csr_array((np.ones(2000), words.ravel(), np.arange(101) * 20), shape=(100, 10**6))
     documents = np.arange(400) % 100
-    assert adjusted_rand_score(documents, find_copies(X[documents])) == 1
+    assert adjusted_rand_score(documents, find_duplicates(X[documents])) == 1
 
 
 CELLS = st.sampled_from([0.0, -0.0, 1.0, -1.0, -0.25, 2.0, 3.0, 1e300])
@@ -192,5 +192,5 @@ def test_hashes_tell_apart_all_rows_of_small_numbers():
 @given(TABLES, st.integers(1, 4))
 def test_any_table_gives_a_code_per_row_or_nothing(X, times):
     X = np.repeat(X, times, axis=0)
-    groups = find_copies(X)
+    groups = find_duplicates(X)
     assert groups is None or (groups.shape == (len(X),) and groups.max() + 1 < len(X))

@@ -1,48 +1,168 @@
+"""Target leakage, as `select` notes it and as `diagnose` judges it."""
+
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.over_sampling import SMOTE
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from justright.table.preparation import Preparation
-from justright.validation.leakage.target import giveaway_notes
+import justright as jr
+from justright.api.setup import set_up
 
+N = 600
 random = np.random.default_rng(0)
-FRAME = pd.DataFrame(random.uniform(1, 9, (500, 4)), columns=list("abcd"))
-FRAME["kind"] = random.choice(["p", "q", "r"], 500)
-NOISE = random.normal(size=500)
+FRAME = pd.DataFrame(random.uniform(1, 9, (N, 4)), columns=list("abcd"))
 A, B = FRAME["a"], FRAME["b"]
+NOISE, OTHER_NOISE, UNIFORM = *random.normal(size=(2, N)), random.random(N)
+SHOP = pd.Series(random.integers(150, size=N)).map("s{}".format)
+PRICE = (20 + A + 2 * NOISE).rename("price")
+WON = (A + 4 * NOISE > 6).rename("won")
+INVOICE = pd.Series(np.exp(OTHER_NOISE))
 
 
-def named(y, frame=FRAME):
-    preparation = Preparation.learn(frame)
-    n_classes = 2 if y.dtype == bool else 0
-    notes = giveaway_notes(preparation.transform(frame), preparation, y.to_numpy(), n_classes)
-    return [name for name in frame if f'"{name}"' in "".join(notes)]
+def certain_leaks(X, y, **options):
+    X = pd.DataFrame(X)
+    found = set_up(X, y, options).find_leaks(tuple(map(str, X)))
+    return [name for leak in found if leak.is_certain for name in leak.columns]
 
 
-@pytest.mark.parametrize(
-    ("y", "culprits"),
-    [
-        ((A * 2.54).round(2), ["a"]),
-        (np.log(A), ["a"]),
-        (A - B, ["a", "b"]),
-        (A / B, ["a", "b"]),
-        (A > 5, ["a"]),
-        (FRAME["kind"] == "q", ["kind"]),
-        (A + 0.05 * NOISE, []),
-        (A - B + 0.05 * NOISE, []),
-        (A + 0.2 * NOISE > 5, []),
-        ((FRAME["kind"] == "q") ^ (NOISE > 2), []),
-    ],
+def shop_mean(y, smoothing=0):
+    by_shop = y.groupby(SHOP)
+    return (by_shop.transform("sum") + smoothing * y.mean()) / (by_shop.transform("size") + smoothing)
+
+
+def mean_of_other_rows(y):
+    by_shop = y.groupby(SHOP)
+    return ((by_shop.transform("sum") - y) / (by_shop.transform("size") - 1)).fillna(y.mean())
+
+
+LEAKS = {
+    "other units": (PRICE, {"x": (PRICE * 2.54).round(2)}),
+    "a logarithm": (PRICE, {"x": np.log(PRICE - PRICE.min() + 0.1)}),
+    "a noisy copy": (PRICE, {"x": 0.15 * OTHER_NOISE - PRICE}),
+    "bands": (PRICE, {"x": pd.qcut(PRICE, 4).astype(str)}),
+    "many bands": (PRICE, {"x": pd.qcut(PRICE, 25).astype(str)}),
+    "a difference": (PRICE, {"x": 9 * UNIFORM, "z": PRICE + 9 * UNIFORM}),
+    "a ratio": (PRICE, {"x": 1 + UNIFORM, "z": PRICE * (1 + UNIFORM)}),
+    "a status": (WON, {"x": np.where(WON ^ (UNIFORM < 0.005), "paid", "closed")}),
+    "what was cut into classes": (WON, {"x": A + 4 * NOISE}),
+    "filled for a class": (WON, {"x": INVOICE.where(WON)}),
+    "mostly filled": (WON, {"x": INVOICE.where(np.where(WON, 0.9, 0.04) > UNIFORM)}),
+    "filled for half of a class": (WON, {"x": INVOICE.where(WON & (UNIFORM < 0.5))}),
+    "zero for a class": (WON, {"x": INVOICE.where(np.where(WON, 0.97, 0.02) > UNIFORM, 0)}),
+    "a mean": (PRICE, {"x": shop_mean(PRICE)}),
+    "a scaled mean": (PRICE, {"x": 3 * shop_mean(PRICE) - 7}),
+    "a smoothed share": (WON, {"x": shop_mean(WON, 5), "shop": SHOP}),
+    "a mean of the other rows": (PRICE, {"x": mean_of_other_rows(PRICE), "shop": SHOP}),
+}
+
+
+@pytest.mark.parametrize("case", LEAKS)
+def test_a_column_that_was_made_from_the_target_is_a_leak(case):
+    y, columns = LEAKS[case]
+    assert certain_leaks(FRAME.assign(**columns), y) == [name for name in columns if name != "shop"]
+
+
+GRID = np.array([(a, b) for a in range(20) for b in np.linspace(-1, 1, 20)])
+EFFECT = SHOP.map(dict(zip(SHOP.unique(), OTHER_NOISE, strict=False)))
+HONEST = {
+    "a noiseless line": (FRAME, 2 * A + 3 * B),
+    "a noiseless sum": (FRAME, A + B),
+    "one noiseless cause": (FRAME, 3 * A),
+    "a noiseless threshold": (FRAME, A > 5),
+    "a strong cause among others": (FRAME, 5 * A + B + 0.1 * NOISE),
+    "a strong cause that others share": (FRAME.assign(x=A + 0.6 * B), A + 0.25 * NOISE),
+    "a strong flag": (FRAME.assign(x=WON ^ (UNIFORM < 0.05)), WON),
+    "powers of one column": (np.c_[A, A**2, A**3], 2 * A + 0.01 * NOISE),
+    "cells that are missing more often for a class": (
+        FRAME.assign(x=INVOICE.where(np.where(WON, 0.7, 0.3) > UNIFORM)),
+        WON,
+    ),
+    "the true effect of a shop": (FRAME.assign(x=EFFECT, shop=SHOP), EFFECT + NOISE),
+    "a balanced experiment": (GRID, GRID.sum(axis=1) + 0.01 * NOISE[:400]),
+    "separate kinds": make_blobs(N, 3, centers=2, random_state=0),
+    "classes along curves": make_moons(N, random_state=0),
+    "yesterday's price": (
+        FRAME.assign(x=np.r_[0, (A + NOISE).cumsum()[:-1]], z=np.arange(N) + 200 * OTHER_NOISE),
+        (A + NOISE).cumsum(),
+    ),
+    "as many columns as rows": (random.normal(size=(30, 100)), NOISE[:30]),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("case", HONEST)
+def test_an_honest_column_is_no_leak_however_strong(case):
+    assert certain_leaks(*HONEST[case]) == []
+
+
+def test_a_leak_is_found_among_many_columns():
+    wide = pd.DataFrame(random.normal(size=(N, 400))).add_prefix("n").assign(a=A, x=2 * PRICE)
+    assert certain_leaks(wide, PRICE) == ["x"]
+
+
+def test_the_names_of_given_groups_are_no_leak():
+    sick = EFFECT > 0
+    assert certain_leaks(FRAME.assign(name=SHOP), sick, groups=SHOP.to_numpy()) == []
+
+
+def test_an_exact_relation_that_may_be_honest_is_only_noted():
+    found = jr.diagnose(FRAME, A - B, degrees=1)
+    assert found.verdict == "just_right"
+    assert any('"a" and "b" give the target away' in note for note in found.notes)
+
+
+OFFERS = pd.DataFrame({"a": A, "b": B, "invoice": INVOICE.where(WON)})
+IMPUTING = make_pipeline(SimpleImputer(add_indicator=True), LogisticRegression())
+NAMING = make_pipeline(
+    make_column_transformer((SimpleImputer(add_indicator=True), ["a", "b", "invoice"])),
+    LogisticRegression(),
 )
-def test_exact_relations_are_named_and_strong_ones_are_not(y, culprits):
-    assert named(y) == culprits
 
 
-def test_well_separated_kinds_are_honest():
-    y = FRAME["kind"] == "q"
-    assert named(y, pd.DataFrame({"length": A + 11 * y, "b": B})) == []
+@pytest.mark.parametrize("model", [None, IMPUTING, NAMING], ids=["selected", "own", "naming"])
+def test_a_leak_is_the_verdict_and_nothing_leans_on_it(model):
+    found = jr.diagnose(OFFERS, WON, model=model, degrees=None if model else 1)
+    honest = jr.select(OFFERS[["a", "b"]], WON, degrees=1).scores["cv"]["auc"]
+    assert (found.verdict, found.leaks) == ("leakage", ["invoice"])
+    assert found.scores["cv"]["auc"] == pytest.approx(honest, abs=0.01)
+    assert '"invoice"' in found.summary
+    assert f"AUC {found.scores['cv']['auc']:.2f}, and not AUC 1.00" in found.summary
+    best = found.best_model.predict_proba
+    np.testing.assert_array_equal(best(OFFERS), best(OFFERS.assign(invoice=np.nan)))
+    assert "LEAKAGE" in str(found)
 
 
-def test_as_many_columns_as_rows_fit_nothing_exactly():
-    wide = pd.DataFrame(np.random.default_rng(1).normal(size=(30, 100)))
-    assert named(pd.Series(NOISE[:30]), wide) == []
+def test_a_trusted_column_is_read():
+    found = jr.diagnose(OFFERS, WON, degrees=1, trust=["invoice"])
+    assert found.verdict != "leakage"
+    assert found.scores["cv"]["auc"] == 1
+    with pytest.raises(jr.InputError, match="invoyce"):
+        jr.diagnose(OFFERS, WON, trust=["invoyce"])
+
+
+def test_a_model_that_insists_on_the_leak_is_not_believed():
+    model = make_pipeline(FunctionTransformer(lambda X: X[["a", "x"]]), LinearRegression())
+    found = jr.diagnose(FRAME.assign(x=PRICE + 0.05 * OTHER_NOISE), PRICE, model=model)
+    assert found.verdict == "leakage"
+    assert "cannot be fitted without it" in found.summary
+
+
+def test_rows_that_were_oversampled_first_are_left_out():
+    X, y = SMOTE(random_state=0).fit_resample(FRAME, UNIFORM < 0.1)
+    found = jr.diagnose(X, y, degrees=2)
+    assert found.verdict == "leakage"
+    assert found.rows == pytest.approx(N, abs=5)
+    assert found.scores["cv"]["auc"] < 0.62
+    assert certain_leaks(X, y, detect_copies=False) == []
+
+
+def test_the_number_of_a_row_is_not_read_where_classes_came_in_turn():
+    X, y = FRAME.assign(entry=np.arange(N)), np.arange(N) // 100 % 2
+    found = jr.diagnose(X, y, degrees=3)
+    assert (found.verdict, found.leaks) == ("no_signal", ["entry"])

@@ -15,7 +15,7 @@ from justright.validation.leakage.exact_duplicates import (
 from justright.validation.leakage.near_duplicates import near_duplicates
 
 
-def find_copies(matrix: Matrix, seed: int = 0) -> np.ndarray | None:
+def find_duplicates(matrix: Matrix, seed: int = 0) -> np.ndarray | None:
     """A group code per row, or None if the table has no more duplicates than chance gives."""
     n = matrix.shape[0]
     _, codes, counts = np.unique(row_hashes(matrix), return_inverse=True, return_counts=True)

@@ -7,6 +7,7 @@ never do. Its parents then train the model that is validated on it.
 import numpy as np
 
 from justright.table.sampling import thinned
+from justright.validation.leakage.association import standardized
 from justright.validation.leakage.sample import Leak, Sample
 
 NEIGHBOURS, PROBES, MOST_DIMENSIONS = 24, 300, 12
@@ -21,9 +22,11 @@ def find_interpolated_rows(sample: Sample) -> Leak | None:
     classes = sample.y if sample.n_classes else np.zeros(n, int)
     members = [np.flatnonzero(classes == label) for label in np.unique(classes)]
     members = [rows for rows in members if len(rows) > NEIGHBOURS]
-    points = _points(sample)
-    if not members or points.shape[1] < 2 + (not sample.n_classes):
+    names = _fine_columns(sample)
+    if not members or len(names) < 2:
         return None
+    cells = np.array([sample.numbers[name] for name in names] + [sample.y] * (not sample.n_classes))
+    points = standardized(cells).T
     probes = max(PROBES // len(members), NEIGHBOURS)
     probed = [_least_bends(points[rows], thinned(len(rows), probes)) for rows in members]
     for bend in BENDS if sample.n_classes else BENDS[-1:]:
@@ -36,22 +39,20 @@ def find_interpolated_rows(sample: Sample) -> Leak | None:
         made = [_between_others(points, members[at], bend) for at in np.flatnonzero(oversampled)]
         found = np.concatenate(made)
         if NEIGHBOURS <= len(found) < 0.98 * n:  # or the rows follow a line by nature
-            cause = f"{len(found):,} rows were interpolated between others, as by SMOTE."
-            return Leak(cause, rows=found)
+            sentence = f"{len(found):,} rows were interpolated between others, as by SMOTE."
+            return Leak(sentence, names, found)
     return None
 
 
-def _points(sample: Sample) -> np.ndarray:
-    """(n, d): the columns too fine to line up on a grid, and a numeric target."""
+def _fine_columns(sample: Sample) -> list[str]:
+    """Those with too many values to line up on a grid."""
     levels = {name: sample.codes[name].max() for name in sample.inputs if name in sample.numbers}
     finest = sorted(levels, key=levels.__getitem__, reverse=True)[:MOST_DIMENSIONS]
     # Among a few rounded columns, or with no class to compare with, rows line up by chance.
     least = min(len(sample.y) / 8, 500)
     if not sample.n_classes or sum(count > least for count in levels.values()) < 3:
         least = len(sample.y) * 0.6
-    columns = [sample.numbers[name] for name in finest if levels[name] > least]
-    points = np.reshape(columns if sample.n_classes else [*columns, sample.y], (-1, len(sample.y)))
-    return (points.T - points.mean(axis=1)) / points.std(axis=1)
+    return [name for name in finest if levels[name] > least]
 
 
 def _between_others(points: np.ndarray, rows: np.ndarray, bend: float) -> np.ndarray:

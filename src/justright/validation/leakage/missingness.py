@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from justright.table.names import listing
 from justright.validation.leakage.association import CHANCE, variance_explained
 from justright.validation.leakage.sample import Leak, Sample
 
@@ -23,10 +22,9 @@ def find_telling_missingness(sample: Sample) -> Leak | None:
     found = [name for name in sample.inputs if _tells(sample, name, outcomes)]
     if not found:
         return None
-    verb = "is" if len(found) == 1 else "are"
-    cause = f"Whether {listing(found)} {verb} filled in gives the target away."
+    sentence = "{columns} give{s} the target away by being filled in or not."
     # To know which amounts are zero is to know the target only if most are.
-    return Leak(cause, tuple(found), is_certain=bool(sample.n_classes or np.median(sample.y) == 0))
+    return Leak(sentence, found, is_certain=bool(sample.n_classes or np.median(sample.y) == 0))
 
 
 def _tells(sample: Sample, name: str, outcomes: np.ndarray) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from justright.table.encoding.identifiers import name_words
 from justright.validation.leakage.association import is_sorted, ranks, within_groups
-from justright.validation.leakage.sample import Sample
+from justright.validation.leakage.sample import Leak, Sample
 from justright.validation.leakage.time_order import LEAST_DRIFT, drifts_in_order, stretches
 
 _CLOCK = re.compile(
@@ -51,19 +51,26 @@ def find_order(sample: Sample) -> Order | None:
     return Order(None) if _has_runs_of_like_rows(sample.take(stretches(len(sample.y)))) else None
 
 
-def find_sorted_counter(sample: Sample) -> str | None:
+def find_sorted_counter(sample: Sample) -> Leak | None:
     """A running number that tells the target only because the rows were numbered class by class."""
-    for name in sample.inputs:
-        if len(sample.inputs) > 1 and _is_counter(sample.numbers.get(name, np.zeros(1))):
-            y = sample.y[np.argsort(sample.numbers[name])]
-            if sample.n_classes:
-                by_chance = 1 - np.square(np.bincount(y) / len(y)).sum()
-                if np.mean(y[1:] != y[:-1]) < ALIKE_TARGETS * by_chance:
-                    return name
-            # Sorted random values rise in uneven steps, unlike a formula of the counter.
-            elif is_sorted(y) and np.abs(np.diff(y, 2)).sum() > 0.5 * np.ptp(y):
-                return name
-    return None
+    found = [
+        name
+        for name, values in sample.numbers.items()
+        if name in sample.inputs and _is_counter(values) and _sorts_target(sample, values)
+    ]
+    sentence = "{columns} number{s} the rows in the order of the target."
+    return (
+        Leak(sentence, found, is_row_number=True) if 0 < len(found) < len(sample.inputs) else None
+    )
+
+
+def _sorts_target(sample: Sample, counter: np.ndarray) -> bool:
+    y = sample.y[np.argsort(counter)]
+    if not sample.n_classes:
+        # Sorted random values rise in uneven steps, unlike a formula of the counter.
+        return is_sorted(y) and np.abs(np.diff(y, 2)).sum() > 0.5 * np.ptp(y)
+    by_chance = len(y) * (1 - np.square(np.bincount(y) / len(y)).sum())
+    return by_chance >= FEWEST_RUNS and _count_runs(y) < ALIKE_TARGETS * by_chance
 
 
 def _is_counter(values: np.ndarray) -> bool:

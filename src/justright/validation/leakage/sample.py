@@ -1,17 +1,18 @@
 """The rows that the checks read, and what a check for target leakage reports."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from justright.table.column import Column
+from justright.table.names import listing
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.formats import attached_formats, type_columns
-from justright.table.rows import column_names, columns_at, is_sparse
+from justright.table.rows import column_names, columns_at
 from justright.table.sampling import thinned
+from justright.validation.dataset import Dataset
 from justright.validation.leakage.association import standardized, target_signals
 
 MOST_COLUMNS = 150  # of numbers: a wider table is judged by its first and its most telling ones
@@ -22,15 +23,20 @@ SCREENING_ROWS = 2000
 class Leak:
     """Columns or rows that were made from the target, which no split can mend."""
 
-    cause: str  # a sentence
-    columns: tuple[str, ...] = ()
-    rows: np.ndarray | None = None  # positions in the sample
+    sentence: str  # with {columns}, and {s} for the ending of its verb
+    columns: list[str]  # to be left out, or those in which the rows were interpolated
+    rows: np.ndarray | None = None  # to be left out: positions in the sample
     is_certain: bool = True  # False if a noiseless but honest table would look the same
+    is_row_number: bool = False
+
+    @property
+    def cause(self) -> str:
+        return self.sentence.format(columns=listing(self.columns), s="s" * (len(self.columns) == 1))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Sample:
-    """Rows in the table's own order."""
+    """The rows in memory, in the table's own order."""
 
     columns: dict[str, Column]  # all but the target, whether the model reads them or not
     inputs: list[str]  # those that it reads
@@ -39,16 +45,22 @@ class Sample:
     target: str
 
     @classmethod
-    def of(
-        cls, table: Any, y: np.ndarray, n_classes: int, inputs: Collection[str], target: str = "y"
-    ) -> "Sample":
+    def of(cls, data: Dataset) -> "Sample":
         """A sparse matrix gives no columns."""
-        names = [] if is_sparse(table) else column_names(table)
+        table, y = data.memory.table, data.y[data.memory.rows]
+        names = [] if data.is_sparse else column_names(table)
         cells = dict(zip(names, columns_at(table, range(len(names))), strict=True))
-        kept = _screened(cells, y, n_classes)
+        if data.target_column in cells:
+            del cells[data.target_column]
+        kept = _screened(cells, y, data.n_classes)
         typed = type_columns(kept, ColumnNotes(), attached_formats(table))
-        columns, read = {name: column for name, (column, _) in typed.items()}, set(inputs)
-        return cls(columns, [name for name in columns if name in read], y, n_classes, target)
+        columns = {name: column for name, (column, _) in typed.items()}
+        return cls(columns, list(columns), y, data.n_classes, data.target)
+
+    def reading(self, inputs: Iterable[str]) -> "Sample":
+        twin = replace(self, inputs=[name for name in inputs if name in self.columns])
+        twin.signals, twin.codes, twin.numbers = self.signals, self.codes, self.numbers
+        return twin
 
     def take(self, rows: np.ndarray) -> "Sample":
         columns = {n: replace(one, values=one.values[rows]) for n, one in self.columns.items()}

@@ -12,11 +12,11 @@ from justright.validation.leakage.association import group_means, variance_expla
 from justright.validation.leakage.exact_duplicates import row_hashes
 from justright.validation.leakage.sample import Sample
 
-_SUBJECT = re.compile(
-    r"id|[psu]id|(.* )?(subj(ect)?|patient|participant|person|individual|respondent|volunteer"
-    r"|donor|speaker|writer|user|customer|client|student|pupil|child|employee|driver|player"
-    r"|athlete|animal|mouse|rat|specimen) ?(id|no|nr|num|number|code|key|name|#)?"
+_WHO = (
+    "(subj(ect)?|patient|participant|person|individual|respondent|volunteer|donor|speaker|writer"
+    "|user|customer|client|student|pupil|child|employee|driver|player|athlete|animal|mouse|rat)"
 )
+_SUBJECT = re.compile(rf"id|[psu]id|{_WHO}|(.* )?{_WHO} ?(id|no|nr|num|number|code|key|name|#)")
 # New rows come from the same places and products, so their effect is there to be learned.
 _CATEGORY = re.compile(
     r"\b(shop|store|branch|town|city|zip|zipcode|postcode|postal|district|region|state|country"
@@ -27,17 +27,15 @@ NAMED_CHANCE = 0.01  # the name is most of the evidence
 STEADY = 0.9  # the share of the target's variance between levels, if it barely varies within
 
 
-def find_subjects(sample: Sample) -> str | None:
-    """The column that names subjects, or within which the target barely varies."""
-    named = [name for name in sample.columns if names_subjects(name)]
-    found = [name for name in named if _target_differs(sample, name)]
-    found = found or [name for name in sample.columns if _target_is_steady(sample, name)]
-    # Of recordings within people, it is the people who must stay together.
-    return min(found, key=lambda name: sample.codes[name].max(), default=None)
+def named_subjects(sample: Sample) -> list[str]:
+    """The columns with a name such as "patient_id", between whose values the target differs."""
+    named = (name for name in sample.columns if _SUBJECT.fullmatch(name_words(name)))
+    return [name for name in named if _target_differs(sample, name)]
 
 
-def names_subjects(name: str) -> bool:
-    return bool(_SUBJECT.fullmatch(name_words(name)))
+def unnamed_subjects(sample: Sample) -> list[str]:
+    """The columns within whose values the target barely varies."""
+    return [name for name in sample.columns if _target_is_steady(sample, name)]
 
 
 def _target_differs(sample: Sample, name: str) -> bool:

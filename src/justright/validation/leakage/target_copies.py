@@ -8,7 +8,6 @@ to add once a column that was made from it is known.
 import numpy as np
 
 from justright.table.encoding.identifiers import name_words
-from justright.table.names import listing
 from justright.table.sampling import thinned
 from justright.validation.leakage.association import (
     is_sorted,
@@ -53,9 +52,8 @@ def find_target_copies(whole: Sample) -> Leak | None:
         or (len(others) and not _is_cause(residuals, others, sample.signals[0]))
     ]
     found = certain or [name for name, residuals in suspects.items() if residuals.var() < EXACT]
-    verb = "gives" if len(found) == 1 else "each give"
-    cause = f"{listing(found)} {verb} the target away."
-    return Leak(cause, tuple(found), is_certain=bool(certain)) if found else None
+    sentence = "{columns} give{s} the target away."
+    return Leak(sentence, found, is_certain=bool(certain)) if found else None
 
 
 def _find_formula(sample: Sample) -> Leak | None:
@@ -63,8 +61,8 @@ def _find_formula(sample: Sample) -> Leak | None:
     terms = [] if sample.n_classes else exact_formula(numbers, sample.y)
     if not terms:
         return None
-    cause = f"Together {listing(terms)} give the target away: it is a formula of them."
-    return Leak(cause, tuple(terms), is_certain=len(_predictors(sample, besides=terms)) > 0)
+    sentence = "{columns} give{s} the target away, as a sum, difference, product or ratio."
+    return Leak(sentence, terms, is_certain=len(_predictors(sample, besides=terms)) > 0)
 
 
 def _unexplained(sample: Sample, name: str, tolerance: float) -> np.ndarray | None:

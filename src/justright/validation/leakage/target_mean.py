@@ -7,7 +7,6 @@ error. Such a column does not: it fits too well, and the lack-of-fit F ratio is 
 import numpy as np
 from scipy.special import fdtr
 
-from justright.table.names import listing
 from justright.validation.leakage.association import group_means, standardized, within_groups
 from justright.validation.leakage.sample import Leak, Sample
 
@@ -31,13 +30,8 @@ def find_target_means(sample: Sample) -> Leak | None:
         and sizes[name] >= FEWEST_LEVELS
         and _is_target_mean(sample, name, targets, keys)
     ]
-    if not found:
-        return None
-    verb = "holds" if len(found) == 1 else "hold"
-    return Leak(
-        f"{listing(found)} {verb} a mean of the target that was taken before the rows were split.",
-        tuple(found),
-    )
+    sentence = "{columns} hold{s} a mean of the target, taken before the rows were split."
+    return Leak(sentence, found) if found else None
 
 
 def _is_target_mean(sample: Sample, name: str, targets: np.ndarray, keys: list[str]) -> bool:

@@ -1,0 +1,105 @@
+"""The verdict `leakage`: diagnose the table without its leaks, and say what they were worth."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from justright.api.diagnosis import Diagnosis
+from justright.api.notes import how_to_remove
+from justright.api.scores import Tested
+from justright.api.setup import Setup
+from justright.models.fitting import unfitted
+from justright.table.names import listing
+from justright.validation.candidate import changed_columns
+from justright.validation.dataset import MemoryRows
+from justright.validation.leakage.sample import Leak
+from justright.validation.splitting.splits import UNUSED, split_rows
+from justright.verdicts import Verdict
+
+_SCORES = {"auc": "AUC", "r2": "R²", "accuracy": "accuracy"}
+
+
+@dataclass(frozen=True)
+class Leakage:
+    leaks: list[Leak]  # each certain
+    flattered: Tested  # the model that had them
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for leak in self.leaks if leak.rows is None for name in leak.columns]
+
+    def removed_from(self, setup: Setup) -> Setup:
+        """The same folds, unless rows must go."""
+        data, splits = setup.evaluator.data, setup.evaluator.splits
+        data = replace(data, columns=changed_columns(data.columns, ignore=self.columns))
+        for made in (leak.rows for leak in self.leaks if leak.rows is not None):
+            # Of a long table only the rows in memory were searched, so only those can stay.
+            kept, used = np.delete(data.memory.rows, made), np.zeros_like(data.used)
+            used[kept] = True
+            data = replace(data, used=used, memory=MemoryRows(kept, data.memory.take(kept)))
+            role = np.where(used, splits.request.role, np.int8(UNUSED))
+            splits = split_rows(replace(splits.request, role=role))
+        evaluator = replace(setup.evaluator, data=data, splits=splits)
+        return replace(setup, evaluator=evaluator, find_leaks=lambda _: [])
+
+    def hidden_from(self, model: Any) -> Any:
+        """A copy of the user's model, whose column transformers no longer name the leaks."""
+        if model is None or isinstance(model, str):
+            return model
+        model = unfitted(model)
+        for part in [model, *model.get_params().values()]:
+            if hasattr(part, "transformers") and hasattr(part, "remainder"):
+                part.transformers = [
+                    (name, step, self._others(chosen)) for name, step, chosen in part.transformers
+                ]
+        return model
+
+    def _others(self, chosen: Any) -> Any:
+        if isinstance(chosen, str):
+            return [] if chosen in self.columns else chosen
+        if isinstance(chosen, slice) or callable(chosen):
+            return chosen
+        return [name for name in chosen if name not in self.columns]
+
+    def reported(self, diagnosis: Diagnosis, is_removed: bool, is_own_model: bool) -> Diagnosis:
+        """`diagnosis` is of the table without the leaks, if the model could do without them."""
+        causes = " ".join(leak.cause for leak in self.leaks)
+        with_leak, without = map(_in_words, (self.flattered.scores["cv"], diagnosis.scores["cv"]))
+        it = "them" if len(self.columns) != 1 else "it"
+        if is_removed and not is_own_model and all(leak.is_row_number for leak in self.leaks):
+            note = f"{causes} The model does not read {it}, or it would have scored {with_leak}."
+            return replace(diagnosis, notes=[*diagnosis.notes, note], leaks=self.columns)
+
+        removals = [how_to_remove(leak) for leak in self.leaks if leak.rows is not None]
+        if self.columns:
+            removals.append(
+                f"Leave out {listing(self.columns)} with ignore (--ignore), or name {it} in trust "
+                "(--trust) if known at prediction time."
+            )
+        if is_removed:
+            summary = (
+                f"{causes} Without {it} the model scores {without}, and not {with_leak}. "
+                f"All that follows is without {it}."
+            )
+            summary += "" if diagnosis.verdict is Verdict.just_right else f" {diagnosis.summary}"
+            advice = f"{' '.join(removals)} {diagnosis.advice}"
+        else:
+            summary = (
+                f"{causes} The model cannot be fitted without {it}, so neither its {with_leak} nor "
+                "anything that follows can be believed."
+            )
+            advice = " ".join(removals)
+        return replace(
+            diagnosis, verdict=Verdict.leakage, summary=summary, advice=advice, leaks=self.columns
+        )
+
+
+def find_leakage(setup: Setup, tested: Tested) -> Leakage | None:
+    certain = [leak for leak in setup.leaks(tested.result.candidate) if leak.is_certain]
+    return Leakage(certain, tested) if certain else None
+
+
+def _in_words(scores: dict[str, float]) -> str:
+    name = next(name for name in _SCORES if name in scores)
+    return f"{_SCORES[name]} {scores[name]:z.2f}"
