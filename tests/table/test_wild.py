@@ -5,12 +5,10 @@ import json
 import numpy as np
 import pytest
 
+from justright.api.setup import set_up
 from justright.errors import InputError
-from justright.table.preparation import Preparation
 from justright.table.reading import ReadOptions, read_table
-from justright.table.rows import column_values, take_rows
-from justright.table.target import read_target
-from justright.validation.leakage.target import giveaway_notes
+from justright.table.rows import take_rows
 
 
 def load(public_data, index, **how):
@@ -39,14 +37,11 @@ def test_file_matches_its_manifest(public_data, index):
 @pytest.mark.parametrize("index", range(16))
 def test_only_the_known_leaks_are_named(public_data, index):
     entry, frame = load(public_data, index)
-    target = read_target(column_values(frame, entry["target"]))
-    frame = frame if target.present is None else frame[target.present]
-    preparation = Preparation.learn(frame, ignore=[entry["target"]])
-    n_classes = 0 if target.classes is None else len(target.classes)
-    notes = giveaway_notes(preparation.transform(frame), preparation, target.values, n_classes)
+    setup = set_up(frame, entry["target"], {})
+    data = setup.evaluator.data
+    found = setup.find_leaks(tuple(setup.evaluator.prepared(data.columns).preparation.inputs))
     leaks = {
         "financial_currency.csv": ["Sales", "COGS"],
         "facebook_cp1252.csv": ["comment", "like", "compartir"],
     }.get(entry["file"], [])
-    assert len(notes) == bool(leaks)
-    assert all(f'"{name}"' in notes[0] for name in leaks)
+    assert [name for leak in found for name in leak.columns] == leaks

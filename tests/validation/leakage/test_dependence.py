@@ -94,7 +94,9 @@ SORTED = {
     "by the target": sorted_by(Y, FRAME, Y),
     "by the class": sorted_by(Y > 0, FRAME, Y > 0),
     "by a cause": sorted_by(FRAME["a"], FRAME.assign(d=np.sin(3 * FRAME["a"]) + NOISE / 9), Y),
-    "by a shop": sorted_by(SUBJECT, FRAME.assign(shop=NAME, d=NOISE[SUBJECT] + Y / 3), 2 * LEVEL + Y),
+    "by a shop": sorted_by(
+        SUBJECT, FRAME.assign(shop=NAME, d=NOISE[SUBJECT] + Y / 3), 2 * LEVEL + Y
+    ),
     "a curve": (pd.DataFrame({"time": ROW / 50}), np.sin(ROW / 50) + 0.05 * NOISE),
     "a curve beside idle columns": (FRAME.assign(x=ROW / 50), np.sin(ROW / 50) + 0.02 * NOISE),
     "by a time that does not matter": (FRAME.assign(time=ROW), Y),

@@ -33,7 +33,9 @@ def certain_leaks(X, y, **options):
 
 def shop_mean(y, smoothing=0):
     by_shop = y.groupby(SHOP)
-    return (by_shop.transform("sum") + smoothing * y.mean()) / (by_shop.transform("size") + smoothing)
+    return (by_shop.transform("sum") + smoothing * y.mean()) / (
+        by_shop.transform("size") + smoothing
+    )
 
 
 def mean_of_other_rows(y):

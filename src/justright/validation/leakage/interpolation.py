@@ -7,7 +7,6 @@ never do. Its parents then train the model that is validated on it.
 import numpy as np
 
 from justright.table.sampling import thinned
-from justright.validation.leakage.association import standardized
 from justright.validation.leakage.sample import Leak, Sample
 
 NEIGHBOURS, PROBES, MOST_DIMENSIONS = 24, 300, 12
@@ -26,7 +25,7 @@ def find_interpolated_rows(sample: Sample) -> Leak | None:
     if not members or len(names) < 2:
         return None
     cells = np.array([sample.numbers[name] for name in names] + [sample.y] * (not sample.n_classes))
-    points = standardized(cells).T
+    points = cells.T / cells.std(axis=1)
     probes = max(PROBES // len(members), NEIGHBOURS)
     probed = [_least_bends(points[rows], thinned(len(rows), probes)) for rows in members]
     for bend in BENDS if sample.n_classes else BENDS[-1:]:
@@ -77,6 +76,9 @@ def _least_bends(points: np.ndarray, queries: np.ndarray) -> np.ndarray:
         # Rows that differ in a column or two line up easily.
         offsets[np.count_nonzero(offsets, axis=2) < min(3, points.shape[1])] = 0
         offsets /= np.linalg.norm(offsets, axis=2, keepdims=True) + 1e-300
+        # So do multiples of one row, such as the sales and costs of one product.
+        outward = points[block] / (np.linalg.norm(points[block], axis=1, keepdims=True) + 1e-300)
+        offsets[np.abs(offsets @ outward[..., None])[..., 0] > 1 - 1e-9] = 0
         cosines = (offsets @ offsets.transpose(0, 2, 1)).min(axis=(1, 2))
         bends.append(np.arccos(np.minimum(-cosines, 1)))
     return np.concatenate(bends)

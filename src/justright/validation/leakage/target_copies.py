@@ -42,9 +42,7 @@ def find_target_copies(whole: Sample) -> Leak | None:
 
     tests = {name: _unexplained(sample, name, tolerance) for name in sample.inputs}
     suspects = {name: residuals for name, residuals in tests.items() if residuals is not None}
-    if not suspects:
-        return _find_formula(sample)
-    others = _predictors(sample, besides=list(suspects))
+    others = _predictors(sample, besides=list(suspects)) if suspects else np.zeros(0)
     certain = [
         name
         for name, residuals in suspects.items()
@@ -53,7 +51,7 @@ def find_target_copies(whole: Sample) -> Leak | None:
     ]
     found = certain or [name for name, residuals in suspects.items() if residuals.var() < EXACT]
     sentence = "{columns} give{s} the target away."
-    return Leak(sentence, found, is_certain=bool(certain)) if found else None
+    return Leak(sentence, found, is_certain=bool(certain)) if found else _find_formula(sample)
 
 
 def _find_formula(sample: Sample) -> Leak | None:
@@ -114,13 +112,14 @@ def _is_cut(values: np.ndarray, codes: np.ndarray) -> bool:
 
 def _is_restated(sample: Sample, name: str) -> bool:
     """Whether the column is plainly the target again: by its name, its values or its bands."""
-    if f" {name_words(sample.target)} " in f" {name_words(name)} ":
+    # A target that was worked out from a column in pandas has that column's very name.
+    if name != sample.target and f" {name_words(sample.target)} " in f" {name_words(name)} ":
         return True
     if not sample.n_classes:
         codes = sample.codes[name]
         is_banded = 2 * codes.max() < len(np.unique(sample.y)) and _is_cut(sample.y, codes)
         return bool(is_banded or np.mean(sample.numbers.get(name) == sample.y) > 0.95)
-    return bool(sample.codes[name].max() < sample.n_classes and name not in sample.numbers)
+    return bool(sample.codes[name].max() < sample.n_classes)
 
 
 def _predictors(sample: Sample, besides: list[str]) -> np.ndarray:
@@ -152,6 +151,7 @@ def _is_cause(residuals: np.ndarray, others: np.ndarray, target: np.ndarray) -> 
     # If the others tell of the target only through this column, the correlation to expect is
     # known. It is small, so take the nearer of it and zero, unless chance gives as much.
     predicted = standardized(np.linalg.lstsq(others.T, target)[0] @ others)
-    expected = residuals.std() * (predicted @ target) / np.sqrt(1.001 - (predicted @ target) ** 2)
-    found = predicted @ noise
+    strength = predicted @ target
+    expected = residuals.std() * strength / np.sqrt(1.001 - strength**2)
+    found = standardized(predicted - strength * target) @ noise
     return bool(residuals.var() > TOO_CLOSE_FOR_A_CAUSE and found > max(expected / 2, 1.5 / root_n))
