@@ -105,6 +105,18 @@ def with_step(model: Any, name: str, step: Any) -> Edit:
     return _on_a_clone(changed, source, line)
 
 
+def with_reader(model: Any, wrapper: Any, **params: Any) -> Edit:
+    """Put the last of the `reading_steps` inside a wrapper."""
+    source, changed = Source(), unfitted(model)
+    point = _reading_point(changed)
+    assert point is not None
+    layer, at = point[0], point[1] - 1
+    name, step = layer.estimator.steps[at]
+    layer.estimator.steps[at] = (name, wrapper(step, **params))
+    wrapped = source.call(wrapper, [f"{layer.path}[{at}]", *source.keywords(params)])
+    return _on_a_clone(changed, source, f"{layer.path}.steps[{at}] = ({name!r}, {wrapped})")
+
+
 def with_columns_changed(
     model: Any, name: str, step: Any, before: Sequence[str], after: Sequence[str]
 ) -> Edit | None:

@@ -1,6 +1,6 @@
-"""Proposals that take columns away, add unused ones, scale them, or derive new ones."""
+"""Proposals that add unused columns, scale them, or derive new ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from math import comb
 from typing import Any
@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
 
 from justright.errors import InputError
-from justright.models.column_selection import ContinuousColumns, SelectColumns, continuous_columns
+from justright.models.column_selection import ContinuousColumns, continuous_columns
 from justright.models.introspection import column_reader, preparing_step, transformers
 from justright.remedies.codegen import Code
 from justright.remedies.edits import with_columns, with_step
@@ -19,51 +19,18 @@ from justright.remedies.hyperparameters import MOST_TERMS
 from justright.remedies.proposal import Context, Proposal
 from justright.remedies.remedy import RemedyKind
 from justright.remedies.step_inputs import are_plain_numbers
-from justright.table.names import counted, find_columns, listing
+from justright.table.names import counted, find_columns, short_listing
 from justright.table.preparation import Preparation
 from justright.table.rows import column_names, is_frame, take_columns
 from justright.table.transformer import KeepColumns, PrepareColumns
 from justright.validation.candidate import changed_columns
 
 SPLINED_COLUMNS = 60
-MOST_SELECTED_FROM = 5000
 MOST_ADDED_ALONE = 6
 MOST_EXPANDED_CELLS = 3e7
 # Scales differ widely if one column's standard deviation is this many times another's.
 UNEVEN_SCALES = 10
-# A description names fewer columns where they would take more characters than this.
-LONGEST_LISTING = 70
 _SCALERS = ("Scaler", "PowerTransformer", "QuantileTransformer")
-
-
-def _first_few(names: Sequence[str]) -> str:
-    listings = [listing(names, most) for most in (4, 3, 2, 1)]
-    return next((each for each in listings if len(each) <= LONGEST_LISTING), listings[-1])
-
-
-def fewer_features(context: Context) -> Iterator[Proposal]:
-    """Keep the columns that carry signal, the better half, or the better three quarters."""
-    candidate, inputs, task = context.candidate, context.inputs, context.evaluator.data.task
-    if inputs is None or not 1 < len(inputs.names) <= MOST_SELECTED_FROM:
-        return
-    width, counts_dropped = len(inputs.names), {0}
-    name_of = dict(zip(column_names(inputs.table), inputs.names, strict=True))
-    try:
-        found = SelectColumns(task=task).fit(inputs.table, inputs.y)
-    except InputError:
-        return
-    for keep in (None, width // 2, max(3 * width // 4, 1)):
-        kept = set(found.kept_ if keep is None else found.ranking_[:keep])
-        dropped = tuple(shown for name, shown in name_of.items() if name not in kept)
-        if len(dropped) in counts_dropped:
-            continue
-        counts_dropped.add(len(dropped))
-        selector = SelectColumns(keep, task)
-        description = f"Drop {counted(len(dropped), 'column')}: {_first_few(dropped)}"
-        edit = with_step(candidate.estimator, "select_columns", selector)
-        yield Proposal.of(RemedyKind.fewer_features, description, candidate, edit, columns=dropped)
-        if not context.base.is_cheap:
-            return
 
 
 def _has_scaler(model: Any) -> bool:
@@ -178,7 +145,7 @@ def _with_unused(context: Context, added: list[str]) -> Proposal:
         keeps = are_plain_numbers(take_columns(table, added)) and isinstance(front, KeepColumns)
         front, code = KeepColumns(features) if keeps else PrepareColumns(features), Code()
     wider = replace(candidate, estimator=estimator, columns=columns, front=front)
-    description = f"Add {counted(len(added), 'unused column')}: {_first_few(added)}"
+    description = f"Add {counted(len(added), 'unused column')}: {short_listing(added)}"
     return Proposal(RemedyKind.more_features, description, wider, code, tuple(added))
 
 

@@ -38,7 +38,7 @@ def successive_halving(
     results = {each: each.result for each in proposals if each.result is not None}
     running = [each for each in proposals if each.result is None]
     for kept, folds in rounds:
-        candidates = [each.candidate for each in running]
+        candidates = [each.measured_by or each.candidate for each in running]
         deadline = budget.deadline(REMEDIES_END)
         found = evaluator.evaluate_all(
             candidates, "Trying remedies", folds, deadline, SCORED_TRAINING_ROWS

@@ -66,11 +66,8 @@ def single_changes(context: Context) -> Iterator[Proposal]:
     found = [each for each in hyperparameters(candidate.estimator) if each.name not in in_grid]
     uses = Counter(parameter.param for parameter in found)
     for parameter in found:
-        knob, tried, values = (
-            parameter.knob,
-            parameter.searched or [parameter.value],
-            list(parameter.knob.values),
-        )
+        knob, tried = parameter.knob, parameter.searched or [parameter.value]
+        values = list(knob.values)
         if knob.unit or knob.resolve:
             if (inputs := predictor_inputs()) is None:
                 continue

@@ -32,6 +32,7 @@ class Proposal:
     change: ParameterChange | None = None  # if it changes just one parameter
     is_mixed: bool = False  # it acts on bias and variance at once: a larger model, with a larger λ
     result: CVResult | None = None  # if it has been evaluated already
+    measured_by: Candidate | None = None  # cross-validated in its place, to keep the folds fair
     name: str = ""  # of a reference model, or of an ensemble of them
     members: Sequence[tuple[float, CVResult]] = ()  # the reference models in it, by weight
 

@@ -1,6 +1,13 @@
 """Every source of proposals."""
 
-from justright.remedies import features, hyperparameters, polynomials, readings, target
+from justright.remedies import (
+    feature_selection,
+    features,
+    hyperparameters,
+    polynomials,
+    readings,
+    target,
+)
 from justright.remedies.networks import NetworkGrid
 from justright.remedies.proposal import Context, Proposal, Proposer
 from justright.remedies.step_inputs import StepInputs
@@ -17,7 +24,7 @@ PROPOSERS: list[Proposer] = [
     hyperparameters.single_changes,
     hyperparameters.first_penalty,
     hyperparameters.more_members,
-    features.fewer_features,
+    feature_selection.fewer_features,
     features.scaled_features,
     features.derived_features,
     target.log_target,

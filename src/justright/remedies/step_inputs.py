@@ -26,6 +26,7 @@ class StepInputs:
     table: Any
     names: list[str]
     y: np.ndarray
+    reader_names: list[str] | None = None  # as the last step itself calls the columns
 
     @classmethod
     def for_new_steps(cls, evaluator: Evaluator, candidate: Candidate) -> "StepInputs | None":
@@ -46,26 +47,27 @@ class StepInputs:
         cls, evaluator: Evaluator, candidate: Candidate, steps: list[Any], targets: list[Any]
     ) -> "StepInputs | None":
         evaluator = evaluator.serving(candidate)
-        data, rows = (
-            evaluator.fit_data(candidate)[1],
-            evaluator.rows_in_memory(evaluator.splits.training_cells),
-        )
+        data = evaluator.fit_data(candidate)[1]
+        rows = evaluator.rows_in_memory(evaluator.splits.training_cells)
         table, y, front, names = data.take(rows), data.labels(rows), candidate.front, None
         if candidate.takes_matrix:
             front, names = None, evaluator.prepared(candidate.columns).preparation.names
+        last, own_names = steps[-1] if steps else None, None
         steps = [step for step in (front, *steps) if hasattr(step, "transform")]
         try:
             with caught_warnings():
                 if steps:
                     reader = fresh(make_pipeline(*steps), evaluator.splits.seed)
                     table, names = reader.fit_transform(table, y), _names_out(reader)
+                    if names and steps[-1] is last:
+                        own_names = list(map(str, reader[-1].get_feature_names_out()))
                 for target in targets:
                     fitted = clone(target).set_params(regressor=DummyRegressor()).fit(table, y)
                     y = np.ravel(fitted.transformer_.transform(y[:, None]))
             table = as_table(table)
         except Exception:  # A user's transformer can raise anything.
             return None
-        return cls(table, names or column_names(table), y)
+        return cls(table, names or column_names(table), y, own_names)
 
 
 def _names_out(steps: Any) -> list[str] | None:

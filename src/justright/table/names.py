@@ -140,3 +140,9 @@ def listing(items: Iterable[object], most: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_listing(names: Sequence[str], longest: int = 70) -> str:
+    """The first few names, in at most so many characters if one will fit."""
+    listings = [listing(names, most) for most in (4, 3, 2, 1)]
+    return next((each for each in listings if len(each) <= longest), listings[-1])
