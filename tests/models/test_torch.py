@@ -69,3 +69,17 @@ def test_a_column_of_single_precision_reaches_the_network_as_it_is(torch):
     model = NeuralNetRegressor(torch.nn.Linear, lr=0.2, max_epochs=20, **settings)
     # With a flat y the loss would broadcast, and the network would learn the mean.
     assert jr.select(X, 2 * X[:, :1], models=[model], cv=2, n_jobs=1).cv_loss.value < 1e-3
+
+
+def test_a_network_of_two_epochs_is_told_to_train_longer(classifier):
+    model = classifier(max_epochs=2, module__width=4)
+    d = jr.diagnose(X, inside, model=model, cv=2, n_jobs=1)
+    assert d.next_step.kind == "train_longer"
+    assert d.network.sizes == [(4,), (16,), (64,), (64, 64)]
+    assert d.network.lambdas.tolist() == [0, 0.001, 0.01, 0.1]
+    assert np.isfinite(d.network.cv_losses).all()
+    assert d.network.best_epoch > 20 and not d.network.converged
+    assert [curve.param for curve in d.parameter_curves] == ["lr"]
+    assert not [note for note in d.notes if "failed" in note]
+    exec(d.next_step.code, names := {"model": model})
+    assert names["model"].max_epochs == d.next_step.estimator.max_epochs > 20

@@ -11,7 +11,7 @@ PROMISING = 0.1
 NEARLY = 1.25
 
 
-def advise(verdict: Verdict, remedies: Sequence[Remedy]) -> str:
+def advise(verdict: Verdict, remedies: Sequence[Remedy], keep_model: bool = False) -> str:
     """`remedies` are ranked, best first. The words always name their `advised_change`."""
     helpful, change = helpful_in_order(remedies), advised_change(remedies)
     if verdict is Verdict.no_signal:
@@ -25,7 +25,7 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy]) -> str:
         hope = _aside("The most promising, though not clear of noise", largest)
         return (opening + hope + _aside("The surest", best) + at_hand).lstrip()
     if best is None:
-        return _without_remedy(verdict)
+        return _without_remedy(verdict, keep_model)
     gain = best.gain
     between = f" ({_percent(gain.low)} to {_percent(gain.high)})" if gain.low <= 0.999 else ""
     advice = f"{best.description}. That should lower the loss by {_percent(gain.value)}{between}."
@@ -65,14 +65,15 @@ def _keeping_the_model(other: Remedy, change: Remedy | None) -> str:
     return _aside("Nearly as good" if is_near else "To keep this model", change)
 
 
-def _without_remedy(verdict: Verdict) -> str:
+def _without_remedy(verdict: Verdict, keep_model: bool) -> str:
     if verdict is Verdict.inconclusive:
         return "Collect more rows, and then ask again."
     if verdict is Verdict.high_variance:
         return "Nothing that was tried clearly helps. What is left for variance is more rows."
     if verdict is Verdict.just_right:
         return "Keep the model. Nothing that was tried clearly helps, but new columns might."
-    return "Nothing that was tried clearly helps. Try another kind of model, or new columns."
+    another = "" if keep_model else "another kind of model, or "
+    return f"Nothing that was tried clearly helps. Try {another}new columns."
 
 
 def _continuing(sentence: str) -> str:

@@ -26,6 +26,7 @@ from justright.api.diagnosis import Decomposition, Diagnosis
 from justright.api.improvement import improve, try_remedies
 from justright.api.leakage import find_leakage
 from justright.api.notes import (
+    constraint_notes,
     failure_notes,
     floor_notes,
     model_notes,
@@ -120,6 +121,7 @@ def diagnose(
     given |= {"degrees": grid.degrees, "lambdas": grid.lambdas, "basis": grid.bases}
     given |= {"test_size": test_size, "standardize": standardize, "rule": rule}
     settings = settings_of(setup.evaluator, given | {"keep_model": keep_model})
+    keep_model = keep_model or bool(diagnosed.tested.result.candidate.constraints)
     with single_threaded_blas():
         found = _diagnose(setup.evaluator, diagnosed, baseline, keep_model, settings)
     return leakage.reported(found, diagnosed is not flattered, bool(models)) if leakage else found
@@ -181,7 +183,9 @@ def _diagnose(
         **tested.fields(evaluator),
         verdict=judgement.verdict,
         summary=judgement.summary,
-        advice="Keep the model." if judgement.is_final else advise(judgement.verdict, remedies),
+        advice="Keep the model."
+        if judgement.is_final
+        else advise(judgement.verdict, remedies, keep_model),
         description=base.candidate.description,
         floor=shown_floor,
         curve=as_learning_curve(evaluator, shown_curve),
@@ -221,7 +225,7 @@ def _given(setup: Setup, model: Any) -> Diagnosed:
         candidate = network.own
     tested = fit_and_test(evaluator, evaluator.evaluate(candidate))
     notes = model_notes(setup, tested.result) + weight_notes(evaluator, {candidate: "The model"})
-    return Diagnosed(tested, notes, network=network)
+    return Diagnosed(tested, notes + constraint_notes(candidate), network=network)
 
 
 def _evidence(

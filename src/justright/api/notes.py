@@ -42,6 +42,15 @@ def weight_notes(evaluator: Evaluator, candidates: dict[Candidate, str]) -> list
     return [f"{name} takes no sample weights, so they count in its losses only." for name in names]
 
 
+def constraint_notes(candidate: Candidate) -> list[str]:
+    if not candidate.constraints:
+        return []
+    return [
+        f"Only remedies that keep {listing(candidate.constraints, 3)} are advised. The floor is "
+        "that of models without it, so any loss that it costs counts as bias."
+    ]
+
+
 def model_notes(
     setup: Setup,
     result: CVResult,

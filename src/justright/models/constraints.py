@@ -38,6 +38,17 @@ def column_parameters(estimator: Any) -> dict[str, tuple[Form, Any]]:
     }
 
 
+def names_columns(model: Any) -> bool:
+    """Whether the predictor, or a member of it, would be upset if its columns moved."""
+    return any(map(column_parameters, parts(layers(model)[-1].estimator)))
+
+
+def only_monotone(model: Any) -> bool:
+    """Whether all that is asked of the model is to rise or fall along some columns."""
+    own = column_parameters(layers(model)[-1].estimator)
+    return all(form == "signs" for form, _ in own.values()) and constraints(model) == [*own]
+
+
 def _read(form: Form, value: Any, names: Sequence[str]) -> Any:
     """With names for columns: {name: sign}, [name] or [[name]]. Raises if it cannot be read."""
     if isinstance(value, str):  # As in "(1,0,-1)", "[0,1],[2]" or "name:a,b".

@@ -12,9 +12,16 @@ from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, Standar
 
 from justright.errors import InputError
 from justright.models.column_selection import ContinuousColumns, continuous_columns
+from justright.models.constraints import (
+    columns_named,
+    constraints,
+    names_columns,
+    only_monotone,
+    renumbered,
+)
 from justright.models.introspection import column_reader, preparing_step, transformers
 from justright.remedies.codegen import Code
-from justright.remedies.edits import with_columns, with_step
+from justright.remedies.edits import with_columns, with_columns_changed, with_params, with_step
 from justright.remedies.hyperparameters import MOST_TERMS
 from justright.remedies.proposal import Context, Proposal
 from justright.remedies.remedy import RemedyKind
@@ -22,12 +29,14 @@ from justright.remedies.step_inputs import are_plain_numbers
 from justright.table.names import counted, find_columns, short_listing
 from justright.table.preparation import Preparation
 from justright.table.rows import column_names, is_frame, take_columns
-from justright.table.transformer import KeepColumns, PrepareColumns
-from justright.validation.candidate import changed_columns
+from justright.table.transformer import KeepColumns, PrepareColumns, offered_columns
+from justright.validation.candidate import Candidate, changed_columns
 
 SPLINED_COLUMNS = 60
 MOST_ADDED_ALONE = 6
 MOST_EXPANDED_CELLS = 3e7
+# Models that find curves and products for themselves are given them only up to this many terms.
+FEW_TERMS = 30
 # Scales differ widely if one column's standard deviation is this many times another's.
 UNEVEN_SCALES = 10
 _SCALERS = ("Scaler", "PowerTransformer", "QuantileTransformer")
@@ -74,16 +83,21 @@ def derived_features(context: Context) -> Iterator[Proposal]:
     is_sparse = sparse.issparse(inputs.table)
     if expands or not are_plain_numbers(inputs.table.tocsr().data if is_sparse else inputs.table):
         return
+    if constraints(candidate.estimator) or names_columns(candidate.estimator):
+        names = [] if is_sparse else column_names(inputs.table)
+        yield from _products_of_free_columns(candidate, names)
+        return
 
     def adding(kind: RemedyKind, name: str, step: Any, added: str) -> Proposal:
         before, after = (StandardScaler(with_mean=not is_sparse) for _ in range(2))
         edit = with_step(candidate.estimator, name, make_pipeline(before, step, after))
         return Proposal.of(kind, f"Add {added}", candidate, edit)
 
-    # Other models find curves and products for themselves, so they are tried only where cheap.
     straight = family.linear or not family.classes
     most = (
-        min(MOST_TERMS, 2 * len(inputs.y), MOST_EXPANDED_CELLS / len(inputs.y)) if straight else 30
+        min(MOST_TERMS, 2 * len(inputs.y), MOST_EXPANDED_CELLS / len(inputs.y))
+        if straight
+        else FEW_TERMS
     )
     curved = len(continuous_columns(inputs.table)) if straight else 0
     takes_all = not is_sparse and comb(width + 2, 2) <= most
@@ -98,6 +112,20 @@ def derived_features(context: Context) -> Iterator[Proposal]:
         yield adding(RemedyKind.polynomial_features, "polynomial", step, added)
     if 0 < curved <= SPLINED_COLUMNS:
         yield adding(RemedyKind.more_features, "splines", *splines(is_sparse or curved < width))
+
+
+def _products_of_free_columns(candidate: Candidate, names: list[str]) -> Iterator[Proposal]:
+    """A term made of a monotone column would escape its constraint."""
+    model = candidate.estimator
+    held = columns_named(model, names, "signs")
+    n_terms = comb(len(names) - len(held) + 1, 2)
+    if not only_monotone(model) or not 0 < n_terms <= FEW_TERMS:
+        return
+    products = StandardScaler(), PolynomialFeatures((2, 2), include_bias=False)
+    step = make_union("passthrough", make_pipeline(KeepColumns(drop=held), *products))
+    if edit := with_columns_changed(model, "polynomial", step, names, names + [""] * n_terms):
+        description = "Add squares and products of the unconstrained columns"
+        yield Proposal.of(RemedyKind.polynomial_features, description, candidate, edit)
 
 
 def _unused_columns(context: Context) -> list[str]:
@@ -121,19 +149,27 @@ def more_columns(context: Context) -> Iterator[Proposal]:
     """All the unused columns at once and, where they are few, each alone."""
     unused = _unused_columns(context)
     if unused:
-        yield _with_unused(context, unused)
+        yield from _with_unused(context, unused)
     if 1 < len(unused) <= MOST_ADDED_ALONE:
-        yield from (_with_unused(context, [name]) for name in unused)
+        for name in unused:
+            yield from _with_unused(context, [name])
 
 
-def _with_unused(context: Context, added: list[str]) -> Proposal:
+def _with_unused(context: Context, added: list[str]) -> Iterator[Proposal]:
     candidate, table = context.candidate, context.evaluator.data.memory.table
     estimator, front, names = candidate.estimator, candidate.front, column_names(table)
     features = [*find_columns(names, candidate.columns["features"]), *added]
     columns = changed_columns(candidate.columns, features=features)
+    keeps = are_plain_numbers(take_columns(table, added)) and isinstance(front, KeepColumns)
     code: Code | None
     if candidate.takes_matrix:
         front, code = PrepareColumns(**columns), None
+    elif names_columns(estimator):
+        changes = renumbered(estimator, offered_columns(table, candidate.columns), features)
+        if not changes or not keeps or transformers(estimator):
+            return
+        edit = with_params(estimator, **changes)
+        front, estimator, code = KeepColumns(features), edit.estimator, edit.code
     elif column_reader(estimator):
         if front is not None:
             front, names = KeepColumns(features), features
@@ -142,11 +178,10 @@ def _with_unused(context: Context, added: list[str]) -> Proposal:
         edit = with_columns(estimator, make_pipeline(PrepareColumns(), StandardScaler()), chosen)
         estimator, code = edit.estimator, edit.code
     else:
-        keeps = are_plain_numbers(take_columns(table, added)) and isinstance(front, KeepColumns)
         front, code = KeepColumns(features) if keeps else PrepareColumns(features), Code()
     wider = replace(candidate, estimator=estimator, columns=columns, front=front)
     description = f"Add {counted(len(added), 'unused column')}: {short_listing(added)}"
-    return Proposal(RemedyKind.more_features, description, wider, code, tuple(added))
+    yield Proposal(RemedyKind.more_features, description, wider, code, tuple(added))
 
 
 def _has_labels(X: Any, names: list[str]) -> bool:

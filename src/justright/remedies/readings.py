@@ -9,7 +9,7 @@ from scipy.special import chdtri
 from sklearn.compose import ColumnTransformer
 
 from justright.errors import InputError
-from justright.models.constraints import column_parameters
+from justright.models.constraints import column_parameters, names_columns
 from justright.models.introspection import column_reader, parts, preparing_step, transformers
 from justright.remedies.codegen import Code
 from justright.remedies.edits import Edit, with_columns, with_params
@@ -185,6 +185,8 @@ def _reading(
 def _edit(context: Context, columns: dict[str, Any], affected: list[str]) -> Edit | None:
     """Change the step with which the user's pipeline reads its columns."""
     model, data = context.candidate.estimator, context.evaluator.data
+    if names_columns(model):
+        return None
     # Names hold only where the labels are text, or no step before has renumbered the columns.
     has_labels = is_frame(data.X) and all(isinstance(label, str) for label in data.X.columns)
     if (step := preparing_step(model)) and (has_labels or context.candidate.front is None):

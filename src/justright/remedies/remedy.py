@@ -81,12 +81,19 @@ def helpful_in_order(remedies: Sequence[Remedy]) -> list[Remedy]:
     helpful = [remedy for remedy in remedies if remedy.helps]
     changes = [remedy for remedy in helpful if remedy.code is not None]
     if changes:
-        tied = (change for change in changes if _ties(change.gain, changes[0].gain))
+        tied = (change for change in changes if _may_lead(change, changes[0]))
         simplest = min(tied, key=lambda change: _EFFORT.get(change.kind, _NEW_STEP))
         place = helpful.index(changes[0])
         helpful.remove(simplest)
         helpful.insert(place, simplest)
     return helpful
+
+
+def _may_lead(change: Remedy, best: Remedy) -> bool:
+    # A model whose training is unfinished says little against its kind.
+    if change.kind == RemedyKind.train_longer and best.kind == RemedyKind.other_model:
+        return change.gain.value >= best.gain.value / 2
+    return _ties(change.gain, best.gain)
 
 
 def _ties(gain: Estimate, best: Estimate) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from justright.models.adapter import as_last_step
+from justright.models.constraints import constraints
 from justright.models.describe import describe
 from justright.models.families.registry import Family, predicting_family
 from justright.models.fitting import is_built_in
@@ -47,6 +48,11 @@ class Candidate:
     @property
     def description(self) -> str:
         return describe(self.estimator)
+
+    @property
+    def constraints(self) -> list[str]:
+        """The parameters that ask of it what no other model would obey."""
+        return constraints(self.estimator)
 
     @property
     def is_polynomial(self) -> bool:

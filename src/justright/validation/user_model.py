@@ -6,12 +6,11 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.models.adapter import is_pairwise
-from justright.models.constraints import column_parameters, columns_named
+from justright.models.constraints import columns_named, names_columns
 from justright.models.fitting import is_built_in, unfitted, unwrapped
 from justright.models.introspection import (
     column_reader,
     columns_read,
-    layers,
     preparing_step,
     transformers,
 )
@@ -50,7 +49,7 @@ def _with_its_choices(data: Dataset, model: Any) -> dict[str, Any]:
         choices = column_choices(step.estimator.get_params())
         named = {key: find_columns(offered, chosen) for key, chosen in choices.items()}
         return changed_columns(data.columns, **named)
-    if transformers(model) or data.is_sparse or not column_parameters(layers(model)[-1].estimator):
+    if transformers(model) or data.is_sparse or not names_columns(model):
         return data.columns
     own = columns_named(model, offered_columns(data.memory.table, data.columns), "columns")
     return changed_columns(data.columns, categorical=[*data.columns.get("categorical", ()), *own])
