@@ -11,8 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from justright.errors import InputError
 from justright.models.column_selection import SelectColumns
-from justright.models.constraints import column_parameters
-from justright.models.introspection import layers, parts
+from justright.models.constraints import names_columns
 from justright.remedies.edits import reading_steps, with_columns_changed, with_reader, with_step
 from justright.remedies.proposal import Context, Proposal
 from justright.remedies.remedy import RemedyKind
@@ -41,17 +40,13 @@ def fewer_features(context: Context) -> Iterator[Proposal]:
         if len(dropped) in counts_dropped or not (proposal := _without(candidate, inputs, dropped)):
             continue
         counts_dropped.add(len(dropped))
-        if _speaks_of_columns(candidate):  # Its parameters could not follow a new choice.
+        if names_columns(candidate.estimator):  # Its parameters could not follow a new choice.
             yield proposal
         else:
             choosing = with_step(candidate.estimator, "select_columns", SelectColumns(keep, task))
             yield replace(proposal, measured_by=candidate.but(choosing.estimator))
         if not context.base.is_cheap:
             return
-
-
-def _speaks_of_columns(candidate: Candidate) -> bool:
-    return any(map(column_parameters, parts(layers(candidate.estimator)[-1].estimator)))
 
 
 def _without(candidate: Candidate, inputs: StepInputs, dropped: list[int]) -> Proposal | None:
@@ -64,12 +59,12 @@ def _without(candidate: Candidate, inputs: StepInputs, dropped: list[int]) -> Pr
         whole = make_pipeline(DropOutputs(candidate.front, shown), model)
         changed = replace(candidate, estimator=whole, front=None, takes_matrix=False)
         return Proposal(kind, description, changed, columns=tuple(shown))
-    if readers and inputs.reader_names and not _speaks_of_columns(candidate):
+    if readers and inputs.reader_names and not names_columns(model):
         edit = with_reader(model, DropOutputs, drop=[inputs.reader_names[at] for at in dropped])
         return Proposal.of(kind, description, candidate, edit, columns=tuple(shown))
     names = column_names(inputs.table)
     step = KeepColumns(drop=[names[at] for at in dropped])
-    after = [name for at, name in enumerate(inputs.names) if at not in dropped]
-    if found := with_columns_changed(model, "drop_columns", step, inputs.names, after):
+    after = [name for at, name in enumerate(names) if at not in dropped]
+    if found := with_columns_changed(model, "drop_columns", step, names, after):
         return Proposal.of(kind, description, candidate, found, columns=tuple(shown))
     return None
