@@ -1,5 +1,6 @@
 """Analyses of tables whose columns or target need reading."""
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,3 +124,11 @@ def test_a_users_model_is_told_of_codes_for_missing():
     remedy, loss = more_features(X["x"].mask(X.index % 50 == 0, -999).to_frame(), y, Ridge())
     assert remedy.description == 'Read -999 in "x" as missing'
     assert loss < 0.33
+
+
+def test_a_stream_is_told_to_use_a_model_that_reads_every_level():
+    X, y = shops(3000, 600)
+    stream = dask.dataframe.from_pandas(X.assign(y=y), npartitions=2)
+    diagnosis = jr.diagnose(stream, "y", degrees=1, n_jobs=1)
+    assert [each.kind for each in diagnosis.remedies if each.helps][:1] == ["other_model"]
+    assert 'A streamed polynomial reads "shop" in part' in " ".join(diagnosis.notes)

@@ -38,4 +38,7 @@ def propose(evaluator: Evaluator, base: Incumbent, network: NetworkGrid | None) 
         candidate = evaluator.on_sample(candidate)
     context = Context(evaluator, base, candidate, StepInputs.for_new_steps(evaluator, candidate))
     proposals = [proposal for proposer in PROPOSERS for proposal in proposer(context)]
+    if candidate.is_polynomial and evaluator.prepared(candidate.columns).lacks_encoding:
+        # A change that is tried on the sample would get the credit for the sample's encoding.
+        proposals = [each for each in proposals if not each.candidate.on_sample]
     return proposals + ([] if network is None else [*network.proposals(context)])

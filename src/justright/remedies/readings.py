@@ -27,7 +27,7 @@ from justright.validation.paths.search import Grid
 
 # A reading is tried only if the residuals depend on it at this level, which chance seldom passes.
 SCREENING_LEVEL = 1e-4
-MOST_SCREENED_COLUMNS = 500
+MOST_SCREENED_COLUMNS, MOST_TRIED_ALONE = 500, 3
 # Effects of neighbouring numbers that correlate more than this form a curve, and are no codes.
 SMOOTH_EFFECTS = 0.5
 
@@ -40,10 +40,12 @@ def other_readings(context: Context) -> Iterator[Proposal]:
     given = {key: find_columns(learned.columns, chosen) for key, chosen in columns.items()}
     categorical = given.get("categorical", [])
 
-    if codes := _likely_codes(learned, context.base):
-        description = f"Read {listing(codes, 3)} as categories"
-        choices = given | {"categorical": categorical + codes}
-        yield from _reading(context, description, choices, codes)
+    codes = _likely_codes(learned, context.base)
+    alone = [[name] for name in codes] if 1 < len(codes) <= MOST_TRIED_ALONE else []
+    for chosen in filter(None, [codes, *alone]):
+        description = f"Read {listing(chosen, 3)} as categories"
+        choices = given | {"categorical": categorical + chosen}
+        yield from _reading(context, description, choices, chosen)
 
     if added := _left_out(context, learned) + unread_columns(evaluator, context.base):
         # Among `features`, numbers that were taken for codes would become numbers again.
@@ -93,6 +95,8 @@ def _residuals(base: Incumbent) -> tuple[Any, np.ndarray]:
         commonest = np.bincount(y).argmax()
         y, predicted = y == commonest, predicted[:, commonest]
     residuals = y - predicted
+    # One large residual must not speak for its level.
+    residuals = residuals.clip(*np.quantile(residuals, [0.02, 0.98]))
     return data.memory.take(rows), (residuals - residuals.mean()) / (residuals.std() or 1)
 
 

@@ -1,6 +1,6 @@
 """A dataset's columns as a matrix of finite numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.models.arrays import Array
+from justright.table.encoding.text import TextEncoder
+from justright.table.names import listing
 from justright.table.preparation import Preparation
 from justright.table.rows import is_frame, is_numeric_array
 from justright.table.target_encoding import TargetEncoding
@@ -50,8 +52,22 @@ class PreparedTable:
         return self.encoding.fit(self.splits.rows(self.cells)) if self.encoding else None
 
     @property
+    def lacks_encoding(self) -> bool:
+        """A stream is not encoded by the target, though any sample of it is."""
+        return self.data.is_streamed and bool(self.learned.wide)
+
+    @cached_property
     def preparation(self) -> Preparation:
-        return self._fitted[0] if self._fitted else self.learned
+        learned = self.learned
+        if not self.lacks_encoding:
+            return self._fitted[0] if self._fitted else learned
+        # Each pass over the stream would split the text into words again.
+        quick = [each for each in learned.encoders or () if not isinstance(each, TextEncoder)]
+        note = (
+            f"A streamed polynomial reads {listing(each.column for each in learned.wide)} in part "
+            "or not at all. A model of rows in memory reads every level and word."
+        )
+        return replace(learned, encoders=quick or learned.encoders, notes=[*learned.notes, note])
 
     @cached_property
     def matrix(self) -> Array:
