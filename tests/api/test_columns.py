@@ -71,6 +71,8 @@ def test_an_absurd_target_changes_nothing_but_the_notes():
     mistaken = jr.select(X, y.mask(y.index == 3, 1e6), n_jobs=1)
     assert mistaken.cv_loss == jr.select(X.drop(3), y.drop(3), n_jobs=1).cv_loss
     assert "1000000 in row 4 (position 3)" in mistaken.notes[0]
+    table = X.assign(y=y.mask(y.index == 3, 1e6))
+    assert jr.select(table, "y", trust=["y"], degrees=1, n_jobs=1).rows == 200
 
 
 def more_features(X, y, model):

@@ -42,7 +42,8 @@ class Options(TypedDict, total=False):
     time : values or a column name. Folds look forward along it.
     sample_weight : values or a column name. They weigh the losses and the fits.
     features, ignore, categorical : columns to use, to leave out, and to take as categories.
-    trust : columns that you vouch for. They are no leak, and name no subjects.
+    trust : columns that you vouch for. They are no leak, and name no subjects. The target's
+        column keeps its absurd values and codes for missing.
     detect_copies, detect_series : False turns off that search for leaks between folds.
     random_state : the seed (0). None draws a new one.
     n_jobs : how many cores to use. By default, all.

@@ -7,7 +7,7 @@ mostly has one peak. From one class to the next, the means jump about.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc, chdtri
+from scipy.special import chdtri
 
 FEW_VALUES = 12  # unless the columns say otherwise, so many are classes, and more are a quantity
 _TOO_FEW_FOR_ORDER = 3  # any three means lie near some curve
@@ -30,7 +30,6 @@ class _Trend:
 
     smoothness: float  # 1 if they follow a smooth curve, and 0 if no better than in a random order
     strength: float  # the largest share of a column's variance that the values explain
-    in_some_column: bool  # one column alone follows the order too well for chance
 
 
 def guess_task(y: np.ndarray, matrix: np.ndarray | None) -> Guess:
@@ -46,7 +45,7 @@ def guess_task(y: np.ndarray, matrix: np.ndarray | None) -> Guess:
     steps = np.diff(values.astype(float))
     sparsity = steps.mean() / steps.min()  # 1 if no value is skipped
     if len(values) > FEW_VALUES:
-        if trend is None or trend.smoothness > _JUMPY or trend.in_some_column:
+        if trend is None or trend.smoothness > _JUMPY:
             return Guess(is_quantity=True, is_close=trend is None and _is_flat(counts))
         # Ages of a few dozen people, each in many rows, jump about too. They leave a few holes.
         is_numbered = sparsity <= (1.25 if values[0] in (0, 1) else 1)
@@ -102,13 +101,7 @@ def _trend(columns: np.ndarray, positions: np.ndarray, counts: np.ndarray) -> _T
     signal = between - dof * noise
     smooth_signal = (smooth - degree * noise).sum()
     share, by_chance = smooth_signal / max(signal.sum(), smooth_signal), degree / dof
-    # In a random order, a column's smooth share has a beta distribution.
-    p_value = betainc((dof - degree) / 2, degree / 2, max(1 - (smooth / between).max(), 0))
-    return _Trend(
-        smoothness=float((share - by_chance) / (1 - by_chance)),
-        strength=float(signal.max() / n_rows),
-        in_some_column=bool(p_value * len(between) < _SIGNIFICANCE**2),
-    )
+    return _Trend(float((share - by_chance) / (1 - by_chance)), float(signal.max() / n_rows))
 
 
 def _standardized(columns: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.table.keys import check_same_order, read_groups, read_times
-from justright.table.names import counted
+from justright.table.names import counted, find_columns
 from justright.table.parsing.formats import with_formats
 from justright.table.rows import (
     as_table,
@@ -40,7 +40,11 @@ def make_dataset(
     columns, given = _per_row_options(table, y, options)
 
     target_column = find_column(column_names(table), y) if isinstance(y, str) else None
-    target = read_target(given["y"], task, name=target_column, X=table, columns=columns)
+    trust = options.get("trust")
+    trusted = trust is not None and target_column in find_columns(column_names(table), trust)
+    target = read_target(
+        given["y"], task, name=target_column, X=table, columns=columns, trusted=trusted
+    )
     used = np.ones(count, dtype=bool) if target.present is None else target.present
     _check_length("y", target.values if target.present is None else used, count)
     values = np.zeros(count, dtype=target.values.dtype)
