@@ -23,7 +23,29 @@ def case(name, verdict, bias=0.01, variance=0.01, error=0.002, gains=None, **fac
 
 
 RICHER, STIFFER = {"polynomial_features": 0.3}, {"smaller_model": 0.3}
+WEAK = {"constant_loss": Estimate(1.02, 0.98, 1.06)}
 CASES = [
+    case(
+        "most of a weak signal is lost",
+        "high_variance",
+        variance=0.04,
+        gains={"smaller_model": 0.03},
+        **WEAK,
+    ),
+    case(
+        "most of a weak signal is missed",
+        "high_bias",
+        bias=0.04,
+        gains={"larger_model": 0.03},
+        **WEAK,
+    ),
+    case("a weak signal is lost, with no remedy", "inconclusive", variance=0.04, **WEAK),
+    case("a weak signal is learned", "just_right", bias=0.001, variance=0.002, **WEAK),
+    case("a column could not be used", "inconclusive", unused_columns=["file"]),
+    case("the test rows disagree", "inconclusive", test_contradiction="They do."),
+    case(
+        "they disagree, of a faulty model", "high_variance", variance=0.2, test_contradiction="So."
+    ),
     case("little but noise", "just_right"),
     case("no error, however few the rows", "just_right", is_perfect=True, n_rows=12),
     case("bias that a remedy removes", "high_bias", bias=0.3, gains=RICHER),

@@ -10,6 +10,8 @@ from justright.validation.incumbent import Incumbent
 
 # A signal is a lead over a constant of this many standard errors.
 SIGNAL_ERRORS = 4.0
+# A model that is all but constant leads by its rounding errors, or by a solver's tolerance.
+LEAST_LEAD = 1e-6
 
 
 def shows_signal(base: Incumbent, others: Iterable[CVResult]) -> bool:
@@ -32,6 +34,6 @@ def _beats_constant(base: Incumbent, result: CVResult) -> bool:
     for share in (0.1, 1.0):
         step = scorer.score(rows, (1 - share) * constant + share * own)
         ratio = LogRatio.of(step, at_constant, base.tolerance)
-        if -ratio.value > SIGNAL_ERRORS * ratio.error:
+        if -ratio.value > max(SIGNAL_ERRORS * ratio.error, LEAST_LEAD):
             return True
     return False

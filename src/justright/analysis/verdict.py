@@ -1,11 +1,12 @@
 """From the parts of the loss to a verdict and its sentence. docs/verdicts.md has the rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from justright.analysis.decomposition import LossParts
 from justright.metrics.estimate import Estimate
-from justright.remedies.remedy import AGAINST_VARIANCE, Remedy, RemedyKind
+from justright.remedies.remedy import AGAINST_VARIANCE, LEAST_GAIN, Remedy, RemedyKind
+from justright.table.names import listing
 from justright.verdicts import Verdict
 
 # A part is high when it is at least this share of the loss and of the other part, clear of noise.
@@ -22,6 +23,9 @@ GLARING_GAIN = 0.3
 SEPARATED = 0.05
 # A forest is too loose if a stiffer one gains this much.
 STIFFER_GAIN = 0.02
+# Where the signal is weak, small shares of the loss are much of what can be learned: the way from
+# a constant's loss down to the floor. No model that loses this much of it is just right.
+LOST_SIGNAL = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class Evidence:
     is_perfect: bool = False  # all that the model loses is rounding error
     is_forest: bool = False
     floor_is_given: bool = False
+    unused_columns: Sequence[str] = ()  # that may hold signal, but could not be used
+    test_contradiction: str = ""  # a sentence, if the test rows contradict validation
+    advice_contradiction: str = ""  # a sentence, if they do not bear out the advice
 
 
 @dataclass(frozen=True)
@@ -44,9 +51,29 @@ class Judgement:
     verdict: Verdict
     summary: str  # a sentence with the numbers behind it
     is_final: bool = False  # so little loss is left that no remedy is worth advising
+    advice: str | None = None  # what must be settled before any remedy
 
 
 def judge(parts: LossParts, remedies: Sequence[Remedy], evidence: Evidence) -> Judgement:
+    """By the validation rows, unless something else casts doubt on "just right"."""
+    found = _judge_by_validation(parts, remedies, evidence)
+    if found.verdict is Verdict.just_right and evidence.test_contradiction:
+        advice = "Find out how the test rows differ from the others, and then ask again."
+        found = Judgement(
+            Verdict.inconclusive, "Validation finds no fault with the model.", advice=advice
+        )
+    elif found.verdict is Verdict.just_right and evidence.unused_columns and not found.is_final:
+        names = listing(evidence.unused_columns)
+        summary = f"The model suits the columns that it reads, but {names} could not be used."
+        advice = f"Name {names} in features (--features) to read as text, or in ignore (--ignore)."
+        found = Judgement(Verdict.inconclusive, summary, advice=advice)
+    sentences = [found.summary, evidence.test_contradiction, evidence.advice_contradiction]
+    return replace(found, summary=" ".join(filter(None, sentences)))
+
+
+def _judge_by_validation(
+    parts: LossParts, remedies: Sequence[Remedy], evidence: Evidence
+) -> Judgement:
     if evidence.is_perfect:
         summary = "The model fits just right: it predicts unseen rows without error."
         return Judgement(Verdict.just_right, summary, is_final=True)
@@ -81,6 +108,8 @@ def judge(parts: LossParts, remedies: Sequence[Remedy], evidence: Evidence) -> J
         )
         return Judgement(Verdict.just_right, summary, is_final=True)
     if fault := _name_fault(parts, changes, evidence, shares):
+        return fault
+    if not few and (fault := _loses_signal(parts, remedies, constant.value)):
         return fault
 
     if few or (bias >= DOUBTFUL_SHARE and parts.bias.low <= 0):
@@ -128,6 +157,21 @@ def _name_fault(
         summary = f"The model overfits, following noise in its training rows: {shares}."
         return Judgement(Verdict.high_variance, summary)
     return None
+
+
+def _loses_signal(
+    parts: LossParts, remedies: Sequence[Remedy], constant: float
+) -> Judgement | None:
+    avoidable, learnable = parts.bias.value + parts.variance.value, constant - parts.noise.value
+    if avoidable <= LOST_SIGNAL * learnable or avoidable < LEAST_GAIN * parts.loss.value:
+        return None
+    lost = f"{avoidable / learnable:.0%}" if avoidable < learnable else "all"
+    summary = f"The signal is weak, and the model loses {lost} of what can be learned"
+    if not any(remedy.helps for remedy in remedies):
+        return Judgement(Verdict.inconclusive, f"{summary}, but the rows are too few to tell why.")
+    if parts.variance.value > parts.bias.value:
+        return Judgement(Verdict.high_variance, f"{summary}, mostly by following noise.")
+    return Judgement(Verdict.high_bias, f"{summary}, mostly by missing part of the pattern.")
 
 
 def _high_parts(

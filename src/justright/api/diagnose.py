@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from justright.analysis.advice import advise
+from justright.analysis.contradictions import against_advice, against_validation
 from justright.analysis.decomposition import split_loss
 from justright.analysis.example_fits import fit_showcase
 from justright.analysis.floor import estimate_floor, fit_reference_floor, given_floor
@@ -23,7 +24,7 @@ from justright.analysis.verdict import Evidence, judge
 from justright.api.curves import as_learning_curve, as_validation_curve
 from justright.api.decompose import check_baseline
 from justright.api.diagnosis import Decomposition, Diagnosis
-from justright.api.improvement import improve, try_remedies
+from justright.api.improvement import advised_step, improve, try_remedies
 from justright.api.leakage import find_leakage
 from justright.api.notes import (
     constraint_notes,
@@ -32,6 +33,7 @@ from justright.api.notes import (
     model_notes,
     outlier_notes,
     result_fields,
+    unused_columns,
     weight_notes,
 )
 from justright.api.result import Deferred
@@ -111,7 +113,7 @@ def diagnose(
     models = [] if model is None else [model]
     setup = set_up(X, y, options, models, test_size=test_size, n_fits=100, budget=budget)
     flattered = diagnosed = _fitted(setup, model, grid, rule)
-    if leakage := find_leakage(setup, diagnosed.tested):
+    if leakage := find_leakage(setup, diagnosed.tested, bool(models)):
         without = leakage.removed_from(setup)
         # The leak may be all that there is to read, or a model may insist on it.
         with suppress(InputError):
@@ -124,7 +126,7 @@ def diagnose(
     keep_model = keep_model or bool(diagnosed.tested.result.candidate.constraints)
     with single_threaded_blas():
         found = _diagnose(setup.evaluator, diagnosed, baseline, keep_model, settings)
-    return leakage.reported(found, diagnosed is not flattered, bool(models)) if leakage else found
+    return leakage.reported(found, diagnosed is not flattered) if leakage else found
 
 
 def _diagnose(
@@ -162,9 +164,15 @@ def _diagnose(
     else:
         floor = given_floor(baseline, base)
     parts = split_loss(base, subsets, variance, curve, floor, scored)
-    judgement = judge(
-        parts, remedies, _evidence(evaluator, base, references, scored, floor.is_given)
+    step = advised_step(scored, keep_model)
+    evidence = replace(
+        _evidence(evaluator, base, references, scored, floor.is_given),
+        test_contradiction=against_validation(base, parts.loss.value, tested.test_loss),
+        advice_contradiction=against_advice(
+            evaluator, step.proposal.candidate if step else None, tested.test_loss
+        ),
     )
+    judgement = judge(parts, remedies, evidence)
 
     # What the report shows.
     remedies = [each for each in remedies if may_advise(each.kind, keep_model)]
@@ -185,7 +193,7 @@ def _diagnose(
         summary=judgement.summary,
         advice="Keep the model."
         if judgement.is_final
-        else advise(judgement.verdict, remedies, keep_model),
+        else judgement.advice or advise(judgement.verdict, remedies, keep_model),
         description=base.candidate.description,
         floor=shown_floor,
         curve=as_learning_curve(evaluator, shown_curve),
@@ -249,4 +257,5 @@ def _evidence(
         is_perfect=base.is_perfect,
         is_forest=base.candidate.family.averages,
         floor_is_given=floor_is_given,
+        unused_columns=unused_columns(evaluator, base.candidate),
     )

@@ -46,7 +46,7 @@ def improve(
     steps: list[ScoredProposal] = []
     candidate, cv_loss = base.candidate, base.result.loss
     with single_threaded_blas():
-        while step := _advised(scored, keep_model):
+        while step := advised_step(scored, keep_model):
             steps.append(step)
             candidate, loss = step.proposal.candidate, step.result.loss
             scale = base.scale_to_all_rows(step.result)
@@ -79,7 +79,7 @@ def improve(
     return Improvement(remedies, description, cv_loss, test_loss, model)
 
 
-def _advised(scored: list[ScoredProposal], keep_model: bool) -> ScoredProposal | None:
+def advised_step(scored: list[ScoredProposal], keep_model: bool) -> ScoredProposal | None:
     helpful = [each for each in scored if each.helps and may_advise(each.proposal.kind, keep_model)]
     remedies = [each.remedy() for each in helpful]
     change = advised_change(remedies)

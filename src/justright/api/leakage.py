@@ -11,6 +11,7 @@ from justright.api.scores import Tested
 from justright.api.setup import Setup
 from justright.models.fitting import unfitted
 from justright.table.names import listing
+from justright.table.transformer import offered_columns
 from justright.validation.candidate import changed_columns
 from justright.validation.dataset import MemoryRows
 from justright.validation.leakage.sample import Leak
@@ -24,10 +25,12 @@ _SCORES = {"auc": "AUC", "r2": "R²", "accuracy": "accuracy"}
 class Leakage:
     leaks: list[Leak]  # each certain
     flattered: Tested  # the model that had them
+    is_verdict: bool  # or else a note will do
 
     @property
     def columns(self) -> list[str]:
-        return [name for leak in self.leaks if leak.rows is None for name in leak.columns]
+        names = (name for leak in self.leaks if leak.rows is None for name in leak.columns)
+        return list(dict.fromkeys(names))
 
     def removed_from(self, setup: Setup) -> Setup:
         """The same folds, unless rows must go."""
@@ -62,13 +65,13 @@ class Leakage:
             return chosen
         return [name for name in chosen if name not in self.columns]
 
-    def reported(self, diagnosis: Diagnosis, is_removed: bool, is_own_model: bool) -> Diagnosis:
+    def reported(self, diagnosis: Diagnosis, is_removed: bool) -> Diagnosis:
         """`diagnosis` is of the table without the leaks, if the model could do without them."""
         causes = " ".join(leak.cause for leak in self.leaks)
         with_leak, without = map(_in_words, (self.flattered.scores["cv"], diagnosis.scores["cv"]))
         it = "them" if len(self.columns) != 1 else "it"
-        if is_removed and not is_own_model and all(leak.is_row_number for leak in self.leaks):
-            note = f"{causes} The model does not read {it}, or it would have scored {with_leak}."
+        if is_removed and not self.is_verdict:
+            note = f"{causes} Neither the model nor any remedy reads {it}."
             return replace(diagnosis, notes=[*diagnosis.notes, note], leaks=self.columns)
 
         removals = [how_to_remove(leak) for leak in self.leaks if leak.rows is not None]
@@ -95,9 +98,18 @@ class Leakage:
         )
 
 
-def find_leakage(setup: Setup, tested: Tested) -> Leakage | None:
-    certain = [leak for leak in setup.leaks(tested.result.candidate) if leak.is_certain]
-    return Leakage(certain, tested) if certain else None
+def find_leakage(setup: Setup, tested: Tested, is_own_model: bool) -> Leakage | None:
+    data, candidate = setup.evaluator.data, tested.result.candidate
+    read = [leak for leak in setup.leaks(candidate) if leak.is_certain]
+    # Our own selection takes a row number for an identifier, and leaves it out as such.
+    is_verdict = any(is_own_model or not leak.is_row_number for leak in read)
+    unread = []
+    if "features" in candidate.columns:  # a remedy may add the others
+        others = offered_columns(data.memory.table, {"ignore": data.columns.get("ignore")})
+        unread = [leak for leak in setup.find_leaks(tuple(others)) if leak.is_certain]
+    known = {name for leak in read for name in leak.columns}
+    leaks = read + [leak for leak in unread if leak.rows is None and not known >= set(leak.columns)]
+    return Leakage(leaks, tested, is_verdict) if leaks else None
 
 
 def _in_words(scores: dict[str, float]) -> str:

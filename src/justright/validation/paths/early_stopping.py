@@ -74,7 +74,9 @@ def _descend_lambdas(cv: PathCV, kind: str, degree: int, top: float) -> list[Sco
         found += cv.score([segment])
         valid = np.concatenate([scored.cv_losses for scored in found])
         train = np.concatenate([scored.train for scored in found])
-        if _has_turned(valid) or not found[-1].all_converged.all():
+        # A rare class can stall the solver at any λ. That ends the search only where λ is weak.
+        has_stalled = not found[-1].all_converged.all() and segment.lambdas[-1] < 1e-3 * lambdas[0]
+        if _has_turned(valid) or has_stalled:
             break
         is_small = len(train) > 2 and segment.lambdas[-1] < 1e-5 * lambdas[0]
         if is_small and abs(train[-3] - train[-1]) < 2e-4 * train[-1]:

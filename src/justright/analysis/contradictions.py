@@ -1,0 +1,49 @@
+"""What the test rows say against validation, and against the advice. They still choose nothing."""
+
+import numpy as np
+
+from justright.errors import InputError
+from justright.metrics.estimate import Estimate
+from justright.validation.candidate import Candidate
+from justright.validation.evaluator import Evaluator
+from justright.validation.incumbent import Incumbent
+
+# Two losses contradict each other if their ratio is this large, and so many standard errors.
+CONTRADICTING_RATIO, CONTRADICTING_ERRORS = 1.2, 3.0
+NEGLIGIBLE = 1e-3  # of a constant's loss: the ratio of two such losses says nothing
+
+
+def against_validation(base: Incumbent, on_all_rows: float, test: Estimate | None) -> str:
+    """A sentence, or nothing. `on_all_rows` is the loss expected of a fit on all rows."""
+    if test is None:
+        return ""
+    cv, least = base.result.loss, NEGLIGIBLE * abs(base.constant.loss.value) + base.tolerance
+    cv_error, test_error = (each.error / (each.value + least) for each in (cv, test))
+    expected = cv.value
+    if test.value < cv.value:
+        # Test rows that happen to lack the hard cases also show too little spread.
+        expected, test_error = max(on_all_rows, test.value), max(test_error, 2 * cv_error)
+    apart = abs(np.log((test.value + least) / (expected + least)))
+    limit = max(np.log(CONTRADICTING_RATIO), CONTRADICTING_ERRORS * np.hypot(cv_error, test_error))
+    if not apart > limit:
+        return ""
+    return (
+        f"The test rows contradict validation: the model loses {test.value:.4g} on them, against "
+        f"{cv.value:.4g}. They may differ from the other rows, so rely on neither figure."
+    )
+
+
+def against_advice(evaluator: Evaluator, advised: Candidate | None, test: Estimate | None) -> str:
+    """A sentence, if the advised model does worse on the test rows than the diagnosed one."""
+    if advised is None or test is None or not evaluator.budget.has_time(1):
+        return ""
+    try:
+        after = evaluator.test(advised, evaluator.fit(advised))
+    except InputError as error:
+        return f"The advised model fails on the test rows. {error}"
+    if after is None or after.value <= test.value:
+        return ""
+    return (
+        f"The test rows do not bear out the advice: after it the model loses {after.value:.4g} on "
+        f"them, against {test.value:.4g} before."
+    )
