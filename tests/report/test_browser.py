@@ -88,3 +88,37 @@ def test_a_display_does_not_restyle_the_notebook(regression, tab):
         f"{notebook}<div style='height: 0; overflow: hidden'>{regression._repr_html_()}"
     )
     assert tab.evaluate(styles) == before
+
+
+def test_a_button_copies_the_code_and_is_absent_without_script(underfit, browser, tab, tmp_path):
+    underfit.save_html(path := tmp_path / "report.html")
+    tab.goto(path.as_uri())
+    tab.get_by_role("button", name="Copy").first.click()
+    tab.evaluate("document.body.append(document.createElement('textarea'))")
+    tab.locator("textarea").press("ControlOrMeta+v")
+    assert tab.locator("textarea").input_value() == underfit.next_step.code
+
+    with browser.new_context(offline=True, java_script_enabled=False) as context:
+        plain = context.new_page()
+        plain.goto(path.as_uri())
+        assert plain.locator("button").count() == 0
+        assert plain.locator("pre").first.inner_text() == underfit.next_step.code
+
+
+def test_code_keeps_its_lines_on_a_phone(underfit, tab):
+    tab.set_content(report.page_html(underfit))
+    tab.set_viewport_size({"width": 320, "height": 800})
+    lines = tab.locator("pre").first.evaluate("""pre => {
+        const range = new Range();
+        range.selectNodeContents(pre);
+        return new Set([...range.getClientRects()].map((box) => box.top)).size;
+    }""")
+    assert lines == len(underfit.next_step.code.splitlines())
+
+
+def test_print_shows_what_is_folded(underfit, tab):
+    tab.set_content(underfit._repr_html_())
+    code = tab.locator("details pre").first
+    assert not code.evaluate("pre => pre.checkVisibility()")
+    tab.emulate_media(media="print")
+    assert code.evaluate("pre => pre.checkVisibility()")

@@ -56,7 +56,7 @@ def test_terminal_json_and_page_show_the_same_numbers(name, request):
         assert in_terminal == on_page[:1]
 
     gains = r"(\S+)% +\(?(\S+)% to (\S+)%"
-    listed = re.findall(gains, words(re.search(r"(?s)<details>.*</details>", page)[0]))
+    listed = re.findall(gains, words(re.search(r"(?s)<details>.*?</details>", page)[0]))
     on_screen = re.findall(gains, terminal.partition("remedy (")[2])
     folded = re.search(r"No clear gain: (.*)", terminal)
     assert on_screen == [each for each in listed if each in on_screen]
@@ -66,14 +66,37 @@ def test_terminal_json_and_page_show_the_same_numbers(name, request):
         assert figures(" ".join(texts)) == pytest.approx(points, abs=0.5, rel=5e-3)
 
 
-@pytest.mark.parametrize("model", [Ridge(), "tree"])
-def test_the_recipe_reproduces_the_run(wave, model):
-    X, y = wave
-    given = {"model": model, "groups": np.arange(len(y)) // 3, "test_size": np.float64(0.3)}
-    first = jr.diagnose(X, y, **given, n_jobs=1)
-    recipe = html.unescape(re.findall(r"(?s)<pre>(.*?)</pre>", report.page_html(first))[-1])
-    again = eval(recipe.splitlines()[-1], {"jr": jr, "X": X, "y": y, **given})
-    assert again.cv_loss == first.cv_loss
+def code_blocks(result):
+    return [html.unescape(x) for x in re.findall(r"(?s)<pre>(.*?)</pre>", report.page_html(result))]
+
+
+@pytest.mark.parametrize(
+    ("analysis", "arguments"),
+    [
+        (jr.diagnose, {"model": Ridge(), "test_size": np.float64(0.3)}),
+        (jr.select, {"degrees": range(1, 4), "lambdas": np.logspace(-1, 1, 3)}),
+        (jr.select, {"models": ["linear", "tree"], "random_state": None}),
+        (jr.learning_curve, {"model": "tree", "sizes": [20, 50]}),
+        (jr.validation_curve, {"model": "tree", "param": "max_depth", "values": [2, None]}),
+        (jr.decompose, {"model": "linear", "baseline": 0.04}),
+    ],
+)
+def test_the_code_on_the_page_repeats_the_run(wave, analysis, arguments):
+    table = wave[0].assign(price=wave[1])
+    given = {"groups": np.arange(len(table)) // 3, **arguments}
+    first = analysis(table, "price", **given, n_jobs=1)
+    names = {"jr": jr, "X": table, "groups": given["groups"], "model": Ridge()}
+    again = eval(code_blocks(first)[-1].partition("\n\n")[2], names)
+    assert again.settings["data"] == first.settings["data"]
+    assert {**again.to_dict(), "settings": None} == {**first.to_dict(), "settings": None}
+
+
+@pytest.mark.parametrize("models", [None, ["tree"]])
+def test_a_selection_comes_with_the_code_that_builds_it(wave, models):
+    selection, names = jr.select(*wave, models=models, n_jobs=1), {}
+    exec(code_blocks(selection)[0], names)
+    expected = selection.final_model.predict(wave[0])
+    np.testing.assert_allclose(names["model"].fit(*wave).predict(wave[0]), expected, atol=1e-4)
 
 
 def test_a_notebook_is_told_not_to_typeset_dollar_signs(selection):
@@ -84,7 +107,7 @@ def test_a_notebook_is_told_not_to_typeset_dollar_signs(selection):
 @pytest.mark.filterwarnings("error")
 def test_names_stay_text(marked_up, regression):
     page = report.page_html(marked_up)
-    assert not re.search(r"<b>|<script|\x1b", page)
+    assert not re.search(r"<b>|<script>alert|\x1b", page)
     in_charts = {html.unescape(text) for text in re.findall(r"<text[^>]*>(.*?)</text>", page)}
     assert {"<b>bold</b> #0072b2", r"$\frac{$"} <= in_charts
     legends = {html.unescape(text) for text in re.findall(r"</i><span>(.*?)</span>", page)}

@@ -1,6 +1,7 @@
 """Both losses against the number of training rows, or against one parameter."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Unpack
 
@@ -17,6 +18,7 @@ from justright.analysis.subsets import CURVE_SPANS
 from justright.analysis.validation_curves import ParameterResults
 from justright.api.notes import model_notes, result_fields, weight_notes
 from justright.api.results import LearningCurve, ValidationCurve
+from justright.api.settings import settings_of
 from justright.api.setup import Options, set_up, with_shared_options
 from justright.errors import InputError
 from justright.models.parameters import resolve_parameter
@@ -61,6 +63,7 @@ def learning_curve(
     >>> bool(curve.cv_losses[1] < curve.cv_losses[0])
     True
     """
+    arguments = dict(locals())
     setup = set_up(X, y, options, [model], n_fits=15)
     evaluator = setup.evaluator
     candidate = make_candidate(evaluator, model)
@@ -78,7 +81,8 @@ def learning_curve(
     if not any(result.folds for result in results):
         raise cannot_fit(candidate, str(results[-1].failure))
     notes += weight_notes(evaluator, {candidate: "The model"})
-    return as_learning_curve(evaluator, fit_learning_curve(results, evaluator.splits.seed), notes)
+    curve = as_learning_curve(evaluator, fit_learning_curve(results, evaluator.splits.seed), notes)
+    return replace(curve, settings=settings_of(learning_curve, arguments, evaluator, candidate))
 
 
 def _counts(splits: Splits, sizes: Iterable[float] | None) -> np.ndarray:
@@ -158,6 +162,7 @@ def validation_curve(
     3
     """
     values = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    arguments = dict(locals())
     if not values:
         raise InputError("values must hold at least one value to try.")
     setup = set_up(X, y, options, [model], n_fits=5 * len(values))
@@ -185,7 +190,8 @@ def validation_curve(
     for value, result in zip(values, results, strict=True):
         if result.failure is not None:
             notes.append(f"{param}={value!r} failed to fit: {result.failure}")
-    return as_validation_curve(evaluator, ParameterResults(param, values, results), notes)
+    curve = as_validation_curve(evaluator, ParameterResults(param, values, results), notes)
+    return replace(curve, settings=settings_of(validation_curve, arguments, evaluator, candidate))
 
 
 def _lowest(results: Sequence[CVResult]) -> int:

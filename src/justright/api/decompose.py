@@ -13,6 +13,7 @@ from justright.analysis.subsets import evaluate_subsets
 from justright.analysis.variance import estimate_variance
 from justright.api.diagnosis import Decomposition
 from justright.api.notes import floor_notes, model_notes, outlier_notes, result_fields, weight_notes
+from justright.api.settings import settings_of
 from justright.api.setup import Options, set_up, with_shared_options
 from justright.errors import InputError
 from justright.parallel import single_threaded_blas
@@ -45,6 +46,7 @@ def decompose(
     >>> jr.decompose(x, y, model="linear").shares["bias"] > 0.9
     True
     """
+    arguments = dict(locals())
     check_baseline(baseline)
     setup = set_up(X, y, options, [model], n_fits=30)
     evaluator = setup.evaluator
@@ -64,7 +66,8 @@ def decompose(
         else:
             floor = given_floor(baseline, base)
         parts = split_loss(base, subsets, variance, curve, floor, [])
-    fields = result_fields(evaluator, notes)
+    settings = settings_of(decompose, arguments, evaluator, result.candidate)
+    fields = result_fields(evaluator, notes) | {"settings": settings}
     return Decomposition(**fields, **vars(parts), floor_source=floor.source)
 
 

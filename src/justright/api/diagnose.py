@@ -105,6 +105,7 @@ def diagnose(
     >>> print(d.verdict, d.next_step.kind)
     high_bias polynomial_features
     """
+    arguments = dict(locals())
     check_baseline(baseline)
     check_rule(rule)
     budget, grid = Budget(time_budget), Grid.of(degrees, lambdas, basis, standardize)
@@ -119,11 +120,9 @@ def diagnose(
         with suppress(InputError):
             diagnosed, setup = _fitted(without, leakage.hidden_from(model), grid, rule), without
 
-    given = {"model": model, "baseline": baseline, "time_budget": time_budget, **options}
-    given |= {"degrees": grid.degrees, "lambdas": grid.lambdas, "basis": grid.bases}
-    given |= {"test_size": test_size, "standardize": standardize, "rule": rule}
-    settings = settings_of(setup.evaluator, given | {"keep_model": keep_model})
-    keep_model = keep_model or bool(diagnosed.tested.result.candidate.constraints)
+    candidate = diagnosed.tested.result.candidate
+    settings = settings_of(diagnose, arguments, setup.evaluator, candidate)
+    keep_model = keep_model or bool(candidate.constraints)
     with single_threaded_blas():
         found = _diagnose(setup.evaluator, diagnosed, baseline, keep_model, settings)
     return leakage.reported(found, diagnosed is not flattered) if leakage else found

@@ -67,7 +67,6 @@ class Diagnosis(Result):
     selection: Selection | None  # None for the user's own model
     parameter_curves: list[ValidationCurve]  # for the user's own model: each parameter tried
     network: NetworkStudy | None
-    settings: dict[str, Any]  # what reproduces the run: version, seed, splits, arguments given
     leaks: list[str] = field(default_factory=list)  # columns left out as target leakage
     model: Any = unlisted()  # fitted: the fit that was tested
     showcase: Showcase = unlisted()

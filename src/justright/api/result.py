@@ -1,7 +1,7 @@
 """What all results share: notes, JSON, and the hooks that display them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, Generic, TypeVar, cast
 
@@ -43,6 +43,8 @@ class Result:
     rows: int  # how many rows were used, test rows included
     target: str  # the name of y
     notes: list[str]
+    # What repeats the run: see `settings_of`. Empty in a result that is part of another.
+    settings: dict[str, Any] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         return plain(self)

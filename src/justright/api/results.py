@@ -33,6 +33,7 @@ class Selection(Result):
     basis: str | None = None
     rule: str
     description: str  # "degree 3 polynomial (bounded basis), λ = 0.32"
+    code: str | None  # Python that builds it as `model`; None for an estimator of your own
     model: Any = unlisted()  # fitted: the fit that was tested
     train_loss: Estimate
     cv_loss: Estimate

@@ -1,6 +1,7 @@
 """Choose a polynomial's basis, degree and λ, or one of several estimators."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -10,8 +11,10 @@ from justright.api.notes import model_notes, result_fields, weight_notes
 from justright.api.result import Deferred
 from justright.api.results import CoefficientPath, Selection
 from justright.api.scores import Tested, fit_and_test
+from justright.api.settings import settings_of
 from justright.api.setup import Options, Setup, set_up, with_shared_options
 from justright.errors import InputError
+from justright.remedies.codegen import rebuilding
 from justright.validation.candidate import Candidate
 from justright.validation.evaluator import Evaluator
 from justright.validation.paths.search import RULES, Grid, Search, choose
@@ -62,18 +65,25 @@ def select(
     >>> jr.select(x, y, basis="plain", rule="simplest").degree
     2
     """
+    arguments = dict(locals())
     check_rule(rule)
     grid = Grid.of(degrees, lambdas, basis, standardize)
     if models is None:
-        return select_polynomial(set_up(X, y, options, test_size=test_size), grid, rule)[0]
-    if isinstance(models, str) or hasattr(models, "fit"):
-        models = [models]
-    if grid != Grid() or len(models) == 0:
-        raise InputError("Give one or more models, or degrees, lambdas and basis, but not both.")
-    listed = list(models.values() if isinstance(models, Mapping) else models)
-    names = list(map(str, models)) if isinstance(models, Mapping) else None
-    setup = set_up(X, y, options, listed, test_size=test_size, n_fits=5 * len(listed))
-    return _select_model(setup, listed, names, rule)
+        setup = set_up(X, y, options, test_size=test_size)
+        selection, tested = select_polynomial(setup, grid, rule)
+    else:
+        if isinstance(models, str) or hasattr(models, "fit"):
+            models = [models]
+        if grid != Grid() or len(models) == 0:
+            raise InputError(
+                "Give one or more models, or degrees, lambdas and basis, but not both."
+            )
+        listed = list(models.values() if isinstance(models, Mapping) else models)
+        names = list(map(str, models)) if isinstance(models, Mapping) else None
+        setup = set_up(X, y, options, listed, test_size=test_size, n_fits=5 * len(listed))
+        selection, tested = _select_model(setup, listed, names, rule)
+    settings = settings_of(select, arguments, setup.evaluator, tested.result.candidate)
+    return replace(selection, settings=settings)
 
 
 def check_rule(rule: str) -> None:
@@ -107,6 +117,7 @@ def select_polynomial(setup: Setup, grid: Grid, rule: str) -> tuple[Selection, T
         basis=model.basis,
         rule=rule,
         description=result.candidate.description,
+        code=str(rebuilding(result.candidate.model)),
         results={name: values.copy() for name, values in search.results.items()},
         chosen=chosen,
         coefficient_path=_coefficient_path(search, chosen),
@@ -135,7 +146,9 @@ def _coefficient_path(found: Search, chosen: int) -> CoefficientPath | None:
     return CoefficientPath(lambdas, names, coef * spread[terms])
 
 
-def _select_model(setup: Setup, models: list[Any], names: list[str] | None, rule: str) -> Selection:
+def _select_model(
+    setup: Setup, models: list[Any], names: list[str] | None, rule: str
+) -> tuple[Selection, Tested]:
     evaluator = setup.evaluator
     candidates = [make_candidate(evaluator, model) for model in models]
     names = names or [candidate.description for candidate in candidates]
@@ -152,12 +165,15 @@ def _select_model(setup: Setup, models: list[Any], names: list[str] | None, rule
         if result.failure is not None:
             notes.append(f"Skipped {name}, which failed to fit: {result.failure}")
     train = np.array([each.train_loss(evaluator.splits.n_learning).value for each in results])
-    return Selection(
+    is_named = isinstance(models[chosen], str)
+    selection = Selection(
         **result_fields(evaluator, notes),
         **tested.fields(evaluator),
         rule=rule,
         description=names[chosen],
+        code=str(rebuilding(candidates[chosen].model)) if is_named else None,
         results={"model": np.array(names), "train_loss": train, "cv_loss": losses},
         chosen=chosen,
         _final_model=Deferred(partial(evaluator.fit, candidates[chosen], everything=True)),
     )
+    return selection, tested

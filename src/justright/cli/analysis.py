@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import justright
+from justright.api.result import Result
 from justright.cli.arguments import Arguments
 from justright.cli.models import find_model, prepared_if_needed, source_file
 from justright.cli.outputs import write_outputs
@@ -32,7 +33,7 @@ def run_select(arguments: Arguments) -> "justright.Selection":
         options = _options(arguments, data)
         selection = justright.select(data.X, data.y, models=models or None, **options)
         model = None if save is None else selection.final_model
-    selection.notes[:0] = data.notes
+    _add_context(selection, data)
     write_outputs(selection, arguments.outputs)
     if save is not None:
         write_text(save, model_text(model, data.inputs))
@@ -53,8 +54,7 @@ def run_diagnose(arguments: Arguments, **limits: Any) -> "justright.Diagnosis":
         model = next(iter(models.values()), None)
         diagnosis = justright.diagnose(data.X, data.y, model=model, **options)
         best = None if save is None and predict is None else diagnosis.improvement
-    diagnosis.notes[:0] = data.notes
-    diagnosis.settings["command"] = shlex.join(["justright", *sys.argv[1:]])
+    _add_context(diagnosis, data)
     write_outputs(diagnosis, arguments.outputs, stdout_is_taken=output == STANDARD)
     if best is None:
         return diagnosis
@@ -66,6 +66,12 @@ def run_diagnose(arguments: Arguments, **limits: Any) -> "justright.Diagnosis":
     if output is not None:
         write_predictions(partial(predict_with, best.model, data.inputs), rows, output)
     return diagnosis
+
+
+def _add_context(result: Result, data: TrainingData) -> None:
+    """What only the command line knows: how the file was read, and the command."""
+    result.notes[:0] = data.notes
+    result.settings["command"] = shlex.join(["justright", *sys.argv[1:]])
 
 
 @contextmanager

@@ -58,7 +58,7 @@ def notebook_html(result: "Result") -> str:
 
 
 def page_html(result: "Result") -> str:
-    """The report as one page that needs no network and no script."""
+    """The report as one page that needs no network, and reads the same without its script."""
     from justright.report import html
 
     return html.page(result)

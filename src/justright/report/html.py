@@ -1,5 +1,7 @@
 """The report as one offline page, or as a fragment for a notebook."""
 
+import base64
+import hashlib
 import re
 import uuid
 from functools import cache
@@ -10,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from justright.api.diagnosis import Diagnosis
 from justright.api.result import Result
+from justright.remedies.codegen import enclosed
 from justright.report.formatting import printable
 from justright.report.outline import Chart, outline
 from justright.report.summary import INTERVAL, summarize
@@ -20,7 +23,10 @@ _SIZES = {"narrow": (320, 180), "wide": (680, 230), "panel": (220, 150)}
 
 
 def page(result: Result) -> str:
-    return _render("page.html", result, prefix="jr")
+    # The page's security policy lets just this script run, by its hash.
+    script = _templates().get_template("page.js").render()
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return _render("page.html", result, prefix="jr", script_hash=script_hash)
 
 
 def fragment(result: Result) -> str:
@@ -28,13 +34,12 @@ def fragment(result: Result) -> str:
     return _render("report.html", result, prefix=f"jr{uuid.uuid4().hex[:8]}")
 
 
-def _render(template: str, result: Result, prefix: str) -> str:
+def _render(template: str, result: Result, prefix: str, **extra: str) -> str:
     serial = count()
 
     def draw(chart: Chart, size: str) -> Drawing:
         return drawing(chart.draw, *_SIZES[size], prefix=f"{prefix}-{next(serial)}")
 
-    diagnosis = result if isinstance(result, Diagnosis) else None
     return (
         _templates()
         .get_template(template)
@@ -43,22 +48,22 @@ def _render(template: str, result: Result, prefix: str) -> str:
             sections=outline(result),
             draw=draw,
             notes=result.notes,
-            settings=diagnosis and diagnosis.settings,
-            recipe=diagnosis and _recipe(diagnosis),
+            is_diagnosis=isinstance(result, Diagnosis),
+            settings=result.settings,
+            call=result.settings and _call(result.settings),
             INTERVAL=INTERVAL,
+            **extra,
         )
     )
 
 
-def _recipe(diagnosis: Diagnosis) -> str:
-    """The command, or the Python, that runs this diagnosis again."""
-    settings = diagnosis.settings
-    if "command" in settings:
-        return settings["command"]
+def _call(settings: dict[str, Any]) -> str:
+    """The Python that runs the analysis again."""
     options = {**settings["options"], "random_state": settings["random_state"]}
-    arguments = ["X", "y", *(f"{name}={name}" for name in settings["objects"])]
+    arguments = ["X", repr(options.pop("y")) if "y" in options else "y"]
+    arguments += [f"{name}={name}" for name in settings["objects"]]
     arguments += [f"{name}={value!r}" for name, value in options.items()]
-    return f"import justright as jr\n\njr.diagnose({', '.join(arguments)})"
+    return "import justright as jr\n\n" + enclosed(f"jr.{settings['function']}(", arguments, ")")
 
 
 @cache

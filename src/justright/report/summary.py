@@ -112,6 +112,7 @@ def _selection(result: Selection) -> Summary:
         text=f"{capitalized(result.description)}. {captions.choice(result)}",
         one_line=f"{result.description}, {_validation_loss(result)}",
         context=_context(result),
+        code=result.code,
         losses=_loss_table(_measured_losses(result), result.scores, result.metric),
         details=_candidate_table(result),
     )
