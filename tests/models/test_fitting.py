@@ -11,7 +11,6 @@ from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingRegres
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
-from sklearn.metrics import get_scorer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -125,11 +124,6 @@ def test_named_models_suit_sparse_and_tiny_tables():
     assert np.isfinite(jr.select(X[:12], y[:12], models="neighbours").cv_loss.value)
 
 
-def test_a_scorer_is_no_metric():
-    with pytest.raises(jr.InputError, match="scorer"):
-        jr.select(X, y, metric=get_scorer("r2"))
-
-
 def test_a_category_that_only_the_test_rows_have_is_named():
     frame = pd.DataFrame({"city": ["a", "b"] * 59 + ["a", "Oslo"]})
     split = ["train"] * 70 + ["cv"] * 30 + ["test"] * 20
@@ -196,8 +190,7 @@ def test_a_threshold_of_the_model_decides_its_errors(in_pipeline):
     y = X[:, 0] + rng.normal(size=300) > 1
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.05)
     model = make_pipeline(StandardScaler(), model) if in_pipeline else model
-    found = jr.select(X, y, models=[model], cv=KFold(5), test_size=0)
-    assert found.metric == "error_rate"
+    found = jr.select(X, y, models=[model], cv=KFold(5), test_size=0, metric="error_rate")
     errors = cross_val_predict(model, X, y, cv=KFold(5)) != y
     assert found.cv_loss.value == pytest.approx(errors.mean())
 

@@ -20,7 +20,8 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 import justright as jr
-from justright.models.families.registry import own_metric, shifts_probabilities
+from justright.metrics.registry import choose_metric
+from justright.models.families.registry import shifts_probabilities
 from justright.models.parameters import hyperparameters
 
 rng = np.random.default_rng(0)
@@ -206,10 +207,13 @@ def test_a_deliberate_shift_of_probabilities_is_named(model, setting):
         (LGBMRegressor(application="mape"), "mape"),
         (XGBRegressor(objective="count:poisson"), "poisson"),
         (CatBoostRegressor(loss_function="Quantile:alpha=0.5"), "mae"),
-        (TransformedTargetRegressor(PoissonRegressor(), func=np.sqrt), None),
-        (Ridge(), None),
-        ("linear", None),
+        (TransformedTargetRegressor(PoissonRegressor(), func=np.sqrt), "mse"),
+        (LGBMRegressor(objective="quantile", alpha=0.9), "pinball"),
+        (XGBRegressor(objective="reg:tweedie"), "tweedie"),
+        (Ridge(), "mse"),
+        ("linear", "mse"),
     ],
 )
 def test_an_objective_implies_a_metric(model, metric):
-    assert own_metric(model) == metric
+    y = np.arange(1.0, 9)
+    assert choose_metric(None, y, None, [model], is_weighted=False).name == metric

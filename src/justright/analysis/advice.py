@@ -28,6 +28,7 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy], keep_model: bool = Fals
         return _without_remedy(verdict, keep_model)
     gain = best.gain
     between = f" ({_percent(gain.low)} to {_percent(gain.high)})" if gain.low <= 0.999 else ""
+    between += f": {best.score}" if best.score else ""
     advice = f"{best.description}. That should lower the loss by {_percent(gain.value)}{between}."
     if opening:
         advice = f"{opening} To do better still, {_continuing(advice)}"

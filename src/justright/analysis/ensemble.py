@@ -70,8 +70,22 @@ class Ensemble:
 def _weights(scorer: Scorer, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
     data = scorer.data
     weights = blend_weights(list(values), data.y[rows], data.weights(rows), data.n_classes)
+    if getattr(scorer.metric, "solver_scale", None) is None:
+        weights = _by_metric(scorer, rows, values, weights)
     weights = np.where(weights >= min(LEAST_WEIGHT, weights.max()), weights, 0.0)
     return weights / weights.sum()
+
+
+def _by_metric(
+    scorer: Scorer, rows: np.ndarray, values: np.ndarray, likeliest: np.ndarray
+) -> np.ndarray:
+    """Move towards one member if the metric clearly gains. Likelihood is the less noisy guide."""
+    alone = np.eye(len(values))
+    options = [likeliest, *(likeliest + alone) / 2, *alone]
+    best = min(options, key=lambda each: scorer.value(rows, np.tensordot(each, values, 1)))
+    before, after = (scorer.score(rows, np.tensordot(w, values, 1)) for w in (likeliest, best))
+    gain, error = before.minus(after)
+    return best if gain > error else likeliest
 
 
 def _by_weight(weights: np.ndarray, members: Sequence[Member]) -> list[tuple[float, Member]]:

@@ -38,7 +38,7 @@ from justright.api.notes import (
 )
 from justright.api.result import Deferred
 from justright.api.results import Selection
-from justright.api.scores import Tested, fit_and_test
+from justright.api.scores import Tested, fit_and_test, with_scores
 from justright.api.select import DEFAULT_RULE, check_rule, select_polynomial
 from justright.api.settings import settings_of
 from justright.api.setup import Options, Setup, set_up, with_shared_options
@@ -175,6 +175,7 @@ def _diagnose(
 
     # What the report shows.
     remedies = [each for each in remedies if may_advise(each.kind, keep_model)]
+    remedies = with_scores(remedies, evaluator.metric.name, base.loss)
     parameters = along_parameters(base.result, tried)
     study = None if network is None else network.study(evaluator, base.result)
     shown_floor = Estimate(*[floor.value] * 3) if floor.is_given else parts.noise

@@ -9,6 +9,7 @@ import numpy as np
 from justright.analysis.references import References
 from justright.api.setup import Setup
 from justright.metrics.losses import SquaredError
+from justright.metrics.names import as_score, score_name
 from justright.models.fitting import weight_argument
 from justright.remedies.proposal import Proposal
 from justright.table.names import counted, listing
@@ -102,10 +103,11 @@ def how_to_remove(leak: Leak) -> str:
 
 
 def _as_score(evaluator: Evaluator, loss: float) -> str:
-    if scores := evaluator.metric.scores(loss, 1.0):
+    metric = evaluator.metric
+    if not metric.averages_folds and (scores := metric.scores(loss, 1.0)):
         name, value = next(iter(scores.items()))
         return f"RMSE {value:.4g}" if name == "rmse" else f"accuracy {value:.1%}"
-    return f"{evaluator.metric.name.replace('_', ' ')} {loss:.4g}"
+    return f"{score_name(metric.name)} {as_score(metric.name, loss):.4g}"
 
 
 def outlier_notes(base: Incumbent) -> list[str]:

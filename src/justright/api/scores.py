@@ -1,15 +1,18 @@
 """Fit and test a model, and give the familiar scores that are shown beside its losses."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from justright.api.results import Scores
+from justright.metrics.classification import RocAuc
 from justright.metrics.estimate import Estimate
 from justright.metrics.losses import SquaredError
+from justright.metrics.names import ScoreChange, as_score, is_score
 from justright.progress import announce
+from justright.remedies.remedy import Remedy
 from justright.validation.cv_result import CVResult
 from justright.validation.dataset import Dataset
 from justright.validation.evaluator import Evaluator
@@ -51,7 +54,23 @@ def fit_and_test(evaluator: Evaluator, result: CVResult) -> Tested:
         scores = _from_losses(evaluator, result, constant, test_loss)
     else:
         scores = _from_predictions(evaluator, result, constant, model)
+    if (metric := evaluator.metric).averages_folds:
+        estimates = {"cv": result.loss, "constant": constant.loss, "test": test_loss}
+        losses = {side: each.value for side, each in estimates.items() if each is not None}
+        names = [metric.name, *["auc"] * (metric.name == "roc_auc")]
+        for side, loss in (losses | {"train": result.mean_train_loss}).items():
+            scores[side] |= dict.fromkeys(names, as_score(metric.name, loss))
     return Tested(result, constant, model, test_loss, scores)
+
+
+def with_scores(remedies: list[Remedy], metric: str, loss: float) -> list[Remedy]:
+    """Each with the score that its gain would bring, if the metric is a score."""
+    if not is_score(metric):
+        return remedies
+    return [
+        replace(each, score=ScoreChange(metric, 1 - loss, 1 - loss * (1 - each.gain.value)))
+        for each in remedies
+    ]
 
 
 def _from_losses(
@@ -103,14 +122,7 @@ def _scores(data: Dataset, rows: np.ndarray, found: np.ndarray) -> dict[str, flo
         )
         return {"rmse": float(np.sqrt(mse)), "r2": float(1 - mse / spread) if spread else np.nan}
     scores = {"accuracy": float(np.average(found.argmax(axis=1) == y, weights=weight))}
-    present = np.flatnonzero(np.bincount(y))
-    if len(present) > 1:
-        against_rest = present[1:] if data.n_classes == 2 else present
-        scores["auc"] = float(np.mean([_auc(y == k, found[:, k], weight) for k in against_rest]))
+    if len(np.unique(y)) > 1:
+        auc = RocAuc("auc", positive=1 if data.n_classes == 2 else None)
+        scores["auc"] = 1 - auc.value(y, found, weight)
     return scores
-
-
-def _auc(positive: np.ndarray, score: np.ndarray, weight: np.ndarray) -> float:
-    level = np.unique(score, return_inverse=True)[1]
-    hits, misses = (np.bincount(level, weight * side) for side in (positive, ~positive))
-    return float(hits @ (np.cumsum(misses) - misses / 2) / (hits.sum() * misses.sum()))

@@ -1,7 +1,7 @@
 """Choose a polynomial's basis, degree and λ, or one of several estimators."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -14,8 +14,10 @@ from justright.api.scores import Tested, fit_and_test
 from justright.api.settings import settings_of
 from justright.api.setup import Options, Setup, set_up, with_shared_options
 from justright.errors import InputError
+from justright.metrics.estimate import Estimate
 from justright.remedies.codegen import rebuilding
 from justright.validation.candidate import Candidate
+from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
 from justright.validation.paths.search import RULES, Grid, Search, choose
 from justright.validation.user_model import make_candidate
@@ -156,7 +158,7 @@ def _select_model(
     if not any(result.is_usable for result in results):
         raise InputError(f"None of the models can be fitted: {results[0].failure}")
     losses = np.array([each.loss.value if each.is_usable else np.nan for each in results])
-    chosen = choose(rule, losses, np.arange(len(results)), [each.units for each in results])
+    chosen = choose(rule, losses, np.arange(len(results)), lambda at: results[at].units)
     tested = fit_and_test(evaluator, results[chosen])
 
     notes = model_notes(setup, results[chosen])
@@ -172,8 +174,20 @@ def _select_model(
         rule=rule,
         description=names[chosen],
         code=str(rebuilding(candidates[chosen].model)) if is_named else None,
-        results={"model": np.array(names), "train_loss": train, "cv_loss": losses},
+        results={
+            "model": np.array(names),
+            "train_loss": train,
+            "cv_loss": losses,
+            **_differences(results, results[int(np.nanargmin(losses))]),
+        },
         chosen=chosen,
         _final_model=Deferred(partial(evaluator.fit, candidates[chosen], everything=True)),
     )
     return selection, tested
+
+
+def _differences(results: list[CVResult], best: CVResult) -> dict[str, np.ndarray]:
+    """By how much each loss exceeds the best on the same rows, with the ends of its interval."""
+    pairs = [each.units.minus(best.units) if each.is_usable else (np.nan,) * 2 for each in results]
+    columns = np.array([astuple(Estimate.around(*pair)) for pair in pairs]).T
+    return dict(zip(("difference", "difference_low", "difference_high"), columns, strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 
 from justright.metrics.registry import choose_metric
 from justright.models.arrays import device_namespace
-from justright.models.estimator_checks import agreed_task, check_model, has_probabilities
+from justright.models.estimator_checks import agreed_task, check_model
 from justright.models.families.registry import predicting_family
 from justright.models.fitting import is_built_in, unwrapped
 from justright.models.polynomial.terms.cluster import ClusterRunner, active_client
@@ -35,7 +35,8 @@ PROCESS_WORK = 20_000
 
 class Options(TypedDict, total=False):
     """task : "regression" or "classification". By default, from the model or the target.
-    metric : a name such as "mse" or "log_loss", or a function that gives a loss for each row.
+    metric : a name such as "rmse", "roc_auc" or "f1", any scikit-learn scorer or its name, or a
+        function that gives a loss for each row. By default, what the model minimizes.
     cv : a number of folds (5), a splitter, or a list of index pairs.
     split : "train", "cv" or "test" for each row, or the name of a column that holds them.
     groups : values or a column name. Rows that share a value stay in one fold.
@@ -125,9 +126,11 @@ def set_up(
         data = dependence.applied_to(data)
     splits, split_notes = make_splits(data, request, test_size)
 
-    metric = choose_metric(options.get("metric"), data.task, all(map(has_probabilities, models)))
+    targets, is_weighted = data.y[data.used], data.weight is not None
+    metric = choose_metric(options.get("metric"), targets, data.classes, models, is_weighted)
     workers = _workers(n_jobs, models, n_fits * splits.n_rows)
     evaluator = Evaluator(data, splits, metric, workers, runner, budget or Budget())
+    evaluator.scorer.check_metric()
     # The user's own split may well keep made-up rows out of validation.
     compares_rows = (
         options.get("detect_copies", True) and data.parts is None and request.validates is None

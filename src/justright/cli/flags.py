@@ -87,7 +87,7 @@ class ValidationFlags:
         Literal["regression", "classification"] | None,
         Option(help="Follows the target by default."),
     ] = None
-    metric: Annotated[Text, flag("NAME", "mse, half_mse, mae, log_loss, brier, error_rate.")] = None
+    metric: Annotated[Text, flag("NAME", "rmse, roc_auc, f1, or any scorer's name.")] = None
     test_size: Annotated[
         float | None, flag("SHARE", "Held out to test. 0.2 by default.", min=0, max=1)
     ] = None

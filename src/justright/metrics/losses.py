@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.metrics.metric import Metric
+from justright.metrics.metric import Metric, weighted_quantile
 from justright.models.arrays import Array, namespace, to_host
 
 # Log loss clips probabilities at the first, so a row costs at most 34.5. An exact zero comes from
@@ -59,7 +59,7 @@ class AbsoluteError(RowLoss):
         return abs(predictions - y[:, None])
 
     def best_constant(self, y: np.ndarray, weight: np.ndarray | None, n_classes: int) -> np.ndarray:
-        return np.quantile(y, 0.5, weights=weight, method="inverted_cdf")
+        return weighted_quantile(y, 0.5, weight)
 
 
 def _of_true_class(y: Array, predictions: Array) -> Array:

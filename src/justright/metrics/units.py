@@ -22,7 +22,7 @@ def mean_and_error(values: np.ndarray, weights: np.ndarray) -> tuple[float, floa
     return mean, float(np.sqrt(variance) * (1 + 1.6 / max(count - 1, 1)))
 
 
-def per_weight(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def per_weight(sums: np.ndarray | float, weights: np.ndarray) -> np.ndarray:
     return sums / np.where(weights > 0, weights, 1.0)
 
 

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.utils import get_tags
 
 from justright.errors import InputError
 from justright.models.adapter import has_tags, unfitted
 from justright.models.families.registry import library_of
-from justright.models.families.sklearn import THRESHOLDED
 from justright.models.introspection import layers
 
 
@@ -58,15 +56,7 @@ def _task_of(model: Any) -> str | None:
 
 
 def has_probabilities(model: Any) -> bool:
-    """Whether a model predicts by its probabilities. One with a threshold of its own does not."""
-    if isinstance(model, str):
-        return True
-    for layer in layers(model):
-        if isinstance(layer.estimator, CalibratedClassifierCV):
-            break
-        if isinstance(layer.estimator, THRESHOLDED):
-            return False
-    if hasattr(model, "predict_proba"):
+    if isinstance(model, str) or hasattr(model, "predict_proba"):
         return True
     # A stack's default final estimator has them, but is made only when the stack is fitted.
     last = layers(model)[-1].estimator

@@ -119,13 +119,33 @@ def _positions(classes: np.ndarray, labels: Any) -> np.ndarray:
     return positions
 
 
-def predict(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -> np.ndarray:
+def predict(
+    estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int, as_decided: bool = False
+) -> np.ndarray:
     """Numbers (m,), or a probability for each of `classes`.
 
-    A class that was not among the `n_fitted` training rows gets a small share.
+    A class that was not among the `n_fitted` training rows gets a small share. `as_decided`
+    shifts the probabilities until each row's largest is the model's own `predict`.
     """
     with seeded(estimator, 0), unseen_labels_allowed():
-        return _predictions(estimator, _with_short_indices(X), classes, n_fitted)
+        X = _with_short_indices(X)
+        found = _predictions(estimator, X, classes, n_fitted)
+        if classes is None or not as_decided:
+            return found
+        return _decided(found, _positions(classes, estimator.predict(X)))
+
+
+def _decided(shares: np.ndarray, guesses: np.ndarray) -> np.ndarray:
+    """A threshold is a shift of the log odds, which keeps the order of the rows."""
+    if np.array_equal(shares.argmax(axis=1), guesses):
+        return shares
+    if shares.shape[1] == 2:
+        second = shares[:, 1].clip(1e-12, 1 - 1e-12)
+        cut = (second[guesses == 0].max(initial=0) + second[guesses == 1].min(initial=1)) / 2
+        shares = np.column_stack([(1 - second) * cut, second * (1 - cut)])
+        shares /= shares.sum(axis=1, keepdims=True)
+    agrees = shares.argmax(axis=1) == guesses
+    return np.where(agrees[:, None], shares, np.eye(shares.shape[1])[guesses])
 
 
 def _predictions(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: int) -> np.ndarray:
@@ -139,17 +159,15 @@ def _predictions(estimator: Any, X: Any, classes: np.ndarray | None, n_fitted: i
         shares = np.full((len(found), len(classes)), UNSEEN_CLASS_ROWS / n_fitted)
         shares[:, seen] = found[:, : len(seen)]
         return shares / shares.sum(axis=1, keepdims=True)
-    # Without probabilities the error rate reads only the largest entry. Decision scores fill in
-    # the others, which rank the rows for the AUC and let fits be averaged.
-    guesses = _positions(classes, estimator.predict(X))
-    shares = np.eye(len(classes))[guesses]
+    # Decision scores stand in for probabilities: they rank the rows, and let fits be averaged.
     if hasattr(estimator, "decision_function"):
         scores = np.asarray(estimator.decision_function(X), dtype=float)
-        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-        if scores.shape == shares.shape:
-            agrees = scores.argmax(axis=1) == guesses
-            shares[agrees] = softmax(scores[agrees], axis=1)
-    return shares
+        scores = np.column_stack([-scores, scores]) / 2 if scores.ndim == 1 else scores
+        if scores.shape[1] == len(classes):
+            # Large scores are drawn in, or they would all round to a share of 1.
+            inner = scores.clip(-5, 5)
+            return softmax(inner + np.arcsinh(scores - inner) / 2, axis=1)
+    return np.eye(len(classes))[_positions(classes, estimator.predict(X))]
 
 
 def ran_out_of_steps(estimator: Any) -> bool:

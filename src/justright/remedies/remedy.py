@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from justright.metrics.estimate import Estimate
+from justright.metrics.names import ScoreChange
 from justright.plain_data import unlisted
 
 # A remedy is as good as another if it leaves at most this multiple of its loss.
@@ -68,6 +69,7 @@ class Remedy:
     code: str | None  # Python that rebinds `model`, its imports first; None for more_rows
     estimator: Any = unlisted()  # unfitted, and takes the same X; None for more_rows
     columns: tuple[str, ...] = ()  # the columns that it drops or adds
+    score: ScoreChange | None = None  # the gain as users know it, where the loss is 1 − score
 
     @property
     def effect(self) -> str:

@@ -9,7 +9,7 @@ from scipy.stats import skew
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
-from justright.models.families.registry import own_metric
+from justright.models.families.registry import own_objective
 from justright.models.fitting import unfitted, weight_argument
 from justright.models.introspection import layers
 from justright.models.polynomial.estimators import PolynomialRegressor
@@ -71,7 +71,7 @@ def log_target(context: Context) -> Iterator[Proposal]:
     is_transformed = any(
         isinstance(each.estimator, _TRANSFORMED) for each in layers(candidate.estimator)
     )
-    if is_transformed or own_metric(candidate.estimator) or _skewed_amounts(evaluator) is None:
+    if is_transformed or own_objective(candidate.estimator) or _skewed_amounts(evaluator) is None:
         return
     originals = {"": candidate}
     if candidate.is_polynomial:

@@ -5,17 +5,10 @@ import re
 from numbers import Integral, Real
 
 from justright.metrics.estimate import Estimate
+from justright.metrics.names import loss_name
 
 MISSING = "–"
 
-_METRICS = {
-    "mse": "MSE",
-    "half_mse": "half MSE",
-    "mae": "MAE",
-    "log_loss": "log loss",
-    "brier": "Brier score",
-    "error_rate": "error rate",
-}
 _IN_ASCII = str.maketrans(
     {
         **{"λ": "lambda", "α": "alpha", "²": "^2", "³": "^3", "±": "+/-", "→": "->"},
@@ -42,7 +35,7 @@ def printable(text: object, encoding: str | None = None) -> str:
 
 
 def metric_name(metric: str) -> str:
-    return _METRICS.get(metric, metric)
+    return loss_name(metric)
 
 
 def number(value: float | Estimate) -> str:

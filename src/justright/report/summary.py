@@ -9,6 +9,7 @@ from justright.api.diagnosis import Decomposition, Diagnosis, Improvement
 from justright.api.result import Result
 from justright.api.results import LearningCurve, Scores, Selection, ValidationCurve
 from justright.metrics.estimate import Estimate
+from justright.metrics.names import as_score, is_score, score_name
 from justright.remedies.remedy import Remedy
 from justright.report import captions
 from justright.report.formatting import (
@@ -33,7 +34,7 @@ _VERDICTS = {
     Verdict.inconclusive: ("Inconclusive", "plain"),
     Verdict.leakage: ("Leakage", "both"),
 }
-_SCORES = {"rmse": "RMSE", "r2": "R²", "accuracy": "accuracy", "auc": "AUC"}
+_SCORES = ("rmse", "r2", "accuracy", "auc")
 _LOSSES = {"train": "training", "cv": "validation"}
 INTERVAL = "90% interval"
 
@@ -77,7 +78,8 @@ class RemedyLine:
     @classmethod
     def of(cls, remedy: Remedy) -> "RemedyLine":
         gain, ends = percent(remedy.gain, signed=True), gain_interval(remedy.gain)
-        return cls(remedy.kind, remedy.description, gain, ends, remedy.effect, remedy.code)
+        words = remedy.description + (f": {remedy.score}" if remedy.score and remedy.helps else "")
+        return cls(remedy.kind, words, gain, ends, remedy.effect, remedy.code)
 
 
 @singledispatch
@@ -90,7 +92,7 @@ def _diagnosis(result: Diagnosis) -> Summary:
     title, tone = _VERDICTS[result.verdict]
     losses = {**_measured_losses(result), "floor": result.floor}
     # Asking for the improvement would work it out, which takes longer than the diagnosis.
-    improvement = vars(result).get("improvement")
+    improvement = result.improvement if result._improvement.is_done else None
     return Summary(
         title=title,
         tone=tone,
@@ -165,7 +167,11 @@ def _context(result: Result) -> list[str]:
 
 
 def _validation_loss(result: Diagnosis | Selection) -> str:
-    return f"validation {metric_name(result.metric)} {number(result.cv_loss)}"
+    return f"validation {_as_known(result.metric, result.cv_loss)}"
+
+
+def _as_known(metric: str, loss: Estimate) -> str:
+    return f"{score_name(metric)} {number(as_score(metric, loss.value))}"
 
 
 def _measured_losses(result: Diagnosis | Selection) -> dict[str, Estimate]:
@@ -179,13 +185,16 @@ def _measured_losses(result: Diagnosis | Selection) -> dict[str, Estimate]:
 
 
 def _loss_table(losses: dict[str, Estimate], scores: Scores, metric: str) -> Table:
-    shown = [score for score in _SCORES if any(score in row for row in scores.values())]
+    # The metric's own score takes the place of the accuracy, which would only distract from it.
+    named = (metric, "auc") if is_score(metric) else _SCORES
+    shown = [s for s in named if s in scores["cv"] and score_name(s) != metric_name(metric)]
+    shown = shown[:1] if metric == "roc_auc" else shown
     rows = [
         [_LOSSES.get(name, name), number(loss), interval(loss)]
         + [_score(score, scores.get(name, {}).get(score, np.nan)) for score in shown]
         for name, loss in losses.items()
     ]
-    header = ["", metric_name(metric), INTERVAL, *(_SCORES[score] for score in shown)]
+    header = ["", metric_name(metric), INTERVAL, *map(score_name, shown)]
     return Table(header, rows, marked=list(losses).index("cv"))
 
 
@@ -211,7 +220,13 @@ def _candidate_table(result: Selection) -> Table:
         [*name, number(results["train_loss"][i]), number(results["cv_loss"][i])]
         for name, i in zip(names, shown, strict=True)
     ]
-    return Table([*header, *_LOSSES.values()], rows, shown.index(result.chosen))
+    header += _LOSSES.values()
+    if "difference" in results:
+        header += ["behind the best", INTERVAL]
+        for i, row in enumerate(rows):
+            behind = Estimate(*(float(results[f"difference{k}"][i]) for k in ("", "_low", "_high")))
+            row += [number(behind), interval(behind)] if behind.high else ["", ""]
+    return Table(header, rows, shown.index(result.chosen))
 
 
 def _curve_table(
@@ -226,7 +241,7 @@ def _curve_table(
 
 
 def _improved(improvement: Improvement, metric: str) -> str:
-    losses = f"validation {metric_name(metric)} {number(improvement.cv_loss)}"
+    losses = f"validation {_as_known(metric, improvement.cv_loss)}"
     if improvement.test_loss is not None:
-        losses += f", test {number(improvement.test_loss)}"
+        losses += f", test {number(as_score(metric, improvement.test_loss.value))}"
     return f"{improvement.description}: {losses}."

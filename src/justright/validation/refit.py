@@ -90,7 +90,9 @@ class FitData:
         return Pipeline([("columns", front), ("model", fitted)])
 
     def predict(self, fitted: Any, rows: np.ndarray, n_fitted: int) -> np.ndarray:
-        return predict(fitted, self.take(rows), self.classes, n_fitted)
+        return predict(
+            fitted, self.take(rows), self.classes, n_fitted, self.metric.reads == "labels"
+        )
 
     def loss(self, rows: np.ndarray, predictions: np.ndarray) -> float:
         weight = None if self.weight is None else self.weight[rows]

@@ -1,14 +1,15 @@
 """Score predictions, and sum their losses by unit. Nothing here fits a model."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from justright.errors import InputError
 from justright.metrics.losses import RowLoss
 from justright.metrics.metric import Metric
-from justright.metrics.units import UnitLosses
+from justright.metrics.units import UnitLosses, per_weight
 from justright.validation.candidate import Candidate
 from justright.validation.cv_result import CVResult, Predictions
 from justright.validation.dataset import Dataset
@@ -36,19 +37,47 @@ class Scorer:
 
     def losses(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """For each row. A metric that is no mean over rows is taken within each fold."""
-        y = self.data.y
         if isinstance(self.metric, RowLoss):
-            return self.metric.losses(y[rows], values, None)
+            return self._of_fit(rows, values)
         losses, folds = np.empty(len(rows)), self.splits.fold_of_row[rows]
         for own in (folds == fold for fold in np.unique(folds)):
-            weight = self.data.weights(rows[own])
-            losses[own] = self.metric.losses(y[rows[own]], values[own], weight)
+            losses[own] = self._of_fit(rows[own], values[own])
         return losses
 
+    def _of_fit(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        y, weight, unit = self.data.y[rows], self.data.weights(rows), self.splits.unit[rows]
+        return self.metric.losses_in_units(y, values, weight, unit)
+
+    def value(self, rows: np.ndarray, values: np.ndarray) -> float:
+        """Of the predictions of one fit, without the cost of an interval."""
+        return self.metric.value(self.data.y[rows], values, self.data.weights(rows))
+
+    @cached_property
+    def unit_scale(self) -> np.ndarray | float:
+        """The factor on each unit's weight that makes the folds count alike, if they are to."""
+        if not self.metric.averages_folds:
+            return 1.0
+        fold, unit, weight = self.splits.fold_of_row + 1, self.splits.unit, self.data.weight
+        sizes = np.bincount(fold, weight)
+        scale = per_weight(sizes[1:].mean(), sizes)[fold] * (fold > 0)
+        counts = np.bincount(unit, fold > 0)
+        return np.where(counts > 0, per_weight(np.bincount(unit, scale), counts), 1.0)
+
     def by_unit(self, rows: np.ndarray, losses: np.ndarray) -> UnitLosses:
+        if not isinstance(self.metric, RowLoss):
+            # A fold that lacks a class has no AUC, say, and is left out.
+            rows, losses = rows[~np.isnan(losses)], losses[~np.isnan(losses)]
         unit, weight, count = self.splits.unit[rows], self.data.weights(rows), self.splits.n_units
         sums = np.bincount(unit, losses if weight is None else losses * weight, count)
-        return UnitLosses.from_sums(sums, np.bincount(unit, weight, count).astype(float))
+        weights = np.bincount(unit, weight, count).astype(float)
+        return UnitLosses(per_weight(sums, weights), weights * self.unit_scale)
+
+    def check_metric(self) -> None:
+        if not isinstance(self.metric, RowLoss) and not self.constant().is_usable:
+            raise InputError(
+                f"No fold's validation rows define {self.metric.name}, as happens when each has "
+                "only one class. Use fewer folds, or another metric."
+            )
 
     def score(self, rows: np.ndarray, values: np.ndarray) -> UnitLosses:
         """Out-of-fold predictions, of any folds."""
@@ -56,8 +85,7 @@ class Scorer:
 
     def score_fit(self, rows: np.ndarray, values: np.ndarray) -> UnitLosses:
         """The predictions of one fit."""
-        losses = self.metric.losses(self.data.y[rows], values, self.data.weights(rows))
-        return self.by_unit(rows, losses)
+        return self.by_unit(rows, self._of_fit(rows, values))
 
     def pooled(self, parts: list[UnitLosses]) -> UnitLosses:
         return UnitLosses.pooled(parts or [UnitLosses(*np.zeros((2, self.splits.n_units)))])

@@ -8,7 +8,7 @@ from sklearn.ensemble import StackingClassifier
 
 from justright.models.families.catboost import CatBoost
 from justright.models.families.imblearn import ImbalancedLearn
-from justright.models.families.library import Family, Library
+from justright.models.families.library import Family, Library, Objective
 from justright.models.families.lightgbm import LightGBM
 from justright.models.families.sklearn import ScikitLearn
 from justright.models.families.torch import Skorch, Torch
@@ -27,7 +27,6 @@ LIBRARIES = (
 )
 FAMILIES = [family for library in LIBRARIES for family in library.families]
 _UNKNOWN = Family((), ())
-_METRICS = {("tweedie", 1): "poisson", ("tweedie", 2): "gamma", ("quantile", 0.5): "mae"}
 
 
 def register_family(family: Family) -> None:
@@ -89,12 +88,9 @@ def shifts_probabilities(model: Any) -> str | None:
     return next(filter(None, found), None)
 
 
-def own_metric(model: Any) -> str | None:
-    """The metric that a regression model minimizes, unless that is the squared error."""
+def own_objective(model: Any) -> Objective | None:
+    """What a regression model minimizes, unless that is the squared error."""
     found = [layer.estimator for layer in layers(model)]
     if isinstance(model, str) or any(isinstance(e, TransformedTargetRegressor) for e in found):
         return None
-    objective = library_of(found[-1]).objective(found[-1])
-    if objective is not None and objective.loss in ("mape", "rmsle"):
-        return objective.loss
-    return next((name for key, name in _METRICS.items() if key == objective), None)
+    return library_of(found[-1]).objective(found[-1])

@@ -1,9 +1,9 @@
 """Cross-validate polynomials: many degrees, λ and fits from a few passes over the rows."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from itertools import compress, product
 
 import numpy as np
 
@@ -28,6 +28,8 @@ from justright.validation.splitting.folds import Folds
 
 # The Gram matrices of one pass may take this many bytes. Past that, each fit gets its own pass.
 MOST_GRAM_BYTES = 500 * 2**20
+# A training loss that the solvers cannot sum is read off this many rows.
+TRAINING_ROWS = 5000
 
 
 def add_losses(
@@ -90,26 +92,29 @@ class Segment:
 
 @dataclass(frozen=True, eq=False)
 class ScoredSegment:
-    """A segment with its losses. Arrays are (n_slots, n_lambdas, ...) or (n_slots, ...)."""
+    """A segment with its losses."""
 
     segment: Segment
-    losses: np.ndarray  # (n_slots, n_lambdas, n_units)
-    weights: np.ndarray  # (n_slots, n_units)
+    cv_losses: np.ndarray  # (n_lambdas,), of the first slot
+    units: Callable[[int, int], UnitLosses]  # of a slot, and the position of a λ
     train_losses: np.ndarray  # (n_fits, n_lambdas)
-    converged: np.ndarray  # (n_fits, n_lambdas)
 
     @cached_property
     def train(self) -> np.ndarray:
         return self.train_losses.mean(axis=0)
 
     @cached_property
+    def converged(self) -> np.ndarray:
+        """(n_fits, n_lambdas)"""
+        return np.concatenate([path.converged for path in self.segment.paths])
+
+    @cached_property
     def all_converged(self) -> np.ndarray:
         return np.asarray(self.converged.all(axis=0))
 
-    @cached_property
-    def cv_losses(self) -> np.ndarray:
-        """Of the first slot."""
-        return self.losses[0] @ self.weights[0] / self.weights[0].sum()
+
+def _units_at(losses: np.ndarray, weights: np.ndarray, slot: int, step: int) -> UnitLosses:
+    return UnitLosses(losses[slot, step], weights[slot])
 
 
 class PathCV:
@@ -229,24 +234,63 @@ class PathCV:
     def score(self, segments: Sequence[Segment]) -> list[ScoredSegment]:
         """One pass scores all the segments, which must be of one basis."""
         metric, slots = self.scorer.metric, self.slots
-        assert isinstance(metric, RowLoss)
+        if not isinstance(metric, RowLoss):
+            return [self._score_predictions(segment) for segment in segments]
         sums, weights = self._totals(segments, "valid", slots, self.splits.n_units)
         train = None
         if metric.solver_scale is None:
             train = self._totals(segments, "train", np.arange(len(slots)), 1)
         scored = []
         for at, segment in enumerate(segments):
-            solved, converged = (
-                np.concatenate([getattr(path, name) for path in segment.paths])
-                for name in ("train_loss", "converged")
-            )
             if train is None:
+                solved = np.concatenate([path.train_loss for path in segment.paths])
                 train_losses = solved * metric.solver_scale
             else:
                 train_losses = train[0][at][:, :, 0] / train[1]
-            losses = per_weight(sums[at], weights[:, None])
-            scored.append(ScoredSegment(segment, losses, weights, train_losses, converged))
+            losses, scaled = (
+                per_weight(sums[at], weights[:, None]),
+                weights * self.scorer.unit_scale,
+            )
+            cv_losses, units = (
+                losses[0] @ scaled[0] / scaled[0].sum(),
+                partial(_units_at, losses, scaled),
+            )
+            scored.append(ScoredSegment(segment, cv_losses, units, train_losses))
         return scored
+
+    def _score_predictions(self, segment: Segment) -> ScoredSegment:
+        """For a metric that is no sum over rows. Intervals are worked out only when asked for."""
+        scorer = self.scorer
+
+        def values(side: str, fits: np.ndarray) -> np.ndarray:
+            found = self._predicted(segment, side, fits, slice(None))
+            return np.array([[scorer.value(rows, each) for each in own] for rows, own in found])
+
+        @cache
+        def units(slot: int, step: int) -> UnitLosses:
+            found = self._predicted(segment, "valid", self.slots == slot, slice(step, step + 1))
+            return scorer.pooled([scorer.score_fit(rows, own[0]) for rows, own in found])
+
+        valid = values("valid", self.slots == self.slots.min())
+        cv_losses = np.ma.masked_invalid(valid).mean(axis=0).filled(np.nan)
+        return ScoredSegment(segment, cv_losses, units, values("train", self.slots >= 0))
+
+    def _predicted(
+        self, segment: Segment, side: str, fits: np.ndarray, steps: slice
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each of these fits, its "train" or "valid" rows in memory, and predictions by λ."""
+        among = self.data.memory.rows
+        pairs = zip(self.plan, segment.paths, strict=True)
+        every = [(folds, path, fit) for folds, path in pairs for fit in range(len(folds.train))]
+        for folds, path, fit in compress(every, fits):
+            rows = among[getattr(folds, side)[fit][folds.cell[among]]]
+            rows = thinned(rows, TRAINING_ROWS) if side == "train" else rows
+            coef = path.coef[fit, steps]
+            stacked = replace(
+                Polynomial.solved(segment.basis, path, fit), coef=np.concatenate(coef)
+            )
+            scores = stacked.scores(self.matrix(folds, rows)).reshape(len(rows), len(coef), -1)
+            yield rows, self.loss.predict(scores).swapaxes(0, 1)
 
     def _totals(
         self, segments: Sequence[Segment], side: str, bins: np.ndarray, n_units: int
@@ -291,7 +335,7 @@ class PathCV:
             return CVResult(candidate, self.scorer.pooled([]), [], np.zeros(0), 0)
         return CVResult(
             candidate,
-            UnitLosses(scored.losses[slot, step], scored.weights[slot]),
+            scored.units(slot, step),
             np.concatenate([folds.fold for folds in self.plan])[fits].tolist(),
             scored.train_losses[fits, step],
             float(np.concatenate([folds.sizes for folds in self.plan])[fits].mean()),

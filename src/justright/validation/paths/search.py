@@ -1,7 +1,7 @@
 """Which bases, degrees and λ to try, and which candidate to take."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
@@ -137,12 +137,11 @@ class Search:
         by_simplicity = np.lexsort(
             (results["basis"] == "bounded", -results["lam"], results["degree"])
         )
-        units = [UnitLosses(each.losses[0, step], each.weights[0]) for each, step in self.tried]
-        return choose(rule, losses, by_simplicity, units)
+        return choose(rule, losses, by_simplicity, lambda at: self.result(at).units)
 
 
 def choose(
-    rule: str, losses: np.ndarray, by_simplicity: np.ndarray, units: Sequence[UnitLosses]
+    rule: str, losses: np.ndarray, by_simplicity: np.ndarray, units: Callable[[int], UnitLosses]
 ) -> int:
     """The first of `by_simplicity` that `rule` counts as no worse than the lowest loss."""
     losses = np.where(np.isnan(losses), np.inf, losses)
@@ -151,10 +150,10 @@ def choose(
     tie = 1e-7 * abs(losses[best]) + 1e-20 * np.median(losses[np.isfinite(losses)])
     allowance = tie
     if rule == "simplest":
-        allowance += mean_and_error(units[best].losses, units[best].weights)[1]
+        allowance += mean_and_error(units(best).losses, units(best).weights)[1]
     for position in by_simplicity[losses[by_simplicity] <= losses[best] + allowance]:
         excess = losses[position] - losses[best] - tie
-        if excess <= 0 or excess <= units[position].minus(units[best])[1]:
+        if excess <= 0 or excess <= units(position).minus(units(best))[1]:
             return int(position)
     return best
 
