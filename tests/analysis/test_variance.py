@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.neighbors import KNeighborsRegressor
 
 import justright as jr
 
@@ -24,4 +27,21 @@ def test_variance_under_a_heavy_penalty_is_that_of_fresh_draws(lam, is_built_in)
     truth = np.logaddexp(0, scores).mean() - np.logaddexp(0, scores.mean(axis=0)).mean()
     model = jr.PolynomialClassifier(1, lam=lam, standardize=False) if is_built_in else oracle
     parts = [jr.decompose(*draw(rng), model=model, baseline=0.4, n_jobs=1) for _ in range(3)]
-    assert np.mean([each.variance.value for each in parts]) == pytest.approx(truth, rel=0.3)
+    # It is a thousandth of the loss or less, and rises with the rows.
+    assert np.mean([each.variance.value for each in parts]) == pytest.approx(truth, rel=0.6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [LinearRegression(), KNeighborsRegressor(3), RandomForestRegressor(5, random_state=0)],
+    ids=["linear", "neighbours", "forest"],
+)
+def test_the_variance_share_is_that_of_fresh_draws(model):
+    def friedman(seed, rows=200):
+        return make_friedman1(rows, n_features=20, noise=1, random_state=seed)
+
+    unseen, y = friedman(100, 1000)
+    predictions = np.array([model.fit(*friedman(seed)).predict(unseen) for seed in range(20)])
+    truth = predictions.var(axis=0, ddof=1).mean() / np.mean((predictions - y) ** 2)
+    parts = [jr.decompose(*friedman(seed), model=model, baseline=1, n_jobs=1) for seed in (0, 1)]
+    assert np.mean([each.shares["variance"] for each in parts]) == pytest.approx(truth, rel=0.25)

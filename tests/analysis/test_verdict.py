@@ -57,8 +57,8 @@ CASES = [
     case("both parts", "high_bias_and_variance", bias=0.3, variance=0.2, gains=RICHER),
     case("one part dwarfs the other", "high_bias", bias=0.6, variance=0.1, gains=RICHER),
     case("more rows are no change", "just_right", bias=0.1, gains={"more_rows": 0.3}),
-    case("an unbeaten forest", "just_right", variance=0.2, is_forest=True),
-    case("a loose forest", "high_variance", variance=0.3, gains=STIFFER, is_forest=True),
+    case("some bias beside variance", "high_variance", bias=0.08, variance=0.15, gains=STIFFER),
+    case("overconfidence", "high_variance", bias=0.15, variance=0.15, gains=STIFFER),
     case("nothing beats a constant", "no_signal", has_signal=False),
     case("a given floor shows a signal", "just_right", has_signal=False, floor_is_given=True),
     case("few rows", "inconclusive", bias=0.2, gains={"larger_model": 0.2}, n_rows=30),
@@ -80,3 +80,11 @@ CASES = [
 @pytest.mark.parametrize(("parts", "remedies", "evidence", "verdict"), CASES)
 def test_the_verdict(parts, remedies, evidence, verdict):
     assert judge(parts, remedies, evidence).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("variance", "is_close"), [(0.02, False), (0.09, True), (0.1, True), (0.2, False)]
+)
+def test_a_call_is_close_within_a_standard_error_of_a_threshold(variance, is_close):
+    parts, remedies, evidence, _ = case("", "", variance=variance, error=0.01).values
+    assert ("close call" in judge(parts, remedies, evidence).summary) == is_close

@@ -74,6 +74,7 @@ def test_a_time_budget_does_not_change_the_variance(model):
     options = {"model": model, "baseline": 0.25, "n_jobs": 1}
     free, hurried = (jr.diagnose(*straight(), time_budget=s, **options) for s in (None, 1e-6))
     assert hurried.verdict == free.verdict
+    assert hurried.decomposition.variance == free.decomposition.variance
     np.testing.assert_array_equal(hurried.curve.cv_losses, free.curve.cv_losses)
 
 

@@ -1,19 +1,20 @@
 """The loss of a fit on all the rows, split into noise, squared bias and variance."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from justright.analysis.floor import Floor
 from justright.analysis.gains import ScoredProposal
 from justright.analysis.learning_curve import Curve
-from justright.analysis.subsets import HALVES, Subsets
-from justright.analysis.variance import PenalizedVariance, Variance
+from justright.analysis.variance import Variance
 from justright.metrics.estimate import Estimate
-from justright.models.families.registry import is_parametric
-from justright.remedies.remedy import AGAINST_BIAS, AGAINST_VARIANCE, RemedyKind
 from justright.validation.incumbent import Incumbent
+
+FORECAST_REACH = (
+    4  # times the rows: as far as the charted curve goes, which must not pass the floor
+)
 
 
 @dataclass(frozen=True)
@@ -22,63 +23,51 @@ class LossParts:
     bias: Estimate  # squared
     variance: Estimate
     noise: Estimate
+    floor_source: str = ""
 
 
 def split_loss(
     base: Incumbent,
-    subsets: Subsets,
     measured: Variance,
     curve: Curve,
-    floor: Floor,
-    scored: Sequence[ScoredProposal],
+    floor: Floor | None,
+    scored: Sequence[ScoredProposal] = (),
 ) -> LossParts:
-    """The parts are found on the folds, and then carried along the curve to all the rows."""
-    loss, variance = base.loss, measured.at(base.result.n_train)
-    variance_kept = measured.at(base.n_rows) / variance if variance else 1.0
-    uncertainty = measured.error / (measured.value or 1.0)  # of the variance, as a share of it
-    noise = loss if base.is_perfect else float(np.clip(floor.value, min(0.0, loss), loss))
-    excess, is_penalized = loss - noise, isinstance(measured, PenalizedVariance)
-    # Variance falls with the rows at least as fast as bias, so its share on half of them caps it.
-    # Under a heavy penalty it is the other way round.
-    on_half = None if is_penalized else Variance.between(base.scorer, subsets, HALVES, 1)
-    if on_half is not None:
-        excess_on_half = np.mean([subsets.on(span).loss.value for span in HALVES]) - noise
-        variance = min(variance, excess * on_half.value / max(excess_on_half, base.tolerance))
-    variance = _within_remedies(base, variance, excess, scored)
-    bias = excess - variance
-    # Luck in the validation rows scales both parts, so bias bears only its share of that.
-    share = max(bias / excess, 0.5) if excess else 1.0
-    bias_error = float(np.hypot(share * floor.error, uncertainty * variance))
+    """Variance is as measured, noise is the lowest loss shown to be in reach, and bias the rest.
 
-    # Variance follows its own law to all the rows. Whatever more the curve sheds comes off both
-    # parts alike, or off the bias alone where it is a penalty that loses its hold.
-    fall = curve.fall(base.result.n_train, base.n_rows)
-    further = max(loss * fall - variance * (1 - variance_kept), 0)
-    variance *= variance_kept
-    falling = 0.0 if is_penalized else variance
-    left = max(1 - further / (bias + falling or 1.0), 0.5)
-    bias, variance = left * bias, variance - (1 - left) * falling
-    total = noise + bias + variance
-    relative_error = base.result.loss.error / (abs(loss) or 1.0)
-    noise_error = 0.0 if floor.is_given else noise * relative_error
+    `floor` is the references' or the user's. Only the user's can leave less room for variance.
+    """
+    loss = base.loss * (1 - curve.fall(base.result.n_train, base.n_rows))
+    # Bias and noise do not grow with the rows, whatever the curve says.
+    rest_on_folds = base.loss * (1 - measured.share_at(base.result.n_train))
+    variance = max(loss * measured.share_at(base.n_rows), loss - rest_on_folds)
+    limit = np.inf if floor is None else floor.limit
+    if floor is None or not floor.is_given:
+        floors = _other_floors(loss, variance, curve, base.n_rows, scored)
+        floor = min([*floors, floor] if floor else floors, key=lambda each: each.value)
+    noise = loss if base.is_perfect else float(np.clip(floor.value, min(0.0, loss), loss))
+    variance = min(variance, loss - noise)
+    bias, variance_error = loss - noise - variance, variance * measured.relative_error
+    # Luck in the validation rows scales both parts, so bias bears only its share of that.
+    share = max(bias / (loss - noise), 0.5) if bias else 1.0
+    relative_error = base.result.loss.error / (abs(base.loss) or 1.0)
+    around = Estimate.around(noise, 0 if floor.is_given else noise * relative_error, min(noise, 0))
     return LossParts(
-        loss=Estimate.around(total, total * relative_error, min(total, 0)),
-        bias=Estimate.around(bias, left * bias_error, 0),
-        variance=Estimate.around(variance, uncertainty * variance, 0),
-        noise=Estimate.around(noise, noise_error, min(noise, 0)),
+        loss=Estimate.around(loss, loss * relative_error, min(loss, 0)),
+        bias=Estimate.around(bias, float(np.hypot(share * floor.error, variance_error)), 0),
+        variance=Estimate.around(variance, variance_error, 0),
+        noise=replace(around, low=min(around.low, limit)),
+        floor_source=floor.source,
     )
 
 
-def _within_remedies(
-    base: Incumbent, variance: float, excess: float, scored: Sequence[ScoredProposal]
-) -> float:
-    """A stiffer model can only remove variance, and a richer one only bias."""
-
-    def removed(kinds: Sequence[RemedyKind]) -> float:
-        telling = [s for s in scored if s.proposal.kind in kinds and not s.proposal.is_mixed]
-        return min(base.loss * max([0.0, *(each.on_folds.value for each in telling)]), excess)
-
-    # Idle columns, though, also blur what a model such as nearest neighbours can see.
-    parametric = is_parametric(base.candidate.estimator)
-    stiffer = [kind for kind in AGAINST_VARIANCE if parametric or kind != RemedyKind.fewer_features]
-    return max(min(variance, excess - removed(AGAINST_BIAS)), removed(stiffer))
+def _other_floors(
+    loss: float, variance: float, curve: Curve, n_rows: float, scored: Sequence[ScoredProposal]
+) -> Iterator[Floor]:
+    """No gain on the page may exceed bias and variance together."""
+    yield Floor(loss - variance, 0.0, "the model itself, without its variance")
+    gain = curve.forecaster.fall(n_rows, FORECAST_REACH * n_rows)
+    yield Floor(loss * (1 - gain.value), loss * gain.error, "the model itself, on more rows")
+    for each in scored:
+        source = each.proposal.name or f"the remedy {each.proposal.kind.replace('_', ' ')}"
+        yield Floor(loss * (1 - each.gain.value), loss * each.gain.error, source)

@@ -4,9 +4,9 @@ With x the rows as a multiple of the largest size measured, the loss is taken to
 
     L(x) / L(1) = 1 − excess + excess · ((x + shift) / (1 + shift))^−rate
 
-A few noisy points cannot fix three parameters, so curves are drawn from a prior that reads the
+A few noisy points cannot fix its parameters, so curves are drawn from a prior that reads the
 training losses, and weighted by how well they fit the validation losses. The constants were
-fitted to a backtest on real tables; `benchmarks/forecast.py` checks them on others.
+fitted to a backtest on real tables; `benchmarks/real_truth.py` checks them on others.
 """
 
 import math
@@ -78,35 +78,24 @@ class _Prior:
     levelling: float  # the median of rate − slope; at 0 the loss falls as a power law for ever
     sampling: float  # scales the covariance of the unit losses between sizes
     misfit: tuple[float, float]  # a·x^−b: how far real curves stray from the family at size x
-    luck: float  # over √rows: how far the loss of one fit strays from the curve
     columns_per_row: float | None = None  # if the model might be least squares
 
     @classmethod
     def of(cls, ratio: float, trend: float | None, size: float, memorizes: bool) -> "_Prior":
         """`ratio` is training over validation loss; `trend` is the slope of the training loss."""
         if ratio < INTERPOLATES:
-            # A single tree varies much from fit to fit; boosting to zero loss keeps on learning.
-            slope, luck = (TYPICAL_SLOPE, 1.3) if memorizes else (0.22, 0.6)
-            return cls(slope, 0.6, levelling=0.08, sampling=1.0, misfit=(0.04, 0.8), luck=luck)
+            # Boosting to zero loss keeps on learning.
+            slope = TYPICAL_SLOPE if memorizes else 0.22
+            return cls(slope, 0.6, levelling=0.08, sampling=1.0, misfit=(0.04, 0.8))
         if memorizes:
-            # A forest's training loss is a fixed share of its loss out of bag: a second curve.
-            slope = TYPICAL_SLOPE if trend is None else 0.065 + 1.35 * max(trend, 0)
-            return cls(slope, 1.1, levelling=0.05, sampling=3.0, misfit=(0.033, 0.8), luck=0.55)
+            return cls(TYPICAL_SLOPE, 1.1, levelling=0.05, sampling=3.0, misfit=(0.033, 0.8))
         gap, trend = float(_gap(ratio)), trend or 0.0
         slope = 0.006 * min(math.sqrt(400 / size), 1)
         slope += 1.15 * gap / (1 + 1.6 * gap) * math.exp(0.17 * min(trend, 0))
         # If even the training loss falls, a penalty or a leaf size is loosening as rows arrive.
         slope += 0.13 * min(max(trend, 0), 0.3)
         levelling = 0.9 * math.exp(-2 * gap - 0.55 * trend)
-        return cls(
-            slope,
-            0.4,
-            levelling,
-            sampling=0.25,
-            misfit=(0.007, 1.65),
-            luck=0.2,
-            columns_per_row=gap,
-        )
+        return cls(slope, 0.4, levelling, sampling=0.25, misfit=(0.007, 1.65), columns_per_row=gap)
 
     def draw(self, rng: np.random.Generator) -> _Curves:
         spread = self.slope_spread * rng.standard_t(TAIL_FREEDOM, DRAWS)
@@ -150,7 +139,6 @@ class Forecaster:
     size: float  # the largest that was measured
     levels: np.ndarray  # the loss there
     curves: _Curves
-    luck: np.ndarray  # how far one user's fall strays from the curve, in logarithms
     weights: np.ndarray
 
     @classmethod
@@ -175,7 +163,7 @@ class Forecaster:
         size, loss = float(sizes[last]), float(losses[last])
         if not 0 < loss < math.inf:
             flat = _Curves(np.zeros(1), np.ones(1), np.zeros(1))
-            return cls(size, np.array([loss]), flat, np.zeros(1), np.ones(1))
+            return cls(size, np.array([loss]), flat, np.ones(1))
 
         read = _sizes_to_read(np.asarray(sizes) / size, losses, last)
         x, losses = np.asarray(sizes)[read] / size, losses[read]
@@ -189,20 +177,11 @@ class Forecaster:
         weights = _likelihood(curves, prior, x, np.log(losses) - math.log(loss), influence, ratios)
         error = float(np.linalg.norm(influence[-1]))
         levels = loss * rng.lognormal(0, error, DRAWS)
-        fall = np.log(curves.at(4))
-        # Luck counts for more where a few rows carry the loss, and where much is left to gain.
-        stray = prior.luck * np.sqrt(1 / size + (0.6 * error) ** 2)
-        stray = np.hypot(stray, 0.1 * fall)
-        return cls(size, levels, curves, rng.normal(0, stray), weights)
+        return cls(size, levels, curves, weights)
 
     def fall(self, from_rows: float, to_rows: float) -> Estimate:
         """The relative fall in loss between two numbers of rows; negative if they shrink."""
-        kept = self._relative_loss(to_rows) / self._relative_loss(from_rows)
-        # Two fits that share most of their rows share their luck too.
-        unshared = math.sqrt((1 - min(from_rows / to_rows, to_rows / from_rows)) / 0.75)
-        value = self._summary(1 - kept).value
-        spread = self._summary(1 - kept * np.exp(unshared * self.luck))
-        return Estimate(value, min(spread.low, value), max(spread.high, value))
+        return self._summary(1 - self._relative_loss(to_rows) / self._relative_loss(from_rows))
 
     def loss_at(self, rows: float) -> Estimate:
         return self._summary(self.levels * self._relative_loss(rows))
@@ -265,9 +244,7 @@ def _likelihood(
     if prior.columns_per_row is not None:
         # While a model still fits its rows almost exactly, its loss follows another law.
         misfit += (0.6 * _gap(ratios) ** 2 * np.log(x)) ** 2
-    # A bend in the curve moves all the smaller sizes together.
-    bend = 0.013 * np.log(np.maximum.outer(x, x))
-    covariance = prior.sampling * paired @ paired.T + np.diag(misfit) + bend**2 + 0.006**2
+    covariance = prior.sampling * paired @ paired.T + np.diag(misfit) + 0.006**2
     residuals = np.log(curves.at(x[:, None])) - log_losses[:, None]
     distances = np.sum(residuals * (np.linalg.inv(covariance) @ residuals), axis=0)
     weights = (1 + distances / TAIL_FREEDOM) ** (-(TAIL_FREEDOM + len(x)) / 2)

@@ -7,8 +7,8 @@ import numpy as np
 
 from justright.analysis.extrapolation import prior_fall
 from justright.analysis.learning_curve import Curve
-from justright.metrics.comparison import LogRatio, as_gain, selection_bias
-from justright.metrics.estimate import Estimate
+from justright.metrics.comparison import LogRatio, selection_bias
+from justright.metrics.estimate import Z90, Estimate
 from justright.models.families.registry import is_parametric
 from justright.models.fitting import unfitted
 from justright.models.reference import StepwiseClassifier, StepwiseRegressor
@@ -24,6 +24,7 @@ LEAST_GAIN_FROM_ROWS = 0.02
 MOST_GUESSED_FALL = 0.15
 # Losses per row show the luck of the validation rows, but not that of the training rows.
 UNSEEN_LUCK = 1.5
+BOOTSTRAP_DRAWS = 400
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,12 @@ class ScoredProposal:
     proposal: Proposal
     result: CVResult
     gain: Estimate  # for a fit on all the rows
-    on_folds: Estimate
+    on_folds: float
 
     @property
     def helps(self) -> bool:
         # Some of the gain must have been measured, and not only guessed for the further rows.
-        is_seen = self.on_folds.value >= LEAST_SEEN_GAIN
+        is_seen = self.on_folds >= LEAST_SEEN_GAIN
         return is_seen and self.gain.low > 0 and self.gain.value >= LEAST_GAIN
 
     def remedy(self, complete: bool = True) -> Remedy:
@@ -78,10 +79,35 @@ def measure_gains(
         best, ratio = min(shifted.items(), key=lambda item: (-item[1].coverage, item[1].value))
         others = [each for each in shifted.values() if len(each.weights) == len(ratio.weights)]
         value = ratio.value + min(selection_bias(others), ratio.error)
-        shift, error = ratio.value - ratios[best].value, UNSEEN_LUCK * ratio.error
-        gain = as_gain(value, float(np.hypot(error, shift / 4)))
-        scored.append(ScoredProposal(best, results[best], gain, as_gain(value - shift, error)))
+        shift = ratio.value - ratios[best].value
+        below, above = np.hypot(_bootstrap_margins(results[best], base), Z90 * shift / 4)
+        gain = Estimate(*map(_as_gain, (value, value + above, value - below)))
+        scored.append(ScoredProposal(best, results[best], gain, _as_gain(value - shift)))
     return sorted(scored, key=lambda each: -each.gain.value)
+
+
+def _as_gain(log_ratio: float) -> float:
+    return 0.0 - float(np.expm1(min(log_ratio, 700)))
+
+
+def _bootstrap_margins(result: CVResult, base: Incumbent) -> tuple[float, float]:
+    """How far the log ratio of the losses may be below its value, and above it.
+
+    By the Bayesian bootstrap over the units. Unlike a standard error, it can be lopsided: where a
+    few rows hold most of a gain, its size is in doubt, but not its sign.
+    """
+    own, other = base.paired_with(result).units, result.units
+    both = own.scored & other.scored
+    weights = own.weights[both] / own.weights[both].sum()
+    losses = np.column_stack([other.losses[both], own.losses[both]])
+    # Few units understate their own spread, as in `mean_and_error`.
+    luck = UNSEEN_LUCK * (1 + 1.6 / max(1 / (weights @ weights) - 1, 1))
+    draws = np.random.default_rng(0).gamma(luck**-2, size=(BOOTSTRAP_DRAWS, len(weights)))
+    draws = np.vstack([weights, draws * weights + 1e-300])
+    means = np.maximum(draws @ losses / draws.sum(axis=1, keepdims=True), 0) + base.tolerance
+    measured, *resampled = np.log(means[:, 0]) - np.log(means[:, 1])
+    low, high = np.quantile(resampled, [0.05, 0.95])
+    return max(measured - low, 0.0), max(high - measured, 0.0)
 
 
 def _prior_fall(base: Incumbent, result: CVResult) -> float:

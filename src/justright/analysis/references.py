@@ -8,20 +8,24 @@ import numpy as np
 
 from justright.analysis.ensemble import Ensemble, Member
 from justright.analysis.signal import shows_signal
-from justright.analysis.subsets import ROWS_FOR_VARIANCE
-from justright.metrics.comparison import LogRatio
+from justright.metrics.comparison import LogRatio, selection_bias
 from justright.models.reference import reference_models
 from justright.remedies.proposal import Proposal
 from justright.remedies.remedy import RemedyKind
 from justright.remedies.target import log_references
 from justright.validation.budget import REFERENCES_END
 from justright.validation.candidate import Candidate
+from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
 from justright.validation.paths.search import Grid
 
+# All the references meet one fold, or two if it has fewer validation rows than this.
+SCREENING_ROWS = 400
 # A reference without weight stays in while it trails the average by less than this share.
 CLOSE_BEHIND = 0.02
+# An average is advised if it beats its best member by this share, and by a standard error.
+WORTH_AVERAGING = 0.01
 # The references stop no sooner than this many validation rows: fewer may hide their own error.
 SETTLING_ROWS = 1200
 # The references' lead is settled once its standard error is this share of the model's loss,
@@ -41,15 +45,26 @@ class References:
     notes: list[str]
 
     def proposals(self, own: Candidate) -> Iterator[Proposal]:
-        """The average. If that is only the model itself, retuned, each other member instead."""
-        ensemble, chosen = self.ensemble, self.ensemble.chosen
-        if len(chosen) > 1:
-            yield _proposal(Member(ensemble.name, ensemble.result), chosen)
+        """The average, if it clearly beats its best member, or else that member.
+
+        If that is only the model itself, retuned, each other member instead.
+        """
+        ensemble = self.ensemble
+        ratios = {member: _behind(member, ensemble) for member in ensemble.members}
+        only, ratio = min(ratios.items(), key=lambda item: item[1].value)
+        # The best of several members looks better than it is.
+        gain = ratio.value + selection_bias(list(ratios.values()))
+        if len(ensemble.chosen) > 1 and gain > max(ratio.error, WORTH_AVERAGING):
+            yield _proposal(Member(ensemble.name, ensemble.result), ensemble.chosen)
             return
-        alone = [only := chosen[0][1]]
+        alone = [only]
         if _is_a_setting_of(own, only.result.candidate):
             alone = [each for each in (*ensemble.members, *self.dropped) if each is not only]
         yield from (_proposal(member, [(1.0, member)]) for member in alone)
+
+
+def _behind(member: Member, ensemble: Ensemble) -> LogRatio:
+    return LogRatio.of(member.result.units, ensemble.result.units, 1e-300)
 
 
 def _proposal(model: Member, parts: list[tuple[float, Member]]) -> Proposal:
@@ -86,15 +101,16 @@ def fit_references(evaluator: Evaluator, base: Incumbent) -> References | None:
         results = evaluator.evaluate_all(
             candidates, "Fitting reference models", folds, deadline, REFERENCE_TRAINING_ROWS
         )
-        return [Member(names[each.candidate], each) for each in results]
+        return [Member(names[each.candidate], _on_sample(evaluator, each)) for each in results]
 
     def averaged(members: list[Member]) -> Ensemble:
         return Ensemble.of([polynomial, *(m for m in members if m.result.is_usable)], base.scorer)
 
-    first = evaluate(list(names), splits.last_folds(ROWS_FOR_VARIANCE)[-2:])
+    first = evaluate(list(names), splits.last_folds(SCREENING_ROWS)[-2:])
     early = averaged(first)
     dropped = [member for member in early.members[1:] if not _is_hopeful(member, early)]
-    hopeful = [member.result.candidate for member in early.members[1:] if member not in dropped]
+    kept = [member.name for member in early.members[1:] if member not in dropped]
+    hopeful = [candidate for candidate, name in names.items() if name in kept]
     # One stretch of time does not speak for the others.
     folds = numbers if splits.looks_forward else splits.last_folds(SETTLING_ROWS)
     ensemble = averaged(evaluate(hopeful, folds))
@@ -111,11 +127,15 @@ def fit_references(evaluator: Evaluator, base: Incumbent) -> References | None:
 def _best_polynomial(evaluator: Evaluator, base: Incumbent) -> Member:
     search = evaluator.search(base.candidate.columns, Grid())
     result = evaluator.evaluate(search.candidate(search.choose("lowest")))
-    if evaluator.has_sample:
-        result = replace(
-            base.scorer.rescore(result), candidate=evaluator.on_sample(result.candidate)
-        )
-    return Member(f"a {result.candidate.description}", result)
+    return Member(f"a {result.candidate.description}", _on_sample(evaluator, result))
+
+
+def _on_sample(evaluator: Evaluator, result: CVResult) -> CVResult:
+    """References are compared on the sample of a large table, whatever rows they learned from."""
+    if not evaluator.has_sample or result.candidate.on_sample:
+        return result
+    rescored = evaluator.sample.scorer.rescore(result)
+    return replace(rescored, candidate=evaluator.on_sample(result.candidate))
 
 
 def _candidates(evaluator: Evaluator, base: Incumbent) -> dict[Candidate, str]:
@@ -126,15 +146,18 @@ def _candidates(evaluator: Evaluator, base: Incumbent) -> dict[Candidate, str]:
     )
     shape = (splits.n_learning, len(table.preparation.names), data.n_classes)
     models = reference_models(data.task, *shape, data.is_sparse, splits.seed)
-    by_name = {each.name: each.estimator for each in models} | log_references(
-        evaluator, table.columns
-    )
-    return {evaluator.on_sample(table.candidate(each)): name for name, each in by_name.items()}
+    names = {}
+    for each in models:
+        candidate = table.candidate(each.estimator)
+        names[candidate if each.takes_all_rows else evaluator.on_sample(candidate)] = each.name
+    for name, estimator in log_references(evaluator, table.columns).items():
+        names[evaluator.on_sample(table.candidate(estimator))] = name
+    return names
 
 
 def _is_hopeful(member: Member, ensemble: Ensemble) -> bool:
     """Whether it has a part in the average, or could yet earn one."""
-    ratio = LogRatio.of(member.result.units, ensemble.result.units, 1e-300)
+    ratio = _behind(member, ensemble)
     has_weight = ensemble.weights[ensemble.members.index(member)] > 0
     return bool(has_weight or ratio.value < max(ratio.error, CLOSE_BEHIND))
 

@@ -15,11 +15,9 @@ from justright.validation.splitting.splits import Splits
 
 # In sixteenths of a fold's training rows.
 CURVE_SPANS: list[Span] = [(0, end) for end in (1, 2, 4, 8, 12, SLICES)]
-# Two fits that share no rows, and two that each have a third of their rows to themselves.
 HALVES: list[Span] = [(0, 8), (8, 16)]
-THREE_QUARTERS: list[Span] = [(0, 12), (4, 16)]
 # Costly fits are made on only as many folds as hold this many validation rows.
-ROWS_FOR_CURVE, ROWS_FOR_VARIANCE = 3000, 400
+ROWS_FOR_CURVE, ROWS_FOR_VARIANCE = 3000, 1200
 SLOW_FOLDS = 2  # at most, for a slow model
 # Up to this many rows, one shuffle shows the variance too roughly, so a cheap model gets more.
 REPEATED_ROWS, REPEATS = 1500, 3
@@ -34,7 +32,9 @@ class Subsets:
 
     @property
     def growing(self) -> list[CVResult]:
-        return [self.on(span) for span in CURVE_SPANS if span in self.shuffles[0]]
+        """A result for each size. That for half the rows pools both halves."""
+        sizes = [HALVES if span in HALVES else [span] for span in CURVE_SPANS]
+        return [pooled([*map(self.on, spans)]) for spans in sizes if spans[0] in self.shuffles[0]]
 
 
 def evaluate_subsets(evaluator: Evaluator, base: Incumbent) -> Subsets:
@@ -48,9 +48,8 @@ def evaluate_subsets(evaluator: Evaluator, base: Incumbent) -> Subsets:
 
 def _on_spans(evaluator: Evaluator, base: Incumbent, splits: Splits) -> dict[Span, CVResult]:
     is_first, is_polynomial = splits is evaluator.splits, base.candidate.is_polynomial
-    partners = [HALVES[1], THREE_QUARTERS[1]]
     smallest = 0 if base.is_cheap or is_polynomial else 1
-    spans = [*CURVE_SPANS[smallest:-1], *partners, *([] if is_first else [WHOLE])]
+    spans = [*CURVE_SPANS[smallest:-1], HALVES[1], *([] if is_first else [WHOLE])]
     plan = splits.within(spans)
     if is_first:
         plan = only_folds(plan, base.result.folds)
@@ -62,10 +61,9 @@ def _on_spans(evaluator: Evaluator, base: Incumbent, splits: Splits) -> dict[Spa
         )
         if evaluator.budget.is_slow:
             for_curve, for_variance = for_curve[-SLOW_FOLDS:], for_variance[-SLOW_FOLDS:]
-        slots = [spans.index(span) for span in partners]
+        partner = spans.index(HALVES[1])
         plan = [
-            each.only(~np.isin(each.slot, slots) | np.isin(each.fold, for_variance))
-            for each in plan
+            each.only((each.slot != partner) | np.isin(each.fold, for_variance)) for each in plan
         ]
         plan = only_folds(plan, for_curve)
     (results,) = evaluator.evaluate_subsets(
@@ -74,6 +72,6 @@ def _on_spans(evaluator: Evaluator, base: Incumbent, splits: Splits) -> dict[Spa
         len(spans),
         n_scored=SCORED_TRAINING_ROWS,
         options=FOR_CURVES,
-        predicted_slots=[spans.index(span) for span in HALVES + THREE_QUARTERS],
+        predicted_slots=[at for at, span in enumerate(spans) if span in (*HALVES, WHOLE)],
     )
     return {WHOLE: base.result, **dict(zip(spans, results, strict=True))}

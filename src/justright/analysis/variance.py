@@ -1,130 +1,98 @@
 """Variance, measured as the spread between fits on different rows.
 
-For squared error, Brier score and log loss, the mean loss of some fits exceeds the loss of their
-central prediction by an amount that does not depend on y. For two independent fits that amount
-is half the variance.
+Fits A and B on disjoint halves of a fold's training rows are independent, so the variance on half
+the rows is E(A − B)² / 2. The fit W on both halves shows how it falls. Where a model averages its
+rows, as least squares does, W is the mean of A and B, and E(W − A)² is half that variance. Where a
+prediction rests on a few rows however many there are, it is all of it. That ratio is taken as what
+each doubling of the rows keeps of the variance's share of the loss.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from justright.analysis.subsets import HALVES, THREE_QUARTERS, Subsets
-from justright.metrics.units import UnitLosses, mean_and_error
+from justright.analysis.subsets import HALVES, Subsets
+from justright.metrics.units import mean_and_error
 from justright.models.families.registry import is_parametric
 from justright.validation.cv_result import CVResult, Predictions
 from justright.validation.scorer import Scorer
-from justright.validation.splitting.folds import WHOLE, Span
+from justright.validation.splitting.folds import WHOLE
 
-# Variance of this share of the loss means that a linear model has few rows for each term.
-CROWDED = 0.1
-
-
-def spread(scorer: Scorer, pairs: list[tuple[Predictions, Predictions]]) -> tuple[float, float]:
-    """Half the mean squared distance between pairs of predictions, and its standard error."""
-    parts = []
-    n_pairs = 0.0  # of fits: one in each fold that was predicted
-    for pair in pairs:
-        rows = scorer.rows_predicted(*pair)
-        first, second = (scorer.values(each, rows) for each in pair)
-        apart = scorer.losses(rows, first) + scorer.losses(rows, second)
-        apart -= 2 * scorer.losses(rows, scorer.metric.centre(first, second))
-        parts.append(scorer.by_unit(rows, apart))
-        n_pairs += len(rows) / scorer.splits.n_learning * scorer.splits.n_folds
-    units = UnitLosses.pooled(parts)
-    mean, error = mean_and_error(units.losses, units.weights)
-    # Each pair of fits is itself one draw, of something with a few degrees of freedom.
-    return max(mean, 0.0), float(np.hypot(error, 0.4 * mean / np.sqrt(max(n_pairs, 1))))
+# What a doubling of the rows keeps of the share. Half is the law of least squares. The most is
+# what forests, boosting and neighbours keep on the development tables of the benchmarks.
+LEAST_KEPT, MOST_KEPT = 0.5, 0.97
+# Under a ridge penalty the variance goes as rows / (rows + λ)², so it can even double.
+MOST_KEPT_IF_PENALIZED = 2.0
+# One pair of fits is itself a draw: its spread has about this relative error.
+PAIR_ERROR = 0.4
 
 
 @dataclass(frozen=True)
 class Variance:
-    """A model's variance as a function of its training rows."""
+    """A model's variance, as a share of its loss."""
 
+    share: float  # for a fit on `rows`
     rows: float
-    value: float  # at `rows`
-    error: float
-    growth: float  # of 1 / variance for each further row
+    kept: float  # of the share, by each doubling of the rows
+    relative_error: float
 
-    @classmethod
-    def between(
-        cls, scorer: Scorer, subsets: Subsets, spans: list[Span], own_share: float
-    ) -> "Variance | None":
-        """From pairs of fits that each have this share of their rows to themselves."""
-        pairs = [[results[span] for span in spans] for results in subsets.shuffles]
-        if not all(result.folds for pair in pairs for result in pair):
-            return None
-        value, error = spread(scorer, [(a.predictions, b.predictions) for a, b in pairs])
-        rows = float(np.mean([result.n_train for pair in pairs for result in pair]))
-        return cls(rows, value / own_share, error / own_share, 0.0) if np.isfinite(value) else None
-
-    def towards(self, overlapping: "Variance | None") -> "Variance":
-        """This, from disjoint halves, carried on by a measurement on more rows.
-
-        Overlapping fits give the variance by the jackknife, but overstate it for unstable models
-        such as trees. It shows when they make it out larger than on half the rows.
-        """
-        if overlapping is None or not 0 < overlapping.value < self.value:
-            return self
-        # For least squares, 1 / variance grows in a straight line with the rows.
-        growth = (1 / overlapping.value - 1 / self.value) / max(overlapping.rows - self.rows, 1)
-        return replace(overlapping, growth=growth)
-
-    @classmethod
-    def from_gap(cls, result: CVResult) -> "Variance":
-        """As for least squares, where bias and noise are the geometric mean of the two losses."""
-        loss, train = result.loss.value, max(result.mean_train_loss, 0.0)
-        share = 1 - np.sqrt(min(train / loss, 1.0)) if loss > 0 else 0.0  # terms for each row
-        value = share * loss
-        growth = 1 / max(value * result.n_train * (1 - share), 1e-300)
-        return cls(result.n_train, value, value / 8, growth)
-
-    def at(self, rows: float) -> float:
-        return self.value / (1 + self.value * self.growth * max(rows - self.rows, 0))
-
-
-class PenalizedVariance(Variance):
-    """Variance as under a ridge penalty: in proportion to rows / (rows + λ)².
-
-    It rises with the rows until they outweigh λ. `growth` is 1 / (`rows` + λ).
-    """
-
-    @classmethod
-    def of(cls, spread: Variance, gap: Variance) -> "PenalizedVariance":
-        """From both on the same rows: the spread is rows / (rows + λ) of what the gap implies."""
-        kept = spread.value / max(gap.value, spread.value, 1e-300)
-        return cls(spread.rows, spread.value, spread.error, kept / spread.rows)
-
-    def at(self, rows: float) -> float:
-        return self.value * rows / self.rows / (1 + self.growth * (rows - self.rows)) ** 2
+    def share_at(self, rows: float) -> float:
+        return min(self.share * self.kept ** float(np.log2(rows / self.rows)), 1.0)
 
 
 def estimate_variance(subsets: Subsets, scorer: Scorer) -> Variance:
     whole = subsets.on(WHOLE)
-    gap = Variance.from_gap(whole)
-    disjoint = Variance.between(scorer, subsets, HALVES, 1)
-    overlapping = Variance.between(scorer, subsets, THREE_QUARTERS, 1 / 3)
-    if disjoint is None:
-        return overlapping or gap
-    measured = disjoint.towards(overlapping)
-    if not is_parametric(whole.candidate.estimator):
-        return measured
-    # A penalty on the summed loss shrinks a fit on half the rows twice as hard, and keeps the
-    # variance below what the gap implies. Outlying rows do neither.
-    on_halves = np.mean([subsets.on(span).mean_train_loss for span in HALVES])
-    if overlapping and overlapping.value < gap.value and whole.mean_train_loss < on_halves:
-        return PenalizedVariance.of(disjoint, Variance.from_gap(subsets.on(HALVES[0])))
-    if measured.at(gap.rows) <= gap.value:
-        return measured
-    # With few rows for each term, fits on part of them scatter far more than a fold's does.
-    is_crowded = gap.value > CROWDED * subsets.shuffles[0][WHOLE].loss.value
-    # Such a model's variance falls with the rows, so that of half of them is too high.
-    return gap if is_crowded or measured is disjoint else measured
+    fits = [[each[span].predictions for span in (*HALVES, WHOLE)] for each in subsets.shuffles]
+    is_linear = is_parametric(whole.candidate.estimator)
+    most_kept = MOST_KEPT_IF_PENALIZED if is_linear else MOST_KEPT
+    measured = variance_between(scorer, fits, whole.n_train / 2, most_kept)
+    # With few rows for each term, or a few outlying ones, a linear model's halves scatter wildly.
+    by_gap = Variance(gap_share(whole), whole.n_train, LEAST_KEPT, PAIR_ERROR / 3)
+    if measured is None:
+        return by_gap
+    is_lower = by_gap.share < measured.share_at(whole.n_train)
+    return by_gap if is_linear and whole.converged and is_lower else measured
 
 
-def most_fall(halves: list[UnitLosses], whole: UnitLosses) -> float:
-    """A generous bound on how far the loss fell from half of the rows to all of them."""
-    weights = whole.weights * np.all([half.scored for half in halves], axis=0)
-    on_half = np.mean([half.losses for half in halves], axis=0)
-    fall, error = mean_and_error(on_half - whole.losses, weights)
-    return max(float(np.nan_to_num(fall + error)), 0.0)
+def variance_between(
+    scorer: Scorer,
+    fits: Sequence[Sequence[Predictions]],
+    half_rows: float,
+    most_kept: float = MOST_KEPT,
+) -> Variance | None:
+    """From the predictions of A, B and W, for each shuffle of the folds. None if there are none."""
+    losses, apart, from_whole, n_pairs = [], [], [], 0.0
+    for predictions in fits:
+        if len(rows := scorer.rows_predicted(*predictions)) == 0:
+            return None
+        a, b, whole = (scorer.values(each, rows) for each in predictions)
+        losses += [scorer.score(rows, a), scorer.score(rows, b)]
+        apart.append(scorer.by_unit(rows, _spread(scorer, rows, a, b)))
+        from_whole += [scorer.by_unit(rows, _spread(scorer, rows, whole, half)) for half in (a, b)]
+        n_pairs += len(rows) / scorer.splits.n_learning * scorer.splits.n_folds
+    loss, variance, distance = map(scorer.pooled, (losses, apart, from_whole))
+    if not 0 < variance.mean.value < np.inf or not 0 < loss.mean.value < np.inf:
+        return Variance(0.0, half_rows, LEAST_KEPT, 0.0)
+    kept = float(np.clip(2 * distance.mean.value / variance.mean.value, LEAST_KEPT, most_kept))
+    # By the delta method: rows that carry much of the variance carry much of the loss too.
+    influence = variance.losses / variance.mean.value - loss.losses / loss.mean.value
+    error = np.hypot(mean_and_error(influence, loss.weights)[1], PAIR_ERROR / np.sqrt(n_pairs))
+    return Variance(variance.mean.value / loss.mean.value, half_rows, kept, float(error))
+
+
+def _spread(scorer: Scorer, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(first − second)² / 2 for squared error, and its like for any other loss.
+
+    For squared error, Brier score and log loss it does not depend on y.
+    """
+    centre = scorer.metric.centre(first, second)
+    return (
+        scorer.losses(rows, first) + scorer.losses(rows, second) - 2 * scorer.losses(rows, centre)
+    )
+
+
+def gap_share(result: CVResult) -> float:
+    """p / m for least squares, which loses σ²(1 − p/m) in training and σ²/(1 − p/m) outside."""
+    loss = result.loss.value
+    return 1 - float(np.sqrt(np.clip(result.mean_train_loss / loss, 0, 1))) if loss > 0 else 0.0

@@ -1,18 +1,21 @@
 """From the parts of the loss to a verdict and its sentence. docs/verdicts.md has the rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
 from justright.analysis.decomposition import LossParts
-from justright.metrics.estimate import Estimate
-from justright.remedies.remedy import AGAINST_VARIANCE, LEAST_GAIN, Remedy, RemedyKind
+from justright.metrics.estimate import Z90, Estimate
+from justright.remedies.remedy import LEAST_GAIN, Remedy, RemedyKind
 from justright.table.names import listing
 from justright.verdicts import Verdict
 
-# A part is high when it is at least this share of the loss and of the other part, clear of noise.
-HIGH_SHARE, SHARE_OF_OTHER = 0.06, 0.25
-# Every fit has some variance, so more of it is allowed where no remedy does better.
-HIGH_UNBEATEN_VARIANCE = 0.095
+# A part is high from this share of the loss on.
+HIGH_SHARE = 0.06
+# It takes this much for variance that no remedy removes, and for bias beside a larger variance.
+AMPLE_SHARE = 0.095
+# It must also be this share of the other part. Bias is what is left over, and far less certain.
+VARIANCE_BESIDE_BIAS, BIAS_BESIDE_VARIANCE = 0.2, 0.4
 # A part this large that is not clear of noise leaves the verdict open.
 DOUBTFUL_SHARE = 0.15
 # Data is scarce below this many rows, groups or periods, or rows outside the commonest class.
@@ -21,11 +24,12 @@ FEW_ROWS, FEW_UNITS, FEW_OF_A_CLASS = 45, 12, 8
 GLARING_GAIN = 0.3
 # Classes are as good as separated at this share of a constant's loss.
 SEPARATED = 0.05
-# A forest is too loose if a stiffer one gains this much.
-STIFFER_GAIN = 0.02
 # Where the signal is weak, small shares of the loss are much of what can be learned: the way from
 # a constant's loss down to the floor. No model that loses this much of it is just right.
 LOST_SIGNAL = 1 / 3
+# The summary says so if the references are heading this far below the floor.
+STILL_FALLING = 0.3
+_STIFFER = (RemedyKind.increase_lambda, RemedyKind.smaller_model)
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,8 @@ class Evidence:
     n_minority: int | None = None  # rows outside the commonest class; None for a regression
     has_signal: bool = True  # something that was tried beats a constant
     is_perfect: bool = False  # all that the model loses is rounding error
-    is_forest: bool = False
     floor_is_given: bool = False
+    floor_limit: float = inf  # where the references are heading, with ever more rows
     unused_columns: Sequence[str] = ()  # that may hold signal, but could not be used
     test_contradiction: str = ""  # a sentence, if the test rows contradict validation
     advice_contradiction: str = ""  # a sentence, if they do not bear out the advice
@@ -68,7 +72,33 @@ def judge(parts: LossParts, remedies: Sequence[Remedy], evidence: Evidence) -> J
         advice = f"Name {names} in features (--features) to read as text, or in ignore (--ignore)."
         found = Judgement(Verdict.inconclusive, summary, advice=advice)
     sentences = [found.summary, evidence.test_contradiction, evidence.advice_contradiction]
+    if not found.is_final and found.verdict not in (Verdict.inconclusive, Verdict.no_signal):
+        sentences += _caveats(found.verdict, parts, remedies, evidence)
     return replace(found, summary=" ".join(filter(None, sentences)))
+
+
+def _caveats(
+    verdict: Verdict, parts: LossParts, remedies: Sequence[Remedy], evidence: Evidence
+) -> Iterator[str]:
+    """Whether the call is close, and whether the floor is still falling."""
+    nearby = (_judge_by_validation(each, remedies, evidence).verdict for each in _nearby(parts))
+    if other := next((each for each in nearby if each != verdict), None):
+        yield f"It is a close call with {other.replace('_', ' ')}."
+    if evidence.floor_limit < (1 - STILL_FALLING) * parts.noise.value:
+        lower = 1 - parts.noise.low / parts.noise.value
+        yield f"The references still gain from rows, so the floor may be {lower:.0%} lower."
+
+
+def _nearby(parts: LossParts) -> Iterator[LossParts]:
+    """The parts with bias or variance moved by a standard error, either way."""
+
+    def moved(part: Estimate, sign: int) -> Estimate:
+        error = (part.high - part.value) / Z90
+        return Estimate.around(part.value + sign * error, error, least=0)
+
+    for sign in (-1, 1):
+        yield replace(parts, bias=moved(parts.bias, sign))
+        yield replace(parts, variance=moved(parts.variance, sign))
 
 
 def _judge_by_validation(
@@ -150,8 +180,6 @@ def _name_fault(
         return Judgement(Verdict.high_bias_and_variance, summary)
     if high_bias:
         summary = f"The model underfits, missing part of the pattern: {shares}."
-        if parts.variance.value > parts.bias.value and evidence.is_forest:
-            summary += " Its trees are meant to vary, and no stiffer forest does better."
         return Judgement(Verdict.high_bias, summary)
     if high_variance:
         summary = f"The model overfits, following noise in its training rows: {shares}."
@@ -178,28 +206,19 @@ def _high_parts(
     parts: LossParts, changes: Sequence[Remedy], evidence: Evidence
 ) -> tuple[bool, bool]:
     """Whether bias is high, and whether variance is."""
-    loss, bias, variance = parts.loss.value, parts.bias, parts.variance
-    helpful = [change for change in changes if change.helps]
-    beaten = any(change.gain.value >= HIGH_SHARE for change in helpful)
-    beaten &= bias.value + variance.value >= HIGH_SHARE * loss
-
-    def is_high(part: Estimate, other: Estimate, least: float) -> bool:
-        large = part.value >= max(least * loss, SHARE_OF_OTHER * other.value)
-        return large and (part.low > 0 or (beaten and part.value >= DOUBTFUL_SHARE * loss))
-
-    high_bias = is_high(bias, variance, HIGH_SHARE)
-    high_variance = is_high(variance, bias, HIGH_SHARE if helpful else HIGH_UNBEATEN_VARIANCE)
+    bias, variance = (part.value / parts.loss.value for part in (parts.bias, parts.variance))
+    beaten = any(change.helps and change.gain.value >= HIGH_SHARE for change in changes)
+    beaten &= bias + variance >= HIGH_SHARE
+    least_variance = HIGH_SHARE if beaten else AMPLE_SHARE
+    high_variance = variance >= max(least_variance, VARIANCE_BESIDE_BIAS * bias)
+    high_bias = bias >= max(HIGH_SHARE, min(variance, AMPLE_SHARE), BIAS_BESIDE_VARIANCE * variance)
+    high_bias &= parts.bias.low > 0 or (beaten and bias >= DOUBTFUL_SHARE)
+    # What a stiffer model removes was overfitting, as when probabilities are too confident.
+    stiffer = max((each.gain.value for each in changes if each.kind in _STIFFER), default=0.0)
+    high_bias &= not high_variance or stiffer < variance + bias / 2
     if beaten and not high_bias and not high_variance:
         # Something is surely amiss, so it is the larger part.
-        high_variance = variance.value > bias.value
-        high_bias = not high_variance
-    if evidence.floor_is_given:
-        return high_bias, high_variance
+        return bias >= variance, variance > bias
     # Report bias only if a remedy reduces it: the floor is an estimate.
-    high_bias &= any(change.gain.value >= HIGH_SHARE / 2 for change in changes)
-    if evidence.is_forest:
-        # A forest's trees are meant to vary. That is a fault only where less of it does better.
-        stiffer = any(c.kind in AGAINST_VARIANCE and c.gain.value >= STIFFER_GAIN for c in changes)
-        high_variance = high_variance and stiffer and beaten
-        high_bias = beaten and (high_bias or (not stiffer and bias.value >= HIGH_SHARE * loss))
-    return high_bias, high_variance
+    is_reduced = any(change.gain.value >= HIGH_SHARE / 2 for change in changes)
+    return high_bias and (is_reduced or evidence.floor_is_given), high_variance

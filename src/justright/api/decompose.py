@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from justright.analysis.decomposition import split_loss
-from justright.analysis.floor import estimate_floor, fit_reference_floor, given_floor
+from justright.analysis.floor import fit_floor, given_floor
 from justright.analysis.learning_curve import fit_learning_curve
 from justright.analysis.references import fit_references
 from justright.analysis.subsets import evaluate_subsets
@@ -60,15 +60,14 @@ def decompose(
         variance = estimate_variance(subsets, base.scorer)
         if baseline is None:
             references = fit_references(evaluator, base)
-            by_references = fit_reference_floor(evaluator, references, base)
-            floor = estimate_floor(base, subsets, variance, curve, by_references, [])
+            floor = fit_floor(evaluator, references, base)
             notes += floor_notes(evaluator, base.candidate, references)
         else:
             floor = given_floor(baseline, base)
-        parts = split_loss(base, subsets, variance, curve, floor, [])
+        parts = split_loss(base, variance, curve, floor)
     settings = settings_of(decompose, arguments, evaluator, result.candidate)
     fields = result_fields(evaluator, notes) | {"settings": settings}
-    return Decomposition(**fields, **vars(parts), floor_source=floor.source)
+    return Decomposition(**fields, **vars(parts))
 
 
 def check_baseline(baseline: Any) -> None:

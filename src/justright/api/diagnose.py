@@ -12,7 +12,7 @@ from justright.analysis.advice import advise
 from justright.analysis.contradictions import against_advice, against_validation
 from justright.analysis.decomposition import split_loss
 from justright.analysis.example_fits import fit_showcase
-from justright.analysis.floor import estimate_floor, fit_reference_floor, given_floor
+from justright.analysis.floor import Floor, fit_floor, given_floor
 from justright.analysis.gains import ScoredProposal, measure_gains, rank_remedies
 from justright.analysis.learning_curve import curve_splits, evaluate_curve, fit_learning_curve
 from justright.analysis.references import References, fit_references
@@ -152,20 +152,18 @@ def _diagnose(
 
     # How other models do, and changes to this one.
     references = fit_references(evaluator, base)
-    by_references = fit_reference_floor(evaluator, references, base) if baseline is None else None
+    floor = (
+        fit_floor(evaluator, references, base) if baseline is None else given_floor(baseline, base)
+    )
     tried = try_remedies(evaluator, base, references, network)
     scored = measure_gains(tried, base, curve)
     remedies = rank_remedies(scored, base, shown_curve)
 
     # What that says of the loss.
-    if baseline is None:
-        floor = estimate_floor(base, subsets, variance, curve, by_references, scored)
-    else:
-        floor = given_floor(baseline, base)
-    parts = split_loss(base, subsets, variance, curve, floor, scored)
+    parts = split_loss(base, variance, curve, floor, scored)
     step = advised_step(scored, keep_model)
     evidence = replace(
-        _evidence(evaluator, base, references, scored, floor.is_given),
+        _evidence(evaluator, base, references, scored, floor),
         test_contradiction=against_validation(base, parts.loss.value, tested.test_loss),
         advice_contradiction=against_advice(
             evaluator, step.proposal.candidate if step else None, tested.test_loss
@@ -178,7 +176,7 @@ def _diagnose(
     remedies = with_scores(remedies, evaluator.metric.name, base.loss)
     parameters = along_parameters(base.result, tried)
     study = None if network is None else network.study(evaluator, base.result)
-    shown_floor = Estimate(*[floor.value] * 3) if floor.is_given else parts.noise
+    shown_floor = parts.noise if baseline is None else Estimate(*[float(baseline)] * 3)
     at_floor = evaluator.metric.scores(shown_floor.value, base.constant.loss.value)
     tested = replace(tested, scores=tested.scores | ({"floor": at_floor} if at_floor else {}))
     notes = diagnosed.notes + outlier_notes(base)
@@ -197,9 +195,7 @@ def _diagnose(
         description=base.candidate.description,
         floor=shown_floor,
         curve=as_learning_curve(evaluator, shown_curve),
-        decomposition=Decomposition(
-            **result_fields(evaluator), **vars(parts), floor_source=floor.source
-        ),
+        decomposition=Decomposition(**result_fields(evaluator), **vars(parts)),
         remedies=remedies,
         selection=diagnosed.selection,
         parameter_curves=[as_validation_curve(evaluator, each) for each in parameters],
@@ -241,7 +237,7 @@ def _evidence(
     base: Incumbent,
     references: References | None,
     scored: list[ScoredProposal],
-    floor_is_given: bool,
+    floor: Floor | None,
 ) -> Evidence:
     data = evaluator.data
     others = [each.result for each in scored if each.helps]
@@ -255,7 +251,7 @@ def _evidence(
         n_minority=None if counts is None else int(counts.sum() - counts.max()),
         has_signal=shows_signal(base, others),
         is_perfect=base.is_perfect,
-        is_forest=base.candidate.family.averages,
-        floor_is_given=floor_is_given,
+        floor_is_given=floor is not None and floor.is_given,
+        floor_limit=np.inf if floor is None else floor.limit,
         unused_columns=unused_columns(evaluator, base.candidate),
     )

@@ -140,9 +140,9 @@ def floor_notes(
         notes.append(f"The reference models cannot read {unread}, so the floor may be too high.")
     if evaluator.has_sample:
         notes.append(
-            f"The reference models learned from a sample of {len(evaluator.sample_rows):,} rows, "
-            "and are compared with the model on validation rows of that sample. With all rows, the "
-            "floor may be lower."
+            f"The reference models are compared with the model on a sample of "
+            f"{len(evaluator.sample_rows):,} rows. Only boosting and the polynomial learned "
+            "from the rest too."
         )
     return notes
 

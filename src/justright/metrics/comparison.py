@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from justright.metrics.estimate import Z90, Estimate
 from justright.metrics.units import UnitLosses, mean_and_error
 
 RESAMPLES = 400
@@ -43,12 +42,6 @@ class LogRatio:
     @property
     def is_negligible(self) -> bool:
         return abs(self.value) + self.error < NEGLIGIBLE
-
-
-def as_gain(log_ratio: float, error: float) -> Estimate:
-    """The relative fall in loss, from a log ratio and its standard error."""
-    ends = np.clip([log_ratio, log_ratio + Z90 * error, log_ratio - Z90 * error], -700, 700)
-    return Estimate(*(0.0 - np.expm1(ends)).tolist())
 
 
 def selection_bias(ratios: Sequence[LogRatio]) -> float:

@@ -147,7 +147,7 @@ def more_members(context: Context) -> Iterator[Proposal]:
     if is_small and not context.evaluator.budget.is_slow:
         edit = with_params(candidate.estimator, **{f"{last.prefix}n_estimators": ENOUGH_MEMBERS})
         description = f"Raise n_estimators from {count} to {ENOUGH_MEMBERS}"
-        yield Proposal.of(RemedyKind.larger_model, description, candidate, edit, is_mixed=True)
+        yield Proposal.of(RemedyKind.larger_model, description, candidate, edit)
 
 
 def longer_training(context: Context) -> Iterator[Proposal]:

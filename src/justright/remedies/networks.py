@@ -148,7 +148,7 @@ class NetworkGrid:
                 description = f"{verb} {self.penalty} from {lam:g} to {new_lam:g}"
             proposal = Proposal.of(kind, description, self.own, self._moved_to((new_size, new_lam)))
             # The evaluator keeps the fits that the grid's own candidate has had.
-            yield replace(proposal, candidate=changed, is_mixed=growth * (new_lam - lam) > 0)
+            yield replace(proposal, candidate=changed)
 
     def _other_epochs(self, evaluator: Evaluator) -> Iterator[Proposal]:
         """Stop where the validation loss was lowest."""

@@ -30,7 +30,6 @@ class Proposal:
     edit: Code | None = None  # changes the user's model; None to build it anew
     columns: tuple[str, ...] = ()  # those that it drops or adds
     change: ParameterChange | None = None  # if it changes just one parameter
-    is_mixed: bool = False  # it acts on bias and variance at once: a larger model, with a larger λ
     result: CVResult | None = None  # if it has been evaluated already
     measured_by: Candidate | None = None  # cross-validated in its place, to keep the folds fair
     name: str = ""  # of a reference model, or of an ensemble of them

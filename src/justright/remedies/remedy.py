@@ -37,13 +37,6 @@ class RemedyKind(StrEnum):
 
 
 AGAINST_VARIANCE = (RemedyKind.fewer_features, RemedyKind.increase_lambda, RemedyKind.smaller_model)
-AGAINST_BIAS = (
-    RemedyKind.more_features,
-    RemedyKind.polynomial_features,
-    RemedyKind.decrease_lambda,
-    RemedyKind.larger_model,
-    RemedyKind.train_longer,
-)
 # How much of the user's model a remedy changes. Kinds that are not listed add a step to it.
 _NEW_STEP = 4
 _EFFORT = {

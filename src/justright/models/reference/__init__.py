@@ -36,7 +36,7 @@ _WIDE_TABLE = 40  # columns
 class Reference:
     name: str
     estimator: Any  # unfitted; takes a finite matrix, dense or sparse
-    memorizes: bool  # its training loss says nothing
+    takes_all_rows: bool = False  # it is quick enough on a long table, and gains from it
 
 
 def reference_models(
@@ -63,13 +63,13 @@ def reference_models(
         forest.set_params(n_trees=64)
 
     references = [
-        Reference("a Gaussian process", kernel, memorizes=True),
-        Reference("extra trees", forest, memorizes=True),
+        Reference("a Gaussian process", kernel),
+        Reference("extra trees", forest),
     ]
     if n_classes > _MANY_CLASSES:
         return references
     return [
-        Reference("stepwise regression", stepwise, memorizes=False),
+        Reference("stepwise regression", stepwise),
         *references,
-        Reference("gradient boosting", boosting, memorizes=True),
+        Reference("gradient boosting", boosting, takes_all_rows=True),
     ]

@@ -15,11 +15,14 @@ from justright.models.reference.inputs import (
     class_shares,
     effective_weights,
     mean_and_spread,
+    most_columns,
     one_hot,
 )
+from justright.table.sampling import thinned
 
 _MIN_ROWS = 5  # with fewer, the model is a constant
-_ROWS_PER_BLOCK = 2048
+_MAX_CELLS = 20_000_000  # a fit holds a few copies of them
+_ROWS_PER_BLOCK = 8192
 
 
 class Fitted(Protocol):
@@ -29,6 +32,8 @@ class Fitted(Protocol):
 
 class SelfTuningModel(BaseEstimator):
     """Standardizes the input, and leaves the learning to `_learn`."""
+
+    _max_rows = 100_000  # of a longer table, it learns from a sample
 
     def _learn(self, columns: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Fitted:
         raise NotImplementedError
@@ -45,9 +50,9 @@ class SelfTuningModel(BaseEstimator):
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         weights = effective_weights(sample_weight, len(y))
         targets = self._encode(y, weights)
-        if not weights.all():
-            counted = weights > 0
-            X, targets, weights = X[counted], targets[:, counted], weights[counted]
+        most = min(self._max_rows, _MAX_CELLS // min(X.shape[1], most_columns(X)))
+        if len(rows := thinned(np.flatnonzero(weights), most)) < len(weights):
+            X, targets, weights = X[rows], targets[:, rows], weights[rows]
         self.scaling_ = Scaling.learn(X, targets, weights)
         self.constant_ = (targets @ weights / weights.sum())[:, None]
         self.varying_ = np.ptp(targets, axis=1) > 0  # not a class whose rows have no weight

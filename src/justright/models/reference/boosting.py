@@ -37,6 +37,8 @@ class BoostedTrees:
 
 
 class _BoostedTrees(SelfTuningModel):
+    _max_rows = 2_000_000
+
     def __init__(
         self,
         max_rounds: int | None = None,

@@ -30,8 +30,7 @@ class Scaling:
 
     @classmethod
     def learn(cls, matrix: Any, targets: np.ndarray, weights: np.ndarray) -> "Scaling":
-        limit = _MAX_SPARSE_COLUMNS if sparse.issparse(matrix) else _MAX_DENSE_COLUMNS
-        kept = np.arange(matrix.shape[1])
+        kept, limit = np.arange(matrix.shape[1]), most_columns(matrix)
         if len(kept) > limit:
             kept = np.sort(np.argsort(-correlations(matrix, targets, weights))[:limit])
         columns = _dense_columns(matrix, kept)
@@ -47,6 +46,10 @@ class Scaling:
         """The kept columns, as (n_kept, n_rows)."""
         columns = (_dense_columns(matrix, self.kept) - self.centers) / self.spreads
         return np.clip(columns, self.low, self.high, out=columns)
+
+
+def most_columns(matrix: Any) -> int:
+    return _MAX_SPARSE_COLUMNS if sparse.issparse(matrix) else _MAX_DENSE_COLUMNS
 
 
 def mean_and_spread(columns: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
