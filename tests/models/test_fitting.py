@@ -244,6 +244,7 @@ def test_a_precomputed_kernel_is_cut_both_ways():
     errors = cross_val_predict(model, kernel, y, cv=KFold(3)) - y
     assert d.cv_loss.value == pytest.approx(np.mean(errors**2))
     assert not [note for note in d.notes if "failed" in note]
+    assert "other_model" not in [remedy.kind for remedy in d.remedies]
     assert scored(model, kernel).model.predict(kernel).shape == y.shape
     with pytest.raises(jr.InputError, match="120 rows and 3 columns"):
         scored(model)

@@ -1,6 +1,7 @@
 """Real models of LightGBM, XGBoost, CatBoost and imbalanced-learn."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -217,3 +218,9 @@ def test_a_deliberate_shift_of_probabilities_is_named(model, setting):
 def test_an_objective_implies_a_metric(model, metric):
     y = np.arange(1.0, 9)
     assert choose_metric(None, y, None, [model], is_weighted=False).name == metric
+
+
+def test_a_pickled_diagnosis_of_catboost_with_a_list_gives_its_best_model():
+    model = CatBoostRegressor(iterations=3, depth=1, monotone_constraints=[1, 0, 0])
+    d = jr.diagnose(X, y, model=model, cv=2, n_jobs=1)
+    assert pickle.loads(pickle.dumps(d)).best_model.score(X, y) >= d.model.score(X, y)

@@ -20,7 +20,13 @@ rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(240, 4)), columns=["idle", "price", "size", "age"])
 y = X.price + 2 * np.sin(3 * X.price) + X["size"] + X.age + 0.3 * rng.normal(size=240)
 QUICKLY = {"cv": 2, "n_jobs": 1}
-CAT = {"iterations": 10, "depth": 2, "verbose": False, "allow_writing_files": False}
+CAT = {
+    "iterations": 10,
+    "depth": 2,
+    "verbose": False,
+    "thread_count": 1,
+    "allow_writing_files": False,
+}
 
 
 def pasted(remedy, model):
@@ -41,8 +47,8 @@ def rises_with_price(fitted):
 @pytest.mark.parametrize(
     "model",
     [
-        XGBRegressor(n_estimators=10, monotone_constraints="(0,1,0)"),
-        LGBMRegressor(n_estimators=10, verbose=-1, mc=[0, 1, 0]),
+        XGBRegressor(n_estimators=10, n_jobs=1, monotone_constraints="(0,1,0)"),
+        LGBMRegressor(n_estimators=10, n_jobs=1, verbose=-1, mc=[0, 1, 0]),
         CatBoostRegressor(monotone_constraints={"price": 1}, **CAT),
     ],
     ids=lambda model: type(model).__name__,

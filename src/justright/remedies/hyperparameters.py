@@ -7,10 +7,9 @@ from math import comb
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
 
 from justright.models.families.knob import Knob
-from justright.models.families.registry import predicting_family
+from justright.models.families.registry import library_of, predicting_family
 from justright.models.introspection import layers
 from justright.models.parameters import Hyperparameter, hyperparameters
 from justright.remedies.edits import with_estimator, with_grid, with_params
@@ -46,14 +45,12 @@ def _spaced(values: list[Any], count: int) -> list[Any]:
     return [values[at] for at in sorted({round(share * (len(values) - 1)) for share in shares})]
 
 
-def _is_sensible(knob: Knob, value: Any, current: Any, context: Context) -> bool:
-    if knob.param == "n_neighbors":
-        return bool(value <= context.evaluator.splits.plan[0].sizes.min() / 2)
+def _is_sensible(parameter: Hyperparameter, value: Any, current: Any, context: Context) -> bool:
+    knob, n_rows = parameter.knob, context.evaluator.splits.plan[0].sizes.min()
     if knob.param == "degree" and value > knob.rank(current):
         width = len(context.inputs.names) if context.inputs else 1
         return comb(width + value, value) <= MOST_TERMS
-    # Pruning has no scale to choose values on: its infinity only shows which way is stiffer.
-    return knob.param != "ccp_alpha" or knob.rank(value) != np.inf
+    return library_of(parameter.layer.estimator).is_sensible(knob.param, value, n_rows)
 
 
 def single_changes(context: Context) -> Iterator[Proposal]:
@@ -82,7 +79,7 @@ def single_changes(context: Context) -> Iterator[Proposal]:
         except (TypeError, ValueError):  # An array or a function has no place among the values.
             continue
         label = parameter.param if uses[parameter.param] == 1 else parameter.name
-        values = [value for value in values if _is_sensible(knob, value, loosest, context)]
+        values = [value for value in values if _is_sensible(parameter, value, loosest, context)]
         stiffer = [value for value in reversed(values) if place(value) < place(stiffest)]
         looser = [value for value in values if place(value) > place(loosest)]
         for current, further in ((stiffest, stiffer), (loosest, looser)):
@@ -121,21 +118,14 @@ def format_value(value: Any, exactly: bool = False) -> str:
 
 def first_penalty(context: Context) -> Iterator[Proposal]:
     """An unpenalized regression has no λ to raise, but it can be given one."""
-    candidate = context.candidate
-    last = layers(candidate.estimator)[-1]
-    plain = last.estimator
-    if type(plain) is LinearRegression and not plain.positive:
-        alphas = tuple(10.0**power for power in range(-3, 6))
-        ridge = RidgeCV(alphas, fit_intercept=plain.fit_intercept)
-        edit = with_estimator(candidate.estimator, last, ridge)
-        description = "Add a penalty: use RidgeCV in place of LinearRegression"
-        yield Proposal.of(RemedyKind.increase_lambda, description, candidate, edit)
-    elif type(plain) is LogisticRegression and getattr(plain, "penalty", "l2") is None:
-        for C in (10.0, 1.0, 0.1, 0.01):
-            changes = {f"{last.prefix}penalty": "l2", f"{last.prefix}C": C}
-            edit = with_params(candidate.estimator, **changes)
-            description = f"Add a penalty: use C={C:g} in place of penalty=None"
-            yield Proposal.of(RemedyKind.increase_lambda, description, candidate, edit)
+    candidate, model = context.candidate, context.candidate.estimator
+    last = layers(model)[-1]
+    for words, change in library_of(last.estimator).first_penalties(last.estimator).items():
+        if isinstance(change, dict):
+            edit = with_params(model, **{last.prefix + name: change[name] for name in change})
+        else:
+            edit = with_estimator(model, last, change)
+        yield Proposal.of(RemedyKind.increase_lambda, f"Add a penalty: {words}", candidate, edit)
 
 
 def more_members(context: Context) -> Iterator[Proposal]:

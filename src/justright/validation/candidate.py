@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from justright.models.adapter import as_last_step
+from justright.models.adapter import as_last_step, is_pairwise
 from justright.models.constraints import constraints
 from justright.models.describe import describe
 from justright.models.families.registry import Family, predicting_family
@@ -52,7 +52,8 @@ class Candidate:
     @property
     def constraints(self) -> list[str]:
         """The parameters that ask of it what no other model would obey."""
-        return constraints(self.estimator)
+        kernel = ["precomputed"] if is_pairwise(self.estimator) else []
+        return constraints(self.estimator) + kernel
 
     @property
     def is_polynomial(self) -> bool:

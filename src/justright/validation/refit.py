@@ -15,7 +15,9 @@ from justright.errors import InputError
 from justright.metrics.metric import Metric
 from justright.metrics.units import UnitLosses
 from justright.models.adapter import is_pairwise
+from justright.models.families.registry import library_of
 from justright.models.fitting import fit, predict, ran_out_of_steps, unfitted
+from justright.models.introspection import layers
 from justright.parallel import Workers
 from justright.progress import announce
 from justright.table.rows import take_rows
@@ -129,7 +131,7 @@ def _is_news(warning: Warning) -> bool:
 def cannot_fit(candidate: Candidate, failure: str) -> InputError:
     hint = ""
     if not candidate.takes_matrix and any(sign in failure for sign in ("string", "NaN", "dtype")):
-        hint = " For text or missing cells, use make_pipeline(justright.PrepareColumns(), model)."
+        hint = " " + library_of(layers(candidate.estimator)[-1].estimator).input_hint
     return InputError(f"The model cannot be fitted: {failure.rstrip('.')}.{hint}")
 
 

@@ -84,6 +84,7 @@ class Library:
     class_weights: Sequence[str] = ("class_weight",)  # the parameters that reweigh the classes
     constraints: Sequence[str] = ()  # the parameters that hold a model to a shape
     column_parameters: Mapping[str, Form] = {}
+    input_hint = "For text or missing cells, use make_pipeline(justright.PrepareColumns(), model)."
     needs_class_numbers = False  # it refuses labels other than 0, 1, 2 … without a gap
 
     def name_in_effect(self, estimator: Any, name: str) -> str | None:
@@ -140,6 +141,14 @@ class Library:
         if not isinstance(most, int) or most < 1 or taken is None or hasattr(fitted, "max_bins"):
             return False
         return bool(np.max(taken, initial=0) >= most)
+
+    def is_sensible(self, param: str, value: Any, n_rows: int) -> bool:
+        """Whether one of a knob's values is worth trying on so many training rows."""
+        return True
+
+    def first_penalties(self, estimator: Any) -> dict[str, Any]:
+        """For an estimator without a penalty, parameters or other estimators that have one."""
+        return {}
 
     def network(self, estimator: Any) -> Network | None:
         return None

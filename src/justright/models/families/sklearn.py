@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     KFold,
@@ -209,6 +210,23 @@ class ScikitLearn(Library):
             "A FrozenEstimator cannot be fitted again on each fold. Give the model that it holds, "
             "or judge its predictions with diagnose(X, y, predictions=…, split=…)."
         )
+
+    def is_sensible(self, param: str, value: Any, n_rows: int) -> bool:
+        if param == "n_neighbors":
+            return bool(value <= n_rows / 2)
+        # Pruning has no scale to choose values on: its infinity only shows which way is stiffer.
+        return param != "ccp_alpha" or value != np.inf
+
+    def first_penalties(self, estimator: Any) -> dict[str, Any]:
+        if type(estimator) is LinearRegression and not estimator.positive:
+            ridge = RidgeCV(tuple(powers(-3, 5, (1,))), fit_intercept=estimator.fit_intercept)
+            return {"use RidgeCV in place of LinearRegression": ridge}
+        if type(estimator) is LogisticRegression and not _is_penalized(estimator):
+            return {
+                f"use C={C:g} in place of penalty=None": {"penalty": "l2", "C": C}
+                for C in powers(1, -2, (1,))
+            }
+        return {}
 
     def network(self, estimator: Any) -> Network | None:
         if not isinstance(estimator, MLPRegressor | MLPClassifier):

@@ -88,6 +88,7 @@ class Skorch(Library):
     families = (Family(("NeuralNet",), _KNOBS, needs_scaling=True),)
     class_weights = ("criterion__weight", "criterion__pos_weight")
     column_parameters: Mapping[str, Form] = {"module": "other"}  # It fixes how many there are.
+    input_hint = "A network takes arrays of float32, and classes as 0, 1, 2 … of int64."
 
     def name_in_effect(self, estimator: Any, name: str) -> str | None:
         """A name such as optimizer__momentum is passed on, whether or not it has been set."""
