@@ -69,7 +69,7 @@ def test_a_mixin_tells_the_task_wherever_it_stands(kind):
 
 def test_numbers_are_not_scored_as_classes():
     with pytest.raises(jr.InputError, match='task="regression"'):
-        scored(Plain(), y=counts)
+        scored(Plain(), y=counts, task="classification")
 
 
 def test_a_stack_with_its_default_final_estimator():

@@ -83,3 +83,8 @@ def test_a_network_of_two_epochs_is_told_to_train_longer(classifier):
     assert not [note for note in d.notes if "failed" in note]
     exec(d.next_step.code, names := {"model": model})
     assert names["model"].max_epochs == d.next_step.estimator.max_epochs > 20
+
+
+def test_a_network_that_cannot_read_its_table_says_what_it_takes(classifier):
+    with pytest.raises(jr.InputError, match="array of float32"):
+        jr.diagnose(X.astype(float), inside, model=classifier(), n_jobs=1)

@@ -129,10 +129,9 @@ def _is_news(warning: Warning) -> bool:
 
 
 def cannot_fit(candidate: Candidate, failure: str) -> InputError:
-    hint = ""
-    if not candidate.takes_matrix and any(sign in failure for sign in ("string", "NaN", "dtype")):
-        hint = " " + library_of(layers(candidate.estimator)[-1].estimator).input_hint
-    return InputError(f"The model cannot be fitted: {failure.rstrip('.')}.{hint}")
+    library = library_of(layers(candidate.estimator)[-1].estimator)
+    hint = "" if candidate.takes_matrix else library.hint(failure)
+    return InputError(f"The model cannot be fitted: {failure.rstrip('.')}. {hint}".rstrip())
 
 
 def _refit(

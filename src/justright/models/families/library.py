@@ -84,7 +84,6 @@ class Library:
     class_weights: Sequence[str] = ("class_weight",)  # the parameters that reweigh the classes
     constraints: Sequence[str] = ()  # the parameters that hold a model to a shape
     column_parameters: Mapping[str, Form] = {}
-    input_hint = "For text or missing cells, use make_pipeline(justright.PrepareColumns(), model)."
     needs_class_numbers = False  # it refuses labels other than 0, 1, 2 … without a gap
 
     def name_in_effect(self, estimator: Any, name: str) -> str | None:
@@ -123,6 +122,12 @@ class Library:
     def refusal(self, estimator: Any) -> str | None:
         """Why the model cannot be cross-validated, and what to do."""
         return None
+
+    def hint(self, failure: str) -> str:
+        """What may mend a fit that failed with this message."""
+        if not any(sign in failure for sign in ("string", "NaN", "dtype")):
+            return ""
+        return "For text or missing cells, use make_pipeline(justright.PrepareColumns(), model)."
 
     def stops_early(self, estimator: Any) -> bool:
         """Whether `fit` needs validation rows."""

@@ -88,7 +88,6 @@ class Skorch(Library):
     families = (Family(("NeuralNet",), _KNOBS, needs_scaling=True),)
     class_weights = ("criterion__weight", "criterion__pos_weight")
     column_parameters: Mapping[str, Form] = {"module": "other"}  # It fixes how many there are.
-    input_hint = "A network takes arrays of float32, and classes as 0, 1, 2 … of int64."
 
     def name_in_effect(self, estimator: Any, name: str) -> str | None:
         """A name such as optimizer__momentum is passed on, whether or not it has been set."""
@@ -135,6 +134,9 @@ class Skorch(Library):
             "a network that has seen its validation rows. Give the module's class or a new module, "
             "or judge its predictions with diagnose(X, y, predictions=…, split=…)."
         )
+
+    def hint(self, failure: str) -> str:
+        return "Most networks take a NumPy array of float32, and classes as 0, 1, 2 … of int64."
 
     def ran_out_of_steps(self, fitted: Any) -> bool:
         watched = "valid_loss" if fitted.train_split else "train_loss"
