@@ -30,7 +30,7 @@ _UNKNOWN = Family((), ())
 
 
 def register_family(family: Family) -> None:
-    """Teach justright the parameters of a `Family`. It wins over earlier ones of the same class.
+    """Teach justright the parameters of a `family`, which wins over earlier ones of its classes.
 
     >>> import justright as jr
     >>> components = jr.Knob("n_components", "capacity", (1, 2, 4, 8))
