@@ -7,6 +7,7 @@ class Verdict(StrEnum):
     high_bias = "high_bias"
     high_variance = "high_variance"
     high_bias_and_variance = "high_bias_and_variance"
+    data_mismatch = "data_mismatch"
     just_right = "just_right"
     no_signal = "no_signal"
     inconclusive = "inconclusive"

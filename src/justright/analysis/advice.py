@@ -19,9 +19,11 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy], keep_model: bool = Fals
         return advice + _aside("To stop fitting their noise", change)
     opening = "The model will do as it is." if verdict is Verdict.just_right else ""
     best = helpful[0] if helpful else None
+    if verdict is Verdict.data_mismatch:
+        best = next((each for each in helpful if each.kind == RemedyKind.matching_rows), best)
     at_hand = _aside("With the rows at hand", change) if change is not best else ""
-    largest, sure_gain = remedies[0], best.gain.value if best else 0.0
-    if not largest.helps and largest.gain.value >= max(PROMISING, 2 * sure_gain):
+    largest, sure_gain = next(iter(remedies), None), best.gain.value if best else 0.0
+    if largest and not largest.helps and largest.gain.value >= max(PROMISING, 2 * sure_gain):
         hope = _aside("The most promising, though not clear of noise", largest)
         return (opening + hope + _aside("The surest", best) + at_hand).lstrip()
     if best is None:

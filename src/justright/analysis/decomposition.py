@@ -24,6 +24,7 @@ class LossParts:
     variance: Estimate
     noise: Estimate
     floor_source: str = ""
+    mismatch: Estimate | None = None  # if there is a clear one
 
 
 def split_loss(

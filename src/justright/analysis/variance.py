@@ -68,8 +68,8 @@ def variance_between(
             return None
         a, b, whole = (scorer.values(each, rows) for each in predictions)
         losses += [scorer.score(rows, a), scorer.score(rows, b)]
-        apart.append(scorer.by_unit(rows, _spread(scorer, rows, a, b)))
-        from_whole += [scorer.by_unit(rows, _spread(scorer, rows, whole, half)) for half in (a, b)]
+        apart.append(scorer.by_unit(rows, spread(scorer, rows, a, b)))
+        from_whole += [scorer.by_unit(rows, spread(scorer, rows, whole, half)) for half in (a, b)]
         n_pairs += len(rows) / scorer.splits.n_learning * scorer.splits.n_folds
     loss, variance, distance = map(scorer.pooled, (losses, apart, from_whole))
     if not 0 < variance.mean.value < np.inf or not 0 < loss.mean.value < np.inf:
@@ -81,7 +81,7 @@ def variance_between(
     return Variance(variance.mean.value / loss.mean.value, half_rows, kept, float(error))
 
 
-def _spread(scorer: Scorer, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def spread(scorer: Scorer, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(first − second)² / 2 for squared error, and its like for any other loss.
 
     For squared error, Brier score and log loss it does not depend on y.

@@ -6,7 +6,7 @@ from math import inf
 
 from justright.analysis.decomposition import LossParts
 from justright.metrics.estimate import Z90, Estimate
-from justright.remedies.remedy import LEAST_GAIN, Remedy, RemedyKind
+from justright.remedies.remedy import COLLECTING_ROWS, LEAST_GAIN, Remedy, RemedyKind
 from justright.table.names import listing
 from justright.verdicts import Verdict
 
@@ -48,6 +48,8 @@ class Evidence:
     unused_columns: Sequence[str] = ()  # that may hold signal, but could not be used
     test_contradiction: str = ""  # a sentence, if the test rows contradict validation
     advice_contradiction: str = ""  # a sentence, if they do not bear out the advice
+    mismatch: str = ""  # a sentence on the rows that differ, if the parts have a mismatch
+    other_units: Sequence[str] = ()  # the columns that cause it by being in other units
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Judgement:
 def judge(parts: LossParts, remedies: Sequence[Remedy], evidence: Evidence) -> Judgement:
     """By the validation rows, unless something else casts doubt on "just right"."""
     found = _judge_by_validation(parts, remedies, evidence)
+    if parts.mismatch is not None:
+        return _with_mismatch(found, parts, parts.mismatch.value, evidence)
     if found.verdict is Verdict.just_right and evidence.test_contradiction:
         advice = "Find out how the test rows differ from the others, and then ask again."
         found = Judgement(
@@ -75,6 +79,22 @@ def judge(parts: LossParts, remedies: Sequence[Remedy], evidence: Evidence) -> J
     if not found.is_final and found.verdict not in (Verdict.inconclusive, Verdict.no_signal):
         sentences += _caveats(found.verdict, parts, remedies, evidence)
     return replace(found, summary=" ".join(filter(None, sentences)))
+
+
+def _with_mismatch(
+    found: Judgement, parts: LossParts, mismatch: float, evidence: Evidence
+) -> Judgement:
+    if not evidence.has_signal:
+        return found
+    share = f"mismatch is {mismatch / parts.loss.value:.0%} of the loss. {evidence.mismatch}"
+    leads = mismatch >= max(parts.bias.value, parts.variance.value)
+    if leads or found.verdict is Verdict.just_right:
+        summary = f"The training rows are unlike those that matter: {share}"
+        convert = f"Give {listing(evidence.other_units)} the same units in all rows, and ask again."
+        return Judgement(
+            Verdict.data_mismatch, summary, advice=convert if evidence.other_units else None
+        )
+    return replace(found, summary=f"{found.summary} Data {share}")
 
 
 def _caveats(
@@ -107,7 +127,7 @@ def _judge_by_validation(
     if evidence.is_perfect:
         summary = "The model fits just right: it predicts unseen rows without error."
         return Judgement(Verdict.just_right, summary, is_final=True)
-    changes = [remedy for remedy in remedies if remedy.kind != RemedyKind.more_rows]
+    changes = [remedy for remedy in remedies if remedy.kind not in COLLECTING_ROWS]
     any_helps = any(change.helps for change in changes)
     loss, constant = parts.loss.value, evidence.constant_loss
     bias, variance = parts.bias.value / loss, parts.variance.value / loss

@@ -24,6 +24,7 @@ from justright.analysis.verdict import Evidence, judge
 from justright.api.curves import as_learning_curve, as_validation_curve
 from justright.api.decompose import check_baseline
 from justright.api.diagnosis import Decomposition, Diagnosis
+from justright.api.error_analysis import analyse_errors
 from justright.api.improvement import advised_step, improve, try_remedies
 from justright.api.leakage import find_leakage
 from justright.api.notes import (
@@ -49,6 +50,7 @@ from justright.remedies.networks import NetworkGrid
 from justright.remedies.remedy import may_advise
 from justright.validation.budget import Budget
 from justright.validation.evaluator import Evaluator
+from justright.validation.frozen import GivenPredictions
 from justright.validation.incumbent import Incumbent
 from justright.validation.paths.search import Grid
 from justright.validation.user_model import make_candidate
@@ -70,6 +72,7 @@ def diagnose(
     y: Any,
     *,
     model: Any = None,
+    predictions: Any = None,
     keep_model: bool = False,
     baseline: float | None = None,
     test_size: float = 0.2,
@@ -89,6 +92,8 @@ def diagnose(
     y : one value for each row, or the name of a column of X.
     model : a scikit-learn-compatible estimator, which is never modified, or a name such as
         "forest". Without one, a polynomial is selected.
+    predictions : in place of a model that cannot be refitted, its value or class probabilities
+        for each row, or the names of the columns that hold them. It needs `split`.
     keep_model : advise changes to this model only, and never another model.
     baseline : the lowest loss within reach, in the metric's units, if you know it.
     test_size : the share of rows that are held out, and choose nothing.
@@ -111,10 +116,17 @@ def diagnose(
     budget, grid = Budget(time_budget), Grid.of(degrees, lambdas, basis, standardize)
     if model is not None and grid != Grid():
         raise InputError("Give a model, or a polynomial's degree, λ and basis, but not both.")
+    if predictions is not None:
+        if model is not None or grid != Grid():
+            raise InputError("Give predictions, or a model to be fitted, but not both.")
+        model = GivenPredictions()
     models = [] if model is None else [model]
-    setup = set_up(X, y, options, models, test_size=test_size, n_fits=100, budget=budget)
+    setup = set_up(
+        X, y, options, models, test_size=test_size, n_fits=100, budget=budget, given=predictions
+    )
     flattered = diagnosed = _fitted(setup, model, grid, rule)
-    if leakage := find_leakage(setup, diagnosed.tested, bool(models)):
+    leakage = find_leakage(setup, diagnosed.tested, bool(models))
+    if leakage and predictions is None:
         without = leakage.removed_from(setup)
         # The leak may be all that there is to read, or a model may insist on it.
         with suppress(InputError):
@@ -155,12 +167,13 @@ def _diagnose(
     floor = (
         fit_floor(evaluator, references, base) if baseline is None else given_floor(baseline, base)
     )
+    errors = analyse_errors(evaluator, base, tested.model, subsets, shown_curve, references)
     tried = try_remedies(evaluator, base, references, network)
     scored = measure_gains(tried, base, curve)
-    remedies = rank_remedies(scored, base, shown_curve)
+    remedies = errors.remedies(rank_remedies(scored, base, shown_curve))
 
     # What that says of the loss.
-    parts = split_loss(base, variance, curve, floor, scored)
+    parts = errors.parts(split_loss(base, variance, curve, floor, scored))
     step = advised_step(scored, keep_model)
     evidence = replace(
         _evidence(evaluator, base, references, scored, floor),
@@ -169,7 +182,7 @@ def _diagnose(
             evaluator, step.proposal.candidate if step else None, tested.test_loss
         ),
     )
-    judgement = judge(parts, remedies, evidence)
+    judgement = judge(parts, remedies, errors.evidence(evidence))
 
     # What the report shows.
     remedies = [each for each in remedies if may_advise(each.kind, keep_model)]
@@ -179,7 +192,7 @@ def _diagnose(
     shown_floor = parts.noise if baseline is None else Estimate(*[float(baseline)] * 3)
     at_floor = evaluator.metric.scores(shown_floor.value, base.constant.loss.value)
     tested = replace(tested, scores=tested.scores | ({"floor": at_floor} if at_floor else {}))
-    notes = diagnosed.notes + outlier_notes(base)
+    notes = diagnosed.notes + errors.notes + outlier_notes(base)
     if baseline is None:
         notes += floor_notes(evaluator, base.candidate, references)
     elif baseline > base.loss:
@@ -187,6 +200,7 @@ def _diagnose(
     return Diagnosis(
         **result_fields(evaluator, notes + failure_notes(tried) + evaluator.budget.notes()),
         **tested.fields(evaluator),
+        **errors.fields,
         verdict=judgement.verdict,
         summary=judgement.summary,
         advice="Keep the model."
@@ -194,7 +208,7 @@ def _diagnose(
         else judgement.advice or advise(judgement.verdict, remedies, keep_model),
         description=base.candidate.description,
         floor=shown_floor,
-        curve=as_learning_curve(evaluator, shown_curve),
+        curve=None if base.candidate.is_frozen else as_learning_curve(evaluator, shown_curve),
         decomposition=Decomposition(**result_fields(evaluator), **vars(parts)),
         remedies=remedies,
         selection=diagnosed.selection,

@@ -4,6 +4,11 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
+from justright.analysis.errors.drift import Drift
+from justright.analysis.errors.mismatch import Mismatch
+from justright.analysis.errors.out_of_fold import OutOfFold
+from justright.analysis.errors.slices import Slice
+from justright.analysis.errors.suspects import Suspects
 from justright.analysis.plot_data import Showcase
 from justright.api.result import Deferred, Result, reporter
 from justright.api.results import LearningCurve, Scores, Selection, ValidationCurve
@@ -17,17 +22,19 @@ from justright.verdicts import Verdict
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Decomposition(Result):
-    """The loss of a fit on all the rows, in three parts that add up to it."""
+    """The loss of a fit on all the rows, in parts that add up to it."""
 
     loss: Estimate
     bias: Estimate  # squared
     variance: Estimate
     noise: Estimate  # the floor
+    mismatch: Estimate | None = None  # if there is one, all parts are of the rows that have it
     floor_source: str  # "your baseline", or the reference model that gave the floor
 
     @property
     def parts(self) -> dict[str, Estimate]:
-        return {"bias": self.bias, "variance": self.variance, "noise": self.noise}
+        mismatch = {} if self.mismatch is None else {"mismatch": self.mismatch}
+        return mismatch | {"bias": self.bias, "variance": self.variance, "noise": self.noise}
 
     @property
     def shares(self) -> dict[str, float]:
@@ -61,16 +68,32 @@ class Diagnosis(Result):
     constant_loss: Estimate
     floor: Estimate  # the lowest loss within reach
     scores: Scores  # here also for "floor", where they follow from the loss
-    curve: LearningCurve
+    curve: LearningCurve | None  # None for a model that cannot be refitted
     decomposition: Decomposition
     remedies: list[Remedy]  # best first
+    mismatch: Mismatch | None  # None where the rows are split at random
+    drift: list[Drift]  # the most harmful first
+    slices: list[Slice]  # most to gain first
+    importances: dict[str, float]  # the rise in loss when each column is shuffled, largest first
     selection: Selection | None  # None for the user's own model
     parameter_curves: list[ValidationCurve]  # for the user's own model: each parameter tried
     network: NetworkStudy | None
     leaks: list[str] = field(default_factory=list)  # columns left out as target leakage
     model: Any = unlisted()  # fitted: the fit that was tested
     showcase: Showcase = unlisted()
+    suspects: Suspects = unlisted()
+    _out_of_fold: OutOfFold = unlisted()
     _improvement: Deferred[Improvement] = unlisted()
+
+    @property
+    def predictions(self) -> Any:
+        """A pandas frame of each validation row's target and prediction, by the row's position."""
+        return self._out_of_fold.frame()
+
+    @property
+    def suspect_rows(self) -> list[int]:
+        """The positions of the rows whose target is likeliest to be wrong, worst first."""
+        return self.suspects.rows.tolist()
 
     @property
     def next_step(self) -> Remedy | None:
@@ -88,7 +111,8 @@ class Diagnosis(Result):
         return self.improvement.model
 
     def to_dict(self) -> dict[str, Any]:
-        listed = {**super().to_dict(), "curve": self.curve.to_dict()}
+        listed = {**super().to_dict(), "curve": self.curve and self.curve.to_dict()}
+        listed["suspect_rows"] = self.suspect_rows
         if self._improvement.is_done:
             listed["improvement"] = plain(self.improvement)
         return listed

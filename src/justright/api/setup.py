@@ -22,6 +22,7 @@ from justright.table.transformer import offered_columns
 from justright.validation.budget import Budget
 from justright.validation.candidate import Candidate
 from justright.validation.evaluator import Evaluator
+from justright.validation.frozen import stand_in, with_predictions
 from justright.validation.input_checks import make_dataset
 from justright.validation.leakage.checks import Context, Dependence, find_dependence
 from justright.validation.leakage.sample import Leak, Sample
@@ -38,7 +39,7 @@ class Options(TypedDict, total=False):
     metric : a name such as "rmse", "roc_auc" or "f1", any scikit-learn scorer or its name, or a
         function that gives a loss for each row. By default, what the model minimizes.
     cv : a number of folds (5), a splitter, or a list of index pairs.
-    split : "train", "cv" or "test" for each row, or the name of a column that holds them.
+    split : "train", "train_dev", "cv" or "test" for each row, or the name of such a column.
     groups : values or a column name. Rows that share a value stay in one fold.
     time : values or a column name. Folds look forward along it.
     sample_weight : values or a column name. They weigh the losses and the fits.
@@ -102,8 +103,12 @@ def set_up(
     test_size: float = 0,
     n_fits: int = 0,
     budget: Budget | None = None,
+    given: Any = None,
 ) -> Setup:
-    """The user's `models` settle the task and the metric, and get about `n_fits` fits in all."""
+    """The user's `models` settle the task and the metric, and get about `n_fits` fits in all.
+
+    A frozen model's predictions are `given`.
+    """
     if unknown := sorted(set(options) - set(Options.__annotations__)):
         known = ", ".join(Options.__annotations__)
         raise TypeError(f"Unknown option {unknown[0]!r}. The shared options are {known}.")
@@ -115,6 +120,9 @@ def set_up(
     task = agreed_task(options.get("task"), models)
     can_stream = all(is_built_in(unwrapped(model)[0]) for model in models)
     data, notes = make_dataset(X, y, options, task, can_stream)
+    if given is not None:
+        data = with_predictions(data, given)
+        models = [stand_in(data.predictions)]
     request = request_splits(data, options, test_size)
     sample, dependence, trust = Sample.of(data), None, options.get("trust")
     trusted = find_columns(column_names(data.X), trust) if trust is not None else []

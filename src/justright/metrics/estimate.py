@@ -24,6 +24,10 @@ class Estimate:
         """The standard error that the interval implies."""
         return (self.high - self.low) / (2 * Z90)
 
+    def times(self, factor: float) -> "Estimate":
+        """For a factor of zero or more."""
+        return Estimate(*(float(factor * end) for end in (self.value, self.low, self.high)))
+
     def __float__(self) -> float:
         return self.value
 

@@ -33,6 +33,8 @@ PROPOSERS: list[Proposer] = [
 
 def propose(evaluator: Evaluator, base: Incumbent, network: NetworkGrid | None) -> list[Proposal]:
     candidate = base.candidate
+    if candidate.is_frozen:
+        return []
     if candidate.is_polynomial:
         # With a step before it, a polynomial has to be refitted like any other model.
         candidate = evaluator.on_sample(candidate)

@@ -19,6 +19,7 @@ LEAST_GAIN = 0.005
 
 class RemedyKind(StrEnum):
     more_rows = "more_rows"
+    matching_rows = "matching_rows"
     fewer_features = "fewer_features"
     increase_lambda = "increase_lambda"
     smaller_model = "smaller_model"
@@ -36,6 +37,7 @@ class RemedyKind(StrEnum):
         return repr(self.value)
 
 
+COLLECTING_ROWS = (RemedyKind.more_rows, RemedyKind.matching_rows)
 AGAINST_VARIANCE = (RemedyKind.fewer_features, RemedyKind.increase_lambda, RemedyKind.smaller_model)
 # How much of the user's model a remedy changes. Kinds that are not listed add a step to it.
 _NEW_STEP = 4

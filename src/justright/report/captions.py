@@ -13,6 +13,7 @@ from justright.report.sweeps import LossMap, Sweep, in_order
 _MEANINGS = {
     "bias": "the pattern that it misses",
     "variance": "its dependence on the rows it happened to see",
+    "mismatch": "the difference between its training rows and these",
 }
 
 
@@ -33,10 +34,12 @@ def decomposition(parts: Decomposition) -> str:
     if not parts.loss.value > 0:
         return "The loss is zero, so there is nothing to split."
     shares = parts.shares
-    larger = max(_MEANINGS, key=lambda name: shares[name])
+    larger = max(_MEANINGS, key=lambda name: shares.get(name, 0))
     start = (
         f"Fitted on all rows, the model's {metric_name(parts.metric)} would be {number(parts.loss)}"
     )
+    if parts.mismatch is not None:
+        start = f"On the rows that differ, the {metric_name(parts.metric)} is {number(parts.loss)}"
     if shares[larger] < 0.005:
         return f"{start}, all of it noise."
     return (

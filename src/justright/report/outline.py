@@ -14,7 +14,8 @@ from justright.api.results import LearningCurve, Selection, ValidationCurve
 from justright.metrics.estimate import Estimate
 from justright.remedies.networks import NetworkStudy
 from justright.report import captions, sweeps
-from justright.report.charts import curves, fits, maps, rows
+from justright.report.charts import bars, curves, fits, maps, rows
+from justright.report.findings import Finding, findings
 from justright.report.formatting import capitalized, setting
 
 
@@ -42,8 +43,9 @@ def outline(result: Result) -> list[Section]:
     source = f"Noise is the floor, taken from {result.decomposition.floor_source}."
     sections = [
         Section("What would help?", _remedies(result), lists_remedies=True),
-        Section("Would more rows help?", [main_chart(result)]),
+        Section("Would more rows help?", [main_chart(result)] if result.curve else []),
         Section("Where does the loss come from?", [main_chart(result.decomposition)], source),
+        *map(_finding, findings(result)),
         Section("How flexible should the model be?", _flexibility(result)),
         _fit(result),
         *([_network(result.network, result.metric)] if result.network else []),
@@ -55,7 +57,8 @@ def main_chart(result: Result) -> Chart:
     """The one that `plot` draws."""
     match result:
         case Diagnosis():
-            return _learning(result.curve, result.floor)
+            curve = result.curve
+            return _learning(curve, result.floor) if curve else main_chart(result.decomposition)
         case LearningCurve():
             return _learning(result, None)
         case Selection():
@@ -70,6 +73,11 @@ def main_chart(result: Result) -> Chart:
 def _remedies(result: Diagnosis) -> list[Chart]:
     tried = result.remedies
     return [Chart(partial(rows.remedies, tried=tried), captions.remedies(tried))] if tried else []
+
+
+def _finding(found: Finding) -> Section:
+    draw = partial(bars.bars, shown=found.bars, meaning=found.meaning)
+    return Section(found.question, [Chart(draw, found.sentence)])
 
 
 def _learning(curve: LearningCurve, floor: Estimate | None) -> Chart:

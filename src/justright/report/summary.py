@@ -5,6 +5,7 @@ from functools import singledispatch
 
 import numpy as np
 
+from justright.analysis.errors.slices import Slice
 from justright.api.diagnosis import Decomposition, Diagnosis, Improvement
 from justright.api.result import Result
 from justright.api.results import LearningCurve, Scores, Selection, ValidationCurve
@@ -29,6 +30,7 @@ _VERDICTS = {
     Verdict.high_bias: ("High bias", "under"),
     Verdict.high_variance: ("High variance", "over"),
     Verdict.high_bias_and_variance: ("High bias and high variance", "both"),
+    Verdict.data_mismatch: ("Data mismatch", "plain"),
     Verdict.just_right: ("Just right", "good"),
     Verdict.no_signal: ("No signal", "plain"),
     Verdict.inconclusive: ("Inconclusive", "plain"),
@@ -64,6 +66,7 @@ class Summary:
     code: str | None = None
     remedies: list["RemedyLine"] = field(default_factory=list)
     improvement: str | None = None
+    weakest: str | None = None  # the slice with most to gain
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,7 @@ def _diagnosis(result: Diagnosis) -> Summary:
         losses=_loss_table(losses, result.scores, result.metric),
         remedies=[RemedyLine.of(remedy) for remedy in result.remedies],
         improvement=_improved(improvement, result.metric) if improvement else None,
+        weakest=slice_sentence(result.slices[0]) if result.slices else None,
     )
 
 
@@ -160,6 +164,11 @@ def _decomposition(result: Decomposition) -> Summary:
         context=_context(result),
         details=Table(["", metric_name(result.metric), INTERVAL, "share"], rows, len(rows) - 1),
     )
+
+
+def slice_sentence(part: Slice) -> str:
+    needs = f", with {part.needs}" if part.needs else ""
+    return f"{part.description} ({part.rows:,} rows): {percent(part.gain)} of the loss{needs}."
 
 
 def _context(result: Result) -> list[str]:

@@ -59,7 +59,13 @@ class _Screen:
             for start in range(len(idle), -1, -1)
         )
         whole = next(layouts)
-        return next((each for each in chain([whole], layouts) if len(each) <= HEIGHT), whole)
+        fitted = next((each for each in chain([whole], layouts) if len(each) <= HEIGHT), whole)
+        if content.weakest is None:
+            return fitted
+        # The weakest slice follows the remedies, if there is room left.
+        extra = self.rendered(self.hanging([("Most to gain:", content.weakest)], "bold"))[1:]
+        at = len(fitted) - len(below)
+        return fitted if len(fitted + extra) > HEIGHT else fitted[:at] + extra + fitted[at:]
 
     def rendered(self, *blocks: RenderableType) -> list[Text]:
         """Each block after an empty line."""
@@ -122,10 +128,13 @@ class _Screen:
         return grid
 
     def beside_curve(
-        self, table: Table, footer: str, curve: LearningCurve, floor: float | None
+        self, table: Table, footer: str, curve: LearningCurve | None, floor: float | None
     ) -> Iterator[RenderableType]:
         """The table with the learning curve on its right, or below it on a narrow screen."""
         below = [self.text(footer)] if footer else []
+        if curve is None:
+            yield Group(self.table(table), *below)
+            return
         # Long numbers give up their intervals before the curve is pushed down the screen.
         for shown in (table, table.without(INTERVAL)):
             left = Group(self.table(shown), *below)

@@ -119,6 +119,21 @@ def take_rows(X: Any, indices: Any) -> Any:
     return _with_attributes_of(X, X[rows])
 
 
+def take_cells(X: Any, rows: np.ndarray, instead: Mapping[int, np.ndarray]) -> Any:
+    """As `take_rows` of a dense table, but the columns at some positions take other rows."""
+    table = take_rows(X, rows)
+    for position, others in instead.items():
+        if _is_pandas(X):
+            table.isetitem(position, X.iloc[others, position].array)
+        elif _is_arrow(X):
+            table = table.set_column(position, X.field(position), X.column(position).take(others))
+        elif is_frame(X):
+            table.replace_column(position, X[others, position])
+        else:
+            table[:, position] = X[others, position]
+    return table
+
+
 def take_columns(X: Any, names: Sequence[str]) -> Any:
     known = column_names(X)
     chosen = find_columns(known, names)

@@ -12,6 +12,7 @@ from justright.models.families.registry import Family, predicting_family
 from justright.models.fitting import is_built_in
 from justright.models.introspection import layers
 from justright.table.transformer import column_choices
+from justright.validation.frozen import GivenPredictions
 
 # Steps from these modules cost little beside a quick estimator. Any other may cost much more.
 _QUICK_STEPS = (
@@ -47,7 +48,7 @@ class Candidate:
 
     @property
     def description(self) -> str:
-        return describe(self.estimator)
+        return "a model given by its predictions" if self.is_frozen else describe(self.estimator)
 
     @property
     def constraints(self) -> list[str]:
@@ -58,6 +59,11 @@ class Candidate:
     @property
     def is_polynomial(self) -> bool:
         return self.takes_matrix and is_built_in(self.estimator)
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether it stands for a model that cannot be refitted."""
+        return isinstance(self.estimator, GivenPredictions)
 
     @property
     def is_quick(self) -> bool:

@@ -39,7 +39,8 @@ class Dataset:
     groups: np.ndarray | None = None  # codes from 0
     group_labels: Any = None  # as the user gave them
     times: np.ndarray | None = None
-    parts: np.ndarray | None = None  # "train", "cv" or "test", from the user's `split`
+    parts: np.ndarray | None = None  # "train", "cv" and so on, from the user's `split`
+    predictions: np.ndarray | None = None  # of a model that cannot be refitted
     target_column: str | None = None  # if y is a column of X
     is_flat: bool = False  # X was one-dimensional text, and a model is to get it so
     y_like: np.ndarray | None = None  # no rows of y, in the shape and dtype that a model is to get
@@ -79,7 +80,7 @@ class Dataset:
     def take(self, rows: np.ndarray) -> "Dataset":
         """Some of the rows that are in memory."""
         table = self.memory.take(rows)
-        per_row = ("y", "used", "weight", "groups", "times", "parts")
+        per_row = ("y", "used", "weight", "groups", "times", "parts", "predictions")
         arrays = {name: getattr(self, name) for name in per_row}
         return replace(
             self,

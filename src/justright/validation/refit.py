@@ -27,6 +27,7 @@ from justright.table.transformer import KeepColumns
 from justright.thread_warnings import caught_warnings
 from justright.validation.candidate import Candidate
 from justright.validation.cv_result import CVResult, Predictions
+from justright.validation.frozen import GivenPredictions
 from justright.validation.scorer import Scorer
 from justright.validation.splitting.folds import Folds
 
@@ -49,6 +50,7 @@ class FitData:
     metric: Metric
     seed: int
     y_like: np.ndarray | None
+    given: np.ndarray | None  # the predictions of a frozen model
     encoded: np.ndarray | None = None  # the matrix's last columns, as one training set encodes them
 
     @classmethod
@@ -56,7 +58,8 @@ class FitData:
         data, metric, seed = scorer.data, scorer.metric, scorer.splits.seed
         X, is_flat = (data.X, data.is_flat) if matrix is None else (matrix, False)
         y_like = data.y_like if matrix is None else None
-        return cls(X, data.y, data.classes, data.weight, data.groups, is_flat, metric, seed, y_like)
+        per_row = (data.y, data.classes, data.weight, data.groups)
+        return cls(X, *per_row, is_flat, metric, seed, y_like, data.predictions)
 
     def for_training(self, encoding: TargetEncoding | None, folds: Folds, at: int) -> "FitData":
         """With a matrix that holds no labels but those of this fit's training rows."""
@@ -92,6 +95,8 @@ class FitData:
         return Pipeline([("columns", front), ("model", fitted)])
 
     def predict(self, fitted: Any, rows: np.ndarray, n_fitted: int) -> np.ndarray:
+        if self.given is not None and isinstance(fitted, GivenPredictions):
+            return self.given[rows]
         return predict(
             fitted, self.take(rows), self.classes, n_fitted, self.metric.reads == "labels"
         )

@@ -20,10 +20,13 @@ from justright.table.transformer import KeepColumns, column_choices, offered_col
 from justright.validation.candidate import Candidate, changed_columns
 from justright.validation.dataset import Dataset
 from justright.validation.evaluator import Evaluator
+from justright.validation.frozen import stand_in
 
 
 def make_candidate(evaluator: Evaluator, model: Any) -> Candidate:
     data = evaluator.data
+    if data.predictions is not None:
+        return Candidate(stand_in(data.predictions), data.columns)
     if isinstance(model, str):
         counts = np.bincount(data.y[data.used]) if data.n_classes else None
         named = named_model(model, counts, evaluator.splits.plan[0].sizes.min(), data.is_sparse)

@@ -13,15 +13,16 @@ from justright.analysis.plot_data import Recall
 from justright.api.diagnosis import Decomposition
 from justright.remedies.remedy import Remedy
 from justright.report.charts.labels import LINE, measure, name_axes, width_of, wrapped, write
-from justright.report.charts.palette import BLUE, GREEN, GREY, INK, ORANGE, RULE
+from justright.report.charts.palette import BLUE, GREEN, GREY, INK, ORANGE, PINK, RULE
 from justright.report.charts.scales import frame_losses
 from justright.report.formatting import interval, metric_name, number, setting
 from justright.report.summary import RemedyLine
 from justright.report.sweeps import Sweep
 
-_WIDE = 520  # points: from here on, names go beside their rows and not above them
+WIDE = 520  # points: from here on, names go beside their rows and not above them
 _EFFECTS = {"helps": GREEN, "harms": ORANGE, "unclear": GREY}
 _PARTS: dict[str, dict[str, Any]] = {
+    "mismatch": {"color": PINK},
     "bias": {"color": BLUE},
     "variance": {"color": ORANGE},
     "noise": {"color": GREY, "alpha": 0.5},
@@ -30,8 +31,8 @@ _PARTS: dict[str, dict[str, Any]] = {
 
 def remedies(ax: Axes, tried: list[Remedy]) -> None:
     lines = [RemedyLine.of(remedy) for remedy in tried]
-    wide = width_of(ax) >= _WIDE
-    places = _name_rows(ax, [line.description for line in lines], 0.41 if wide else None)
+    wide = width_of(ax) >= WIDE
+    places = name_rows(ax, [line.description for line in lines], 0.41 if wide else None)
     start, end = (0.44, 0.75) if wide else (0.06, 0.53)
 
     gains = np.array([(remedy.gain.value, remedy.gain.low, remedy.gain.high) for remedy in tried])
@@ -67,9 +68,9 @@ def remedies(ax: Axes, tried: list[Remedy]) -> None:
 
 def decomposition(ax: Axes, whole: Decomposition) -> None:
     """A waterfall: each part starts where the one above it ends, and the last ends at the loss."""
-    wide = width_of(ax) >= _WIDE
+    wide = width_of(ax) >= WIDE
     names = [f"{name.capitalize()} {share:z.0%}" for name, share in whole.shares.items()]
-    places = _name_rows(ax, names, 0.41 if wide else None)
+    places = name_rows(ax, names, 0.41 if wide else None)
     values = np.array([part.value for part in whole.parts.values()])
     edges = np.concatenate([[0], values.cumsum()])
     low, high = edges.min(), edges.max() or 1
@@ -92,7 +93,7 @@ def decomposition(ax: Axes, whole: Decomposition) -> None:
 
 def candidates(ax: Axes, tried: Sweep) -> None:
     """Both losses of candidates that have no order, or names too long for an axis."""
-    places = _name_rows(ax, [setting(value) for value in tried.values], None)
+    places = name_rows(ax, [setting(value) for value in tried.values], None)
     limits = frame_losses(ax, tried.train, tried.cv, along="x")
     train, cv = np.clip([tried.train, tried.cv], *limits)
     ax.hlines(places, train, cv, color=GREY, lw=1, alpha=0.6)
@@ -106,7 +107,7 @@ def candidates(ax: Axes, tried: Sweep) -> None:
 
 
 def recall(ax: Axes, found: Recall) -> None:
-    places = _name_rows(ax, found.classes, 0.24)
+    places = name_rows(ax, found.classes, 0.24)
     ax.barh(places, found.shares, 10, color=BLUE, lw=0)
     ax.set(xlim=(-0.4, 1.1), xticks=[0, 0.5, 1])
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -114,7 +115,7 @@ def recall(ax: Axes, found: Recall) -> None:
     ax.xaxis.label.set_x(0.6)
 
 
-def _name_rows(ax: Axes, names: list[str], beside: float | None) -> np.ndarray:
+def name_rows(ax: Axes, names: list[str], beside: float | None) -> np.ndarray:
     """Write each name above its row, or in the `beside` share of the width; return the rows' y."""
     places, top = [], 0.0
     for name in names:

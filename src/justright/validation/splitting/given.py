@@ -13,16 +13,23 @@ from justright.table.rows import take_rows
 from justright.table.stream import Stream
 from justright.validation.splitting.splits import LEARN, TEST, Pairs, SplitRequest, Splits
 
-PARTS = ("train", "cv", "test")
+PARTS = ("train", "train_dev", "cv", "test")
+
+
+def part_names(split: Any) -> np.ndarray:
+    return np.char.lower(np.char.strip(np.asarray(split).astype(str).ravel()))
 
 
 def with_split(request: SplitRequest, split: Any) -> SplitRequest:
     """`split` names one of the parts for each row."""
-    used = request.role == LEARN
-    names = np.char.lower(np.char.strip(np.asarray(split).astype(str).ravel()))
+    used, names = request.role == LEARN, part_names(split)
     if odd := np.setdiff1d(names[used], PARTS).tolist():
-        raise InputError(f'split takes "train", "cv" or "test" per row, not {listing(odd, 3)}.')
-    train, cv, test = (used & (names == part) for part in PARTS)
+        raise InputError(
+            f'split takes "train", "train_dev", "cv" or "test" per row, not {listing(odd, 3)}.'
+        )
+    train, train_dev, cv, test = (used & (names == part) for part in PARTS)
+    if not cv.any():
+        cv, train_dev = train_dev, cv
     if not train.any():
         raise InputError('split marks no row as "train".')
     groups, times = request.groups, request.times
@@ -36,7 +43,8 @@ def with_split(request: SplitRequest, split: Any) -> SplitRequest:
                 'In time order, "train" must come before "cv", and "cv" before "test".'
             )
     role = np.where(test, np.int8(TEST), request.role)
-    return replace(request, role=role, validates=cv if cv.any() else None, test_size=0)
+    validates, like = (rows if rows.any() else None for rows in (cv, train_dev))
+    return replace(request, role=role, validates=validates, train_dev=like, test_size=0)
 
 
 def is_splitter(cv: Any) -> bool:

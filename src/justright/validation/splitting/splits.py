@@ -35,6 +35,7 @@ class SplitRequest:
     repeat: int = 0  # counts the fresh shuffles of the same seed
     # Runs the user's splitter on some rows, and gives positions among them.
     run_splitter: Callable[[np.ndarray], Pairs] | None = None
+    train_dev: np.ndarray | None = None  # rows like a given split's "train", which no fold uses
 
     @property
     def is_plain(self) -> bool:
@@ -200,7 +201,7 @@ class Splits:
 
     def on_rows(self, rows: np.ndarray) -> "Splits":
         request = self.request
-        arrays = ("role", "classes", "groups", "times", "validates")
+        arrays = ("role", "classes", "groups", "times", "validates", "train_dev")
         taken = {name: _at(getattr(request, name), rows) for name in arrays}
         plan = [replace(folds, cell=folds.cell[rows]).filled() for folds in self.plan]
         return replace(self, plan=plan, request=replace(request, **taken), first_units=None)
@@ -295,8 +296,10 @@ def _forward(request: SplitRequest, times: np.ndarray) -> Splits:
 
 
 def _as_given(request: SplitRequest, validates: np.ndarray) -> Splits:
-    cell = np.where(request.role == LEARN, validates, request.role + 1).astype(np.int8)
-    folds = Folds.of(cell, np.array([[True, False]]), np.array([[False, True]])).filled()
+    part = validates if request.train_dev is None else validates + 2 * request.train_dev
+    cell = np.where(request.role == LEARN, part, request.role + 2).astype(np.int8)
+    train, valid = np.eye(3, dtype=bool)[:2, None]
+    folds = Folds.of(cell, train, valid).filled()
     return Splits([folds], request, "the given split", request.times is not None)
 
 
