@@ -75,6 +75,23 @@ def test_a_target_given_by_name_is_not_drawn_as_a_feature(rng):
     assert np.median(np.abs(best.predictions - np.sin(2 * fits.grids[0]))) < 0.1
 
 
+def test_a_polynomial_with_high_bias_is_not_drawn_as_just_right(rng):
+    x = rng.uniform(-2, 2, 300)
+    d = jr.diagnose(x, np.sin(12 * x) + 2 * x + rng.normal(0, 0.1, 300), n_jobs=1)
+    assert d.verdict == "high_bias"
+    assert "just right" not in [each.role for each in d.showcase.fits.examples]
+
+
+def test_the_overfit_example_wiggles(rng):
+    x = rng.uniform(-2, 2, 150)
+    _, best, loose = fits_of(x, x**2 + rng.normal(0, 0.6, 150)).examples
+
+    def turns(fit):
+        return np.count_nonzero(np.diff(np.diff(fit.predictions) > 0))
+
+    assert turns(best) <= 3 and turns(loose) >= 8
+
+
 def test_random_models_are_drawn_the_same_every_time(rng):
     x = rng.uniform(-2, 2, 100)
     first, second = (fits_of(x, np.sin(2 * x), model=ExtraTreeRegressor()) for _ in range(2))

@@ -1,5 +1,6 @@
 import html
 import re
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -52,15 +53,16 @@ def test_terminal_json_and_page_show_the_same_numbers(name, request):
     for label, key in losses.items():
         in_terminal = figures(re.search(rf"(?m)^{label}  +(\S+)", terminal)[1])
         on_page = figures(words(re.search(rf'(?s)"row">{label}</th>(.*?)</tr>', page)[1]))
-        assert on_page[:3] == pytest.approx(list(stored[key].values()), rel=5e-3)
+        expected = np.power(list(stored[key].values()), 0.5 if name == "noise" else 1)
+        assert on_page[:3] == pytest.approx(expected, rel=5e-3)
         assert in_terminal == on_page[:1]
 
     gains = r"(\S+)% +\(?(\S+)% to (\S+)%"
     listed = re.findall(gains, words(re.search(r"(?s)<details>.*?</details>", page)[0]))
     on_screen = re.findall(gains, terminal.partition("remedy (")[2])
-    folded = re.search(r"No clear gain: (.*)", terminal)
+    folded = re.findall(r"(?:No clear gain|Clear harm): (.*)", terminal)
     assert on_screen == [each for each in listed if each in on_screen]
-    assert len(on_screen) + (len(folded[1].split(", ")) if folded else 0) == len(listed)
+    assert len(on_screen) + sum(len(kinds.split(", ")) for kinds in folded) == len(listed)
     for texts, remedy in zip(listed, stored["remedies"], strict=True):
         points = [100 * end for end in remedy["gain"].values()]
         assert figures(" ".join(texts)) == pytest.approx(points, abs=0.5, rel=5e-3)
@@ -97,6 +99,47 @@ def test_a_selection_comes_with_the_code_that_builds_it(wave, models):
     exec(code_blocks(selection)[0], names)
     expected = selection.final_model.predict(wave[0])
     np.testing.assert_allclose(names["model"].fit(*wave).predict(wave[0]), expected, atol=1e-4)
+
+
+def test_a_fixed_degree_and_lambda_are_drawn_against_the_others(wave):
+    diagnosis = jr.diagnose(*wave, degrees=1, lambdas=0, n_jobs=1)
+    by_degree, by_lambda = diagnosis.parameter_curves
+    searched = jr.select(*wave, n_jobs=1).results
+    best = [searched["cv_loss"][searched["degree"] == each].min() for each in by_degree.values]
+    np.testing.assert_allclose(by_degree.cv_losses, best)
+    assert by_lambda.cv_losses[by_lambda.now] == pytest.approx(diagnosis.cv_loss.value)
+    page = report.page_html(diagnosis)
+    assert "Loss against degree, now 1" in page
+    assert "Underfit (this model)" in page
+
+
+def test_the_sweeps_of_a_named_model_show_its_own_value(wave):
+    page = report.page_html(jr.diagnose(*wave, model="tree", n_jobs=1))
+    assert "Loss against min_samples_leaf, now 10" in page
+
+
+@pytest.mark.parametrize(("low", "is_cut"), [(-0.1, False), (-30, True)])
+def test_an_interval_that_is_cut_is_marked(underfit, low, is_cut):
+    remedy = replace(underfit.next_step, gain=jr.Estimate(0.1, low, 0.3))
+    page = report.page_html(replace(underfit, remedies=[remedy]))
+    assert ("runs off the chart" in page) == is_cut
+
+
+@pytest.mark.parametrize(
+    ("analysis", "arguments"),
+    [
+        (jr.diagnose, {"degrees": 1}),
+        (jr.select, {"models": ["linear", "tree"]}),
+        (jr.learning_curve, {"model": "tree"}),
+        (jr.validation_curve, {"model": "tree", "param": "max_depth", "values": [2, 4]}),
+    ],
+)
+def test_amounts_are_shown_in_the_units_of_the_target(wave, analysis, arguments):
+    result = analysis(wave[0], 5e4 * wave[1], **arguments, n_jobs=1)
+    mse = result.cv_loss.value if hasattr(result, "cv_loss") else result.cv_losses[-1]
+    for text in (str(result), words(report.page_html(result))):
+        assert f"{mse**0.5:,.0f}" in text
+        assert not re.search(r"\d\.\d+e\+?\d", text.partition("To reproduce")[0])
 
 
 def test_a_notebook_is_told_not_to_typeset_dollar_signs(selection):

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from sklearn.ensemble import HistGradientBoostingRegressor
 
+import justright as jr
 from justright.report.charts.scales import frame_losses
 
 
@@ -43,6 +45,21 @@ def test_the_learning_curve_is_drawn_as_measured_and_continued(underfit, ax):
     rows, losses = line(ax, "forecast").get_data()
     assert (rows[0], rows[-1]) == (curve.sizes[-1], 4 * curve.rows)
     assert losses[-1] == curve.loss_at(4 * curve.rows).value
+
+
+@pytest.mark.parametrize(
+    ("rows", "model"), [(150, "tree"), (6000, HistGradientBoostingRegressor(max_iter=5))]
+)
+def test_the_learning_curve_ends_at_the_losses_of_the_table(rows, model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 3))
+    y = X[:, 0] ** 2 + rng.standard_t(4, rows)
+    d = jr.diagnose(X, y, model=model, baseline=2, time_budget=1e-3, n_jobs=1)
+    assert (d.curve.train_losses[-1], d.curve.cv_losses[-1]) == (
+        d.train_loss.value,
+        d.cv_loss.value,
+    )
+    assert d.curve.loss_at(d.curve.sizes[-1]).value == pytest.approx(d.cv_loss.value, rel=0.01)
 
 
 def test_each_degree_is_drawn_at_its_best_lambda(selection, ax):

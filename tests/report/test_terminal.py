@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from rich.cells import cell_len
 
+import justright as jr
 from justright import progress, report
 
 
@@ -53,9 +54,17 @@ def test_only_remedies_that_do_not_help_make_room_and_only_if_that_is_enough(und
         text = str(replace(underfit, notes=["A note."] * count))
         missing = [remedy for remedy in underfit.remedies if not shows(text, remedy)]
         assert text.count("A note.") == count
-        assert ("No clear gain" in text) == bool(missing)
+        assert ("No clear gain" in text) == any(each.effect == "unclear" for each in missing)
+        assert ("Clear harm" in text) == any(each.effect == "harms" for each in missing)
         assert not any(remedy.helps or remedy.kind == "more_rows" for remedy in missing)
         assert len(text.splitlines()) < 24 or not missing
+
+
+def test_harm_is_not_filed_under_no_clear_gain(underfit):
+    harmful = replace(underfit.next_step, gain=jr.Estimate(-1.84, -5, -0.3), helps=False)
+    text = str(replace(underfit, remedies=[harmful] * 12))
+    assert "Clear harm" in text
+    assert "No clear gain" not in text
 
 
 def test_colour_is_for_terminals_that_want_it(underfit, monkeypatch):

@@ -19,6 +19,7 @@ class ExampleFit:
     role: str  # "underfit", "overfit", or between them "just right" or "best tried"
     description: str
     cv_loss: float
+    is_own: bool  # it is the diagnosed model
     # On the grid: (n,) or (n_second, n_first), with a last axis for the classes if any.
     predictions: np.ndarray
 

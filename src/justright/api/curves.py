@@ -126,6 +126,29 @@ def as_learning_curve(
     )
 
 
+def diagnosed_curve(evaluator: Evaluator, measured: Curve, whole: CVResult) -> LearningCurve:
+    """The curve of a diagnosis, which ends at the losses of the `whole` folds.
+
+    It may come from more shuffles than they do, or from fewer folds. Its validation losses are
+    scaled together, so every forecast of a relative fall stands.
+    """
+    if curve_splits(evaluator.splits) is not evaluator.splits:
+        note = "Only the latest fold has all the history, so these losses are that fold's alone."
+        return as_learning_curve(evaluator, measured, [note])
+    curve = as_learning_curve(evaluator, measured)
+    train, cv = whole.train_loss(evaluator.splits.n_learning), whole.loss
+    last = curve.cv_losses[-1]
+    scale = cv.value / last if 0 < last < np.inf else 1.0
+    return replace(
+        curve,
+        train_losses=np.append(curve.train_losses[:-1], train.value),
+        train_band=np.c_[curve.train_band[:, :-1], [train.low, train.high]],
+        cv_losses=np.append(scale * curve.cv_losses[:-1], cv.value),
+        cv_band=np.c_[scale * curve.cv_band[:, :-1], [cv.low, cv.high]],
+        _forecaster=replace(curve._forecaster, levels=scale * curve._forecaster.levels),
+    )
+
+
 def _bands(evaluator: Evaluator, results: Sequence[CVResult]) -> dict[str, Any]:
     found = {}
     sides = {
@@ -206,4 +229,6 @@ def as_validation_curve(
         array[..., [not result.is_usable for result in tried.results]] = np.nan
     best = tried.values[_lowest(tried.results)]
     fields = result_fields(evaluator, notes)
-    return ValidationCurve(**fields, **bands, param=tried.param, values=tried.values, best=best)
+    return ValidationCurve(
+        **fields, **bands, param=tried.param, values=tried.values, best=best, now=tried.now
+    )

@@ -66,8 +66,8 @@ def decompose(
             floor = given_floor(baseline, base)
         parts = split_loss(base, variance, curve, floor)
     settings = settings_of(decompose, arguments, evaluator, result.candidate)
-    fields = result_fields(evaluator, notes) | {"settings": settings}
-    return Decomposition(**fields, **vars(parts))
+    fields = result_fields(evaluator, notes)
+    return Decomposition(**fields, settings=settings, **vars(parts))
 
 
 def check_baseline(baseline: Any) -> None:

@@ -18,10 +18,10 @@ from justright.analysis.learning_curve import curve_splits, evaluate_curve, fit_
 from justright.analysis.references import References, fit_references
 from justright.analysis.signal import shows_signal
 from justright.analysis.subsets import evaluate_subsets
-from justright.analysis.validation_curves import along_parameters
+from justright.analysis.validation_curves import along_parameters, along_polynomial
 from justright.analysis.variance import estimate_variance
 from justright.analysis.verdict import Evidence, judge
-from justright.api.curves import as_learning_curve, as_validation_curve
+from justright.api.curves import as_validation_curve, diagnosed_curve
 from justright.api.decompose import check_baseline
 from justright.api.diagnosis import Decomposition, Diagnosis
 from justright.api.error_analysis import analyse_errors
@@ -188,6 +188,9 @@ def _diagnose(
     remedies = [each for each in remedies if may_advise(each.kind, keep_model)]
     remedies = with_scores(remedies, evaluator.metric.name, base.loss)
     parameters = along_parameters(base.result, tried)
+    if base.candidate.is_polynomial:
+        searched = diagnosed.selection.results if diagnosed.selection else {}
+        parameters = along_polynomial(evaluator, base.result, searched)
     study = None if network is None else network.study(evaluator, base.result)
     shown_floor = parts.noise if baseline is None else Estimate(*[float(baseline)] * 3)
     at_floor = evaluator.metric.scores(shown_floor.value, base.constant.loss.value)
@@ -208,14 +211,16 @@ def _diagnose(
         else judgement.advice or advise(judgement.verdict, remedies, keep_model),
         description=base.candidate.description,
         floor=shown_floor,
-        curve=None if base.candidate.is_frozen else as_learning_curve(evaluator, shown_curve),
+        curve=None
+        if base.candidate.is_frozen
+        else diagnosed_curve(evaluator, shown_curve, base.result),
         decomposition=Decomposition(**result_fields(evaluator), **vars(parts)),
         remedies=remedies,
         selection=diagnosed.selection,
         parameter_curves=[as_validation_curve(evaluator, each) for each in parameters],
         network=study,
         settings=settings,
-        showcase=fit_showcase(evaluator, base, parameters, network),
+        showcase=fit_showcase(evaluator, base, parameters, network, judgement.verdict, shown_floor),
         _improvement=Deferred(
             partial(improve, evaluator, base, references, scored, tested.test_loss, keep_model)
         ),

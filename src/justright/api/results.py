@@ -105,3 +105,4 @@ class ValidationCurve(Result):
     train_band: np.ndarray  # (2, n_values): the ends of the 90% intervals
     cv_band: np.ndarray
     best: Any  # the value with the lowest validation loss
+    now: int | None = None  # in a diagnosis, the position in `values` of the model's own

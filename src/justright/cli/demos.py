@@ -32,7 +32,7 @@ class Demo:
 
 def _dam(rng: np.random.Generator) -> pd.DataFrame:
     level = rng.uniform(0.2, 6.0, 150)
-    outflow = 3.4 * level**2 + rng.normal(0, 4, len(level)) + 12
+    outflow = 3.4 * level**2 + rng.normal(0, 7, len(level)) + 20
     return pd.DataFrame({"water level (m)": level, "outflow (m3/s)": outflow}).round(2)
 
 

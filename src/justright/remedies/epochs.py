@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import median_filter
 from sklearn.pipeline import Pipeline
 
 from justright.models.early_stopping import fit_steps
@@ -24,6 +25,8 @@ FEWEST_EPOCHS, MOST_EPOCHS = 100, 500
 SCORED_ROWS = 1000
 # Training stops this many epochs after twice the best one.
 PATIENCE = 40
+# An epoch is as good as the best within noise, or this share of the best loss and of the fall.
+AS_GOOD = 0.02
 
 
 def _as_the_network_sees(fitted: Any, X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
@@ -77,3 +80,12 @@ def epoch_losses(evaluator: Evaluator, candidate: Candidate, network: Network) -
             if epoch > 2 * np.argmin([validation for _, validation in losses]) + PATIENCE:
                 break
     return np.reshape(losses, (-1, 2)).T
+
+
+def best_epoch(losses: np.ndarray) -> int:
+    """The first that is as good as any, by a running median: one lucky epoch would not recur."""
+    smooth = median_filter(losses, 2 * (len(losses) // 20) + 1, mode="mirror")
+    lowest = smooth.min()
+    noise = np.abs(losses - smooth)[len(losses) // 2 :].mean()
+    tolerance = max(noise, AS_GOOD * min(abs(lowest), smooth[0] - lowest))
+    return int(np.argmax(smooth <= lowest + tolerance)) + 1

@@ -12,7 +12,7 @@ from justright.models.families.library import Network, Size
 from justright.models.families.registry import library_of
 from justright.models.introspection import layers, search_grids
 from justright.remedies.edits import Edit, with_params
-from justright.remedies.epochs import epoch_losses
+from justright.remedies.epochs import best_epoch, epoch_losses
 from justright.remedies.halving import needs_two_folds
 from justright.remedies.proposal import Context, Proposal
 from justright.remedies.remedy import RemedyKind
@@ -47,7 +47,12 @@ class NetworkStudy:
     epoch_cv_losses: np.ndarray
     best_epoch: int | None
     converged: bool
-    summary: str  # a sentence or two on all of the above
+    summary: str  # a sentence or two on the sizes and λ
+
+    @property
+    def is_still_falling(self) -> bool:
+        """Whether the validation loss is, at the last epoch."""
+        return self.best_epoch is not None and self.best_epoch > STILL_FALLING * len(self.epochs)
 
 
 def network_of(candidate: Candidate) -> Network | None:
@@ -107,7 +112,7 @@ class NetworkGrid:
 
     def describe(self, setting: Setting) -> str:
         size, lam = setting
-        units = f"{layer_sizes(size)} units, " if size else ""
+        units = f"hidden layers of {layer_sizes(size)}, " if size else ""
         return f"{units}{self.penalty} {lam:g}"
 
     def compare(
@@ -155,7 +160,7 @@ class NetworkGrid:
         _, losses = self._by_epoch(evaluator)
         epochs, rate = self.network.epochs, self.network.rate
         own = self._value(epochs)
-        best = int(losses.argmin()) + 1 if len(losses) else own
+        best = best_epoch(losses) if len(losses) else own
         edit = self._edit({epochs: best})
         if best < own:
             description = f"Stop earlier, lowering {epochs} from {own:,} to {best:,}"
@@ -189,7 +194,7 @@ class NetworkGrid:
         row, column = np.unravel_index(known.argmin(), cv.shape)
         small, large = known[0].min(), known[-1].min()
         epoch_train, epoch_cv = self._by_epoch(evaluator)
-        best_epoch = int(epoch_cv.argmin()) + 1 if len(epoch_cv) else None
+        stop = best_epoch(epoch_cv) if len(epoch_cv) else None
         hidden = f"hidden layers of {layer_sizes(sizes[row])} and " if len(sizes) > 1 else ""
         summary = (
             f"Compared on {folds}, the best network has {hidden}{self.penalty} {lambdas[column]:g}."
@@ -199,12 +204,8 @@ class NetworkGrid:
                 f" At its best {self.penalty} the small network ({layer_sizes(sizes[0])}) loses "
                 f"{small:.4g}, and the large one ({layer_sizes(sizes[-1])}) {large:.4g}."
             )
-        if best_epoch is not None and best_epoch > STILL_FALLING * len(epoch_cv):
-            summary += f" The validation loss is still falling after {len(epoch_cv)} epochs."
-        elif best_epoch is not None:
-            summary += f" The best epoch to stop at is {best_epoch}."
         if not own.converged:
-            summary += f" Within its own {self.network.epochs}, the network has not converged."
+            summary += f" The diagnosed network has not converged within its {self.network.epochs}."
         return NetworkStudy(
             sizes=sizes,
             lambdas=lambdas,
@@ -217,7 +218,7 @@ class NetworkGrid:
             epochs=np.arange(1, len(epoch_cv) + 1),
             epoch_train_losses=epoch_train,
             epoch_cv_losses=epoch_cv,
-            best_epoch=best_epoch,
+            best_epoch=stop,
             converged=own.converged,
             summary=summary,
         )

@@ -8,6 +8,7 @@ from justright.api.results import CoefficientPath, LearningCurve, Selection
 from justright.remedies.networks import NetworkStudy
 from justright.remedies.remedy import Remedy
 from justright.report.formatting import metric_name, number, percent, setting
+from justright.report.loss_units import LossUnits
 from justright.report.sweeps import LossMap, Sweep, in_order
 
 _MEANINGS = {
@@ -35,15 +36,16 @@ def decomposition(parts: Decomposition) -> str:
         return "The loss is zero, so there is nothing to split."
     shares = parts.shares
     larger = max(_MEANINGS, key=lambda name: shares.get(name, 0))
-    start = (
-        f"Fitted on all rows, the model's {metric_name(parts.metric)} would be {number(parts.loss)}"
-    )
+    units = LossUnits.of(parts.metric, parts.loss)
+    start = f"Fitted on all rows, the model's {metric_name(units.metric)} would be"
+    start += f" {number(units(parts.loss))}"
+    whole = "its square" if units.is_root else "that"
     if parts.mismatch is not None:
         start = f"On the rows that differ, the {metric_name(parts.metric)} is {number(parts.loss)}"
     if shares[larger] < 0.005:
         return f"{start}, all of it noise."
     return (
-        f"{start}: {shares['noise']:z.0%} of that is noise, and most of the rest is {larger},"
+        f"{start}: {shares['noise']:z.0%} of {whole} is noise, and most of the rest is {larger},"
         f" {_MEANINGS[larger]}."
     )
 
@@ -98,8 +100,8 @@ def loss_map(grid: LossMap) -> str:
     close = int(np.sum(losses <= grid.lowest + 0.02 * abs(grid.lowest)))
     return (
         f"Of the {np.sum(~np.isnan(losses)):,} settings shown, {close:,}"
-        f" {'is' if close == 1 else 'are'} within 2% of the lowest validation loss; the ring marks"
-        f" the choice, {grid.name} {grid.rows[grid.chosen].label} with λ = {setting(grid.lam)}."
+        f" {'is' if close == 1 else 'are'} within 2% of the lowest validation loss; the mark is at"
+        f" {grid.name} {grid.rows[grid.chosen].label} with λ = {setting(grid.lam)}."
     )
 
 
@@ -113,20 +115,19 @@ def coefficients(path: CoefficientPath, lam: float) -> str:
 
 
 def epochs(study: NetworkStudy, metric: str) -> str:
-    losses, last = study.epoch_cv_losses, study.epochs[-1]
-    start = f"Validation {metric_name(metric)}"
-    if study.best_epoch in (None, last):
-        return f"{start} ends at {number(losses[-1])} after {last:,} epochs, without turning up."
+    start = f"For the diagnosed network, on one fold, validation {metric_name(metric)}"
+    if study.is_still_falling:
+        return f"{start} is still falling after {study.epochs[-1]:,} epochs."
     return (
-        f"{start} is lowest, {number(np.nanmin(losses))}, at epoch {study.best_epoch:,},"
-        f" and ends at {number(losses[-1])} after {last:,}."
+        f"{start} gets no lower, but for noise, after epoch {study.best_epoch:,}"
+        f" of the {study.epochs[-1]:,} that were followed."
     )
 
 
-def fits(shown: Fits, metric: str) -> str:
-    losses = [f"{number(fit.cv_loss)} ({fit.role})" for fit in shown.examples]
+def fits(shown: Fits, units: LossUnits) -> str:
+    losses = [f"{number(units(fit.cv_loss))} ({fit.role})" for fit in shown.examples]
     return (
-        f"Validation {metric_name(metric)} is {', '.join(losses)};"
+        f"Validation {metric_name(units.metric)} is {', '.join(losses)};"
         f" each is drawn as fitted to the same {shown.rows:,} rows."
     )
 

@@ -17,6 +17,7 @@ from justright.report import captions, sweeps
 from justright.report.charts import bars, curves, fits, maps, rows
 from justright.report.findings import Finding, findings
 from justright.report.formatting import capitalized, setting
+from justright.report.loss_units import LossUnits
 
 
 @dataclass(frozen=True)
@@ -40,15 +41,17 @@ def outline(result: Result) -> list[Section]:
         charts = _selection(result) if isinstance(result, Selection) else [main_chart(result)]
         return [Section("", charts)]
 
+    units = LossUnits.of(result.metric, result.cv_loss)
     source = f"Noise is the floor, taken from {result.decomposition.floor_source}."
+    on_curve = " ".join(result.curve.notes) if result.curve else ""
     sections = [
         Section("What would help?", _remedies(result), lists_remedies=True),
-        Section("Would more rows help?", [main_chart(result)] if result.curve else []),
+        Section("Would more rows help?", [main_chart(result)] if result.curve else [], on_curve),
         Section("Where does the loss come from?", [main_chart(result.decomposition)], source),
         *map(_finding, findings(result)),
         Section("How flexible should the model be?", _flexibility(result)),
-        _fit(result),
-        *([_network(result.network, result.metric)] if result.network else []),
+        _fit(result, units),
+        *([_network(result.network, units)] if result.network else []),
     ]
     return [section for section in sections if section.charts]
 
@@ -85,13 +88,15 @@ def _learning(curve: LearningCurve, floor: Estimate | None) -> Chart:
 
 
 def _flexibility(result: Diagnosis) -> list[Chart]:
-    selection = result.selection
-    charts = _selection(selection) if selection and len(selection.results["cv_loss"]) > 1 else []
+    charts, selection = [], result.selection
     for curve in result.parameter_curves:
-        params = result.model.get_params()
-        now = f", now {setting(params[curve.param])}" if curve.param in params else ""
-        title = f"Loss against {curve.param}{now}"
-        charts.append(_sweep(sweeps.along_parameter(curve), title))
+        tried = sweeps.along_parameter(curve)
+        now = "" if curve.now is None else f", now {setting(curve.values[curve.now])}"
+        is_polynomial = curve.param == "degree" and "lam" in result.settings["model"]["parameters"]
+        detail = ", each at its best λ" if is_polynomial else ""
+        charts.append(_sweep(tried, f"Loss against {tried.name}{now}{detail}"))
+    if selection and len(selection.results["cv_loss"]) > 1:
+        charts += _selection(selection)
     return charts
 
 
@@ -128,15 +133,16 @@ def _map(grid: sweeps.LossMap, title: str) -> Chart:
     return Chart(partial(maps.loss_map, grid=grid), captions.loss_map(grid), title)
 
 
-def _fit(result: Diagnosis) -> Section:
+def _fit(result: Diagnosis, units: LossUnits) -> Section:
     charts, shared_caption = [], ""
     for shown in plot_data(result.showcase):
         match shown:
             case Fits():
-                shared_caption = captions.fits(shown, result.metric)
+                shared_caption = captions.fits(shown, units)
                 for which, example in enumerate(shown.examples):
                     draw = partial(fits.fit, fits=shown, which=which, target=result.target)
-                    charts.append(Chart(draw, example.description, capitalized(example.role)))
+                    title = capitalized(example.role) + example.is_own * " (this model)"
+                    charts.append(Chart(draw, example.description, title))
             case Agreement():
                 draw = partial(fits.agreement, pairs=shown, target=result.target)
                 charts.append(Chart(draw, captions.agreement(shown), "Predicted against actual"))
@@ -149,9 +155,9 @@ def _fit(result: Diagnosis) -> Section:
     return Section("What does the fit look like?", charts, shared_caption=shared_caption)
 
 
-def _network(study: NetworkStudy, metric: str) -> Section:
-    charts = [_map(sweeps.network_map(study), "Size and λ together")]
+def _network(study: NetworkStudy, units: LossUnits) -> Section:
+    charts = [_map(sweeps.network_map(study, units), "Size and λ together")]
     if len(study.epochs):
-        draw = partial(curves.epochs, study=study, metric=metric)
-        charts.append(Chart(draw, captions.epochs(study, metric), "Epoch by epoch"))
+        draw = partial(curves.epochs, study=study, units=units)
+        charts.append(Chart(draw, captions.epochs(study, units.metric), "Epoch by epoch"))
     return Section("How large a network, trained for how long?", charts, lead=study.summary)

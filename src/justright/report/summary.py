@@ -23,6 +23,7 @@ from justright.report.formatting import (
     percent,
     setting,
 )
+from justright.report.loss_units import LossUnits
 from justright.report.sweeps import along_parameter
 from justright.verdicts import Verdict
 
@@ -66,6 +67,7 @@ class Summary:
     code: str | None = None
     remedies: list["RemedyLine"] = field(default_factory=list)
     improvement: str | None = None
+    is_root: bool = False  # the table is in RMSE, while gains and shares are of the MSE
     weakest: str | None = None  # the slice with most to gain
 
 
@@ -107,6 +109,7 @@ def _diagnosis(result: Diagnosis) -> Summary:
         losses=_loss_table(losses, result.scores, result.metric),
         remedies=[RemedyLine.of(remedy) for remedy in result.remedies],
         improvement=_improved(improvement, result.metric) if improvement else None,
+        is_root=LossUnits.of(result.metric, result.cv_loss).is_root,
         weakest=slice_sentence(result.slices[0]) if result.slices else None,
     )
 
@@ -126,26 +129,28 @@ def _selection(result: Selection) -> Summary:
 
 @summarize.register
 def _learning_curve(result: LearningCurve) -> Summary:
+    units = LossUnits.of(result.metric, result.cv_losses[-1])
     sizes = [setting(size) for size in result.sizes]
     return Summary(
         title="Learning curve",
         text=captions.learning(result),
-        one_line=f"validation {metric_name(result.metric)} {number(result.cv_losses[-1])}"
+        one_line=f"validation {metric_name(units.metric)} {number(units(result.cv_losses[-1]))}"
         f" at {sizes[-1]} rows",
         context=_context(result),
-        details=_curve_table("rows", sizes, result, marked=None),
+        details=_curve_table("rows", sizes, result, units, marked=None),
     )
 
 
 @summarize.register
 def _validation_curve(result: ValidationCurve) -> Summary:
     values, sweep = [setting(value) for value in result.values], along_parameter(result)
+    units = LossUnits.of(result.metric, result.cv_losses[sweep.chosen])
     return Summary(
         title="Validation curve",
         text=captions.sweep(sweep),
         one_line=f"best {result.param} = {setting(result.best)} of {len(values)} values",
         context=_context(result),
-        details=_curve_table(result.param, values, result, sweep.chosen),
+        details=_curve_table(result.param, values, result, units, sweep.chosen),
     )
 
 
@@ -180,7 +185,8 @@ def _validation_loss(result: Diagnosis | Selection) -> str:
 
 
 def _as_known(metric: str, loss: Estimate) -> str:
-    return f"{score_name(metric)} {number(as_score(metric, loss.value))}"
+    units = LossUnits.of(metric, loss)
+    return f"{score_name(units.metric)} {number(as_score(metric, units(loss.value)))}"
 
 
 def _measured_losses(result: Diagnosis | Selection) -> dict[str, Estimate]:
@@ -194,6 +200,8 @@ def _measured_losses(result: Diagnosis | Selection) -> dict[str, Estimate]:
 
 
 def _loss_table(losses: dict[str, Estimate], scores: Scores, metric: str) -> Table:
+    units = LossUnits.of(metric, losses["cv"])
+    metric, losses = units.metric, {name: units(loss) for name, loss in losses.items()}
     # The metric's own score takes the place of the accuracy, which would only distract from it.
     named = (metric, "auc") if is_score(metric) else _SCORES
     shown = [s for s in named if s in scores["cv"] and score_name(s) != metric_name(metric)]
@@ -217,7 +225,8 @@ def _score(name: str, value: float) -> str:
 
 def _candidate_table(result: Selection) -> Table:
     """Every model that was compared, or for each degree the selected or else the best candidate."""
-    results = result.results
+    results, units = result.results, LossUnits.of(result.metric, result.cv_loss)
+    train, cv = units(results["train_loss"]), units(results["cv_loss"])
     if result.degree is None:
         shown = list(range(len(results["cv_loss"])))
         header, names = ["model"], [[str(name)] for name in results["model"]]
@@ -225,32 +234,38 @@ def _candidate_table(result: Selection) -> Table:
         shown = result.best_by_degree()
         header = ["degree", "basis", "λ"]
         names = [[setting(results[key][i]) for key in ("degree", "basis", "lam")] for i in shown]
-    rows = [
-        [*name, number(results["train_loss"][i]), number(results["cv_loss"][i])]
-        for name, i in zip(names, shown, strict=True)
-    ]
+    rows = [[*name, number(train[i]), number(cv[i])] for name, i in zip(names, shown, strict=True)]
     header += _LOSSES.values()
     if "difference" in results:
         header += ["behind the best", INTERVAL]
         for i, row in enumerate(rows):
-            behind = Estimate(*(float(results[f"difference{k}"][i]) for k in ("", "_low", "_high")))
+            gaps = np.array([results[f"difference{end}"][i] for end in ("", "_low", "_high")])
+            if units.is_root:
+                gaps = units(np.nanmin(results["cv_loss"]) + gaps) - np.nanmin(cv)
+            behind = Estimate(*gaps.tolist())
             row += [number(behind), interval(behind)] if behind.high else ["", ""]
     return Table(header, rows, shown.index(result.chosen))
 
 
 def _curve_table(
-    name: str, labels: list[str], curve: LearningCurve | ValidationCurve, marked: int | None
+    name: str,
+    labels: list[str],
+    curve: LearningCurve | ValidationCurve,
+    units: LossUnits,
+    marked: int | None,
 ) -> Table:
-    points = zip(labels, curve.train_losses, curve.cv_losses, *curve.cv_band, strict=True)
+    points = zip(labels, *units([curve.train_losses, curve.cv_losses, *curve.cv_band]), strict=True)
     rows = [
         [label, number(train), number(cv), interval(Estimate(cv, low, high))]
         for label, train, cv, low, high in points
     ]
-    return Table([name, *_LOSSES.values(), INTERVAL], rows, marked)
+    header = [f"{side} RMSE" if units.is_root else side for side in _LOSSES.values()]
+    return Table([name, *header, INTERVAL], rows, marked)
 
 
 def _improved(improvement: Improvement, metric: str) -> str:
     losses = f"validation {_as_known(metric, improvement.cv_loss)}"
     if improvement.test_loss is not None:
-        losses += f", test {number(as_score(metric, improvement.test_loss.value))}"
+        test = LossUnits.of(metric, improvement.cv_loss)(improvement.test_loss.value)
+        losses += f", test {number(as_score(metric, test))}"
     return f"{improvement.description}: {losses}."

@@ -20,7 +20,7 @@ from justright.report.charts.palette import GREY, RULE, VARIABLES
 _TOP, _RIGHT, _BOTTOM = 22, 14, 42  # points around the axes
 _ANCHORS = {"left": ("start", 0), "center": ("middle", 0.5), "right": ("end", 1)}
 _LINES = {"-": "solid", "--": "dashed", ":": "dotted"}
-_GLYPHS = {"o": "●", "s": "■", "^": "▲", "v": "▼", "D": "◆", "P": "✚"}
+_GLYPHS = {"o": "●", "s": "■", "^": "▲", "v": "▼", "<": "◀", "D": "◆", "P": "✚"}
 
 
 @dataclass(frozen=True)

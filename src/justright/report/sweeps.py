@@ -9,6 +9,7 @@ import numpy as np
 
 from justright.api.results import Selection, ValidationCurve
 from justright.remedies.networks import NetworkStudy, layer_sizes
+from justright.report.loss_units import LossUnits
 
 UNDER, OVER = "underfitting", "overfitting"
 
@@ -24,6 +25,7 @@ class Sweep:
     cv: np.ndarray
     chosen: int
     sides: tuple[str, str] | None = None  # what goes wrong to the left and to the right
+    now: int | None = None  # the position of the diagnosed model's value
     train_band: np.ndarray | None = None
     cv_band: np.ndarray | None = None
     # For degrees that each had a choice of λ: the least that all tried, and validation loss there.
@@ -52,16 +54,19 @@ class LossMap:
 
 
 def along_parameter(curve: ValidationCurve) -> Sweep:
+    chosen = int(np.nan_to_num(curve.cv_losses, nan=np.inf).argmin())
+    units = LossUnits.of(curve.metric, curve.cv_losses[chosen if curve.now is None else curve.now])
     return Sweep(
-        name=curve.param,
-        metric=curve.metric,
+        name="λ" if curve.param == "lam" else curve.param,
+        metric=units.metric,
         values=curve.values,
-        train=curve.train_losses,
-        cv=curve.cv_losses,
-        chosen=int(np.nan_to_num(curve.cv_losses, nan=np.inf).argmin()),
+        train=units(curve.train_losses),
+        cv=units(curve.cv_losses),
+        chosen=chosen,
         sides=_sides(curve),
-        train_band=curve.train_band,
-        cv_band=curve.cv_band,
+        now=curve.now,
+        train_band=units(curve.train_band),
+        cv_band=units(curve.cv_band),
     )
 
 
@@ -79,7 +84,8 @@ def along_degree(selection: Selection) -> Sweep:
     if not shared or len(rows[0]) == 1:
         return sweep
     least = min(shared)
-    return replace(sweep, held=(least, cv[[row[least] for row in rows]]))
+    units = LossUnits.of(selection.metric, selection.cv_loss)
+    return replace(sweep, held=(least, units(cv[[row[least] for row in rows]])))
 
 
 def along_lambda(selection: Selection) -> Sweep:
@@ -88,18 +94,19 @@ def along_lambda(selection: Selection) -> Sweep:
 
 
 def degree_map(selection: Selection) -> LossMap:
+    units = LossUnits.of(selection.metric, selection.cv_loss)
     results, best = selection.results, selection.best_by_degree()
     rows = [
-        MapRow(str(results["degree"][row[0]]), results["lam"][row], results["cv_loss"][row])
+        MapRow(str(results["degree"][row[0]]), results["lam"][row], units(results["cv_loss"][row]))
         for row in (_siblings(selection, position) for position in best)
     ]
     return LossMap("degree", rows, best.index(selection.chosen), results["lam"][selection.chosen])
 
 
-def network_map(study: NetworkStudy) -> LossMap:
+def network_map(study: NetworkStudy, units: LossUnits) -> LossMap:
     order = np.argsort(study.lambdas)
     rows = [
-        MapRow(layer_sizes(size), study.lambdas[order], losses[order])
+        MapRow(layer_sizes(size), study.lambdas[order], units(losses[order]))
         for size, losses in zip(study.sizes, study.cv_losses, strict=True)
     ]
     return LossMap("hidden layers", rows, study.sizes.index(study.size), study.lam)
@@ -129,7 +136,8 @@ def _slice(
 ) -> Sweep:
     values, train, cv = (selection.results[k][positions] for k in (key, "train_loss", "cv_loss"))
     chosen = positions.index(selection.chosen)
-    return Sweep(name, selection.metric, values.tolist(), train, cv, chosen, sides)
+    units = LossUnits.of(selection.metric, selection.cv_loss)
+    return Sweep(name, units.metric, values.tolist(), units(train), units(cv), chosen, sides)
 
 
 def _sides(curve: ValidationCurve) -> tuple[str, str] | None:

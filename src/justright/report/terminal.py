@@ -24,6 +24,7 @@ _NARROWEST_PLOT, _PLOT_HEIGHT = 24, 5
 # The terminal's own palette, which its owner has made readable on their background.
 _TONES = {"under": "blue", "over": "yellow", "both": "magenta", "good": "green", "plain": ""}
 _EFFECTS = {"helps": ("✓", "bold green"), "harms": ("✗", "red"), "unclear": (" ", "")}
+_FOLDED = {"unclear": "  No clear gain:", "harms": "✗ Clear harm:"}
 
 
 def show(result: Result, file: IO[str] | None) -> None:
@@ -47,15 +48,15 @@ class _Screen:
         self.console = Console(file=io.StringIO(), width=width, height=25, legacy_windows=False)
 
     def lines(self, result: Result) -> list[Text]:
-        """If that makes it fit the screen, the least useful remedies share one line."""
+        """If that makes it fit the screen, the least useful remedies are only named."""
         content = summarize(result)
         above = self.rendered(*self.findings(result, content))
         below = self.rendered(*self.footnotes(result, content))
-        remedies = content.remedies
+        remedies, loss = content.remedies, "MSE" if content.is_root else "loss"
         # Whether more rows would help is always worth a line.
         idle = [each for each in remedies if each.effect != "helps" and each.kind != "more_rows"]
         layouts = (
-            [*above, *self.rendered(*self.remedies(remedies, idle[start:])), *below][1:]
+            [*above, *self.rendered(*self.remedies(remedies, idle[start:], loss)), *below][1:]
             for start in range(len(idle), -1, -1)
         )
         whole = next(layouts)
@@ -151,13 +152,15 @@ class _Screen:
         lines = text_plot(curve, floor, width, _PLOT_HEIGHT)
         return Group(*(Text.assemble(*(self.text(*cell) for cell in line)) for line in lines))
 
-    def remedies(self, remedies: list[RemedyLine], folded: list[RemedyLine]) -> list[Group]:
+    def remedies(
+        self, remedies: list[RemedyLine], folded: list[RemedyLine], loss: str
+    ) -> list[Group]:
         """A row for each, except that the `folded` ones are only named."""
         if not remedies:
             return []
         numbers = [Column(justify="right", no_wrap=True) for _ in range(2)]
         grid = Grid.grid(Column(width=1), Column(ratio=1), *numbers, padding=(0, 1), expand=True)
-        header = ("", "remedy (gain is the fall in loss)", "gain", " " + INTERVAL)
+        header = ("", f"remedy (gain is the fall in {loss})", "gain", " " + INTERVAL)
         grid.add_row(*(self.text(name, "dim") for name in header))
         for remedy in (each for each in remedies if each not in folded):
             mark, style = _EFFECTS[remedy.effect]
@@ -167,7 +170,9 @@ class _Screen:
                 self.text(remedy.gain, style),
                 self.text(" " + remedy.interval, "dim"),
             )
-        if not folded:
-            return [Group(grid)]
-        kinds = ", ".join(each.kind.replace("_", " ").replace("lambda", "λ") for each in folded)
-        return [Group(grid, self.hanging([("  No clear gain:", kinds)], "dim"))]
+        lines = [
+            (label, ", ".join(kind.replace("_", " ").replace("lambda", "λ") for kind in kinds))
+            for effect, label in _FOLDED.items()
+            if (kinds := [each.kind for each in folded if each.effect == effect])
+        ]
+        return [Group(grid, self.hanging(lines, "dim"))]

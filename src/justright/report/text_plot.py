@@ -4,6 +4,7 @@ import numpy as np
 
 from justright.api.results import LearningCurve
 from justright.report.formatting import number, setting
+from justright.report.loss_units import LossUnits
 
 Cell = tuple[str, str]  # text and its style
 
@@ -16,12 +17,14 @@ def text_plot(
     curve: LearningCurve, floor: float | None, width: int, height: int
 ) -> list[list[Cell]]:
     """Lines of cells, `width` wide: a plot `height` lines high, its axis and its key."""
-    losses = np.concatenate([curve.train_losses, curve.cv_losses, [] if floor is None else [floor]])
+    units = LossUnits.of(curve.metric, curve.cv_losses[-1])
+    train, cv, floor = units(curve.train_losses), units(curve.cv_losses), units(floor)
+    losses = np.concatenate([train, cv, [] if floor is None else [floor]])
     losses = losses[np.isfinite(losses)]
     if len(curve.sizes) < 2 or not losses.size:
         return []
     # The smallest fits can be thousands of times worse, and would flatten all the rest.
-    low, high = losses.min(), np.fmin(losses.max(), 3 * curve.cv_losses[-1])
+    low, high = losses.min(), np.fmin(losses.max(), 3 * cv[-1])
     high = high if high > low else losses.max() if losses.max() > low else low + 1
     low = 0.0 if abs(low) < 1e-9 * abs(high) else low  # an exact fit, but for rounding
     labels = [number(high), *[""] * (height - 2), number(low)]
@@ -41,8 +44,8 @@ def text_plot(
     if floor is not None:
         trace(np.full(len(positions), floor), _FLOOR, range(columns))
     # The curves take alternate columns, so that both show where they meet.
-    trace(curve.train_losses, _TRAINING, range(columns - 2, -1, -2))
-    trace(curve.cv_losses, _VALIDATION, range(columns - 1, -1, -2))
+    trace(train, _TRAINING, range(columns - 2, -1, -2))
+    trace(cv, _VALIDATION, range(columns - 1, -1, -2))
 
     first, last = setting(curve.sizes[0]), f"{setting(curve.sizes[-1])} rows"
     axis = f"{'':{margin}} └{first} {' ' + last:─>{max(columns - len(first) - 1, 0)}}"

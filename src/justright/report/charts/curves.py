@@ -9,9 +9,10 @@ from justright.api.results import CoefficientPath, LearningCurve
 from justright.metrics.estimate import Estimate
 from justright.remedies.networks import NetworkStudy
 from justright.report.charts.labels import measure, name_axes, width_of, write
-from justright.report.charts.palette import BLUE, GREY, ORANGE, SERIES
+from justright.report.charts.palette import BLUE, GREEN, GREY, ORANGE, SERIES
 from justright.report.charts.scales import frame_losses, log_x, number_ticks, padded, spread_x
 from justright.report.formatting import metric_name, setting
+from justright.report.loss_units import LossUnits
 from justright.report.sweeps import Sweep
 
 _FORECAST_REACH = 4  # times the rows given
@@ -28,18 +29,20 @@ _TRAINING: dict[str, Any] = {
 def learning(ax: Axes, curve: LearningCurve, floor: Estimate | None = None) -> None:
     ahead = np.geomspace(curve.sizes[-1], _FORECAST_REACH * curve.rows, 12)
     forecast = [curve.loss_at(rows) for rows in ahead]
-    expected, *band = np.array([(loss.value, loss.low, loss.high) for loss in forecast]).T
+    units = LossUnits.of(curve.metric, curve.cv_losses[-1])
+    expected, *band = units(np.array([(loss.value, loss.low, loss.high) for loss in forecast]).T)
+    train, train_band = units(curve.train_losses), units(curve.train_band)
+    cv, cv_band, floor = units(curve.cv_losses), units(curve.cv_band), units(floor)
 
     log_x(ax, curve.sizes[0], ahead[-1])
-    shown = [curve.train_band, curve.cv_band, band, [floor.value] if floor else []]
-    frame_losses(ax, curve.train_losses, curve.cv_losses, *shown)
-    _trace(ax, curve.sizes, curve.cv_losses, curve.cv_band, color=ORANGE, label="validation")
-    _trace(ax, curve.sizes, curve.train_losses, curve.train_band, **_TRAINING)
+    frame_losses(ax, train, cv, train_band, cv_band, band, [floor.value] if floor else [])
+    _trace(ax, curve.sizes, cv, cv_band, color=ORANGE, label="validation")
+    _trace(ax, curve.sizes, train, train_band, **_TRAINING)
     _trace(ax, ahead, expected, np.array(band), color=ORANGE, ls="--", marker="", label="forecast")
     if floor:
         ax.axhline(floor.value, color=GREY, lw=1.4, ls=":", label="floor")
     _mark(ax, curve.rows, f"your {curve.rows:,} rows")
-    name_axes(ax, "training rows", metric_name(curve.metric))
+    name_axes(ax, "training rows", metric_name(units.metric))
 
 
 def sweep(ax: Axes, tried: Sweep) -> None:
@@ -61,6 +64,9 @@ def sweep(ax: Axes, tried: Sweep) -> None:
     chosen = places[tried.chosen]
     ax.plot(chosen, tried.cv[tried.chosen], "o", ms=11, mfc="none", mec=ORANGE, mew=1.5)
     _mark(ax, chosen)
+    if tried.now is not None:
+        on_axis: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+        ax.plot(places[tried.now], 0, "D", color=GREEN, ms=6, mew=0, label="now", **on_axis)
     if tried.sides:
         if chosen > places.min():
             write(ax, 0, 1.03, f"← {tried.sides[0]}", va="bottom", transform=ax.transAxes)
@@ -70,15 +76,16 @@ def sweep(ax: Axes, tried: Sweep) -> None:
     name_axes(ax, tried.name, metric_name(tried.metric))
 
 
-def epochs(ax: Axes, study: NetworkStudy, metric: str) -> None:
+def epochs(ax: Axes, study: NetworkStudy, units: LossUnits) -> None:
     ax.set_xlim(padded(study.epochs[0], study.epochs[-1], 0.03))
     number_ticks(ax.xaxis, integer=True)
-    frame_losses(ax, study.epoch_train_losses, study.epoch_cv_losses)
-    _trace(ax, study.epochs, study.epoch_cv_losses, None, color=ORANGE, label="validation")
-    _trace(ax, study.epochs, study.epoch_train_losses, None, **_TRAINING)
-    if study.best_epoch is not None:
-        _mark(ax, study.best_epoch, f"best: epoch {study.best_epoch:,}")
-    name_axes(ax, "epoch", metric_name(metric))
+    train, cv = units(study.epoch_train_losses), units(study.epoch_cv_losses)
+    frame_losses(ax, train, cv)
+    _trace(ax, study.epochs, cv, None, color=ORANGE, label="validation")
+    _trace(ax, study.epochs, train, None, **_TRAINING)
+    if study.best_epoch is not None and not study.is_still_falling:
+        _mark(ax, study.best_epoch, f"enough: epoch {study.best_epoch:,}")
+    name_axes(ax, "epoch", metric_name(units.metric))
 
 
 def coefficients(ax: Axes, path: CoefficientPath, lam: float) -> None:

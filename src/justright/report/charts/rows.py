@@ -15,7 +15,8 @@ from justright.remedies.remedy import Remedy
 from justright.report.charts.labels import LINE, measure, name_axes, width_of, wrapped, write
 from justright.report.charts.palette import BLUE, GREEN, GREY, INK, ORANGE, PINK, RULE
 from justright.report.charts.scales import frame_losses
-from justright.report.formatting import interval, metric_name, number, setting
+from justright.report.formatting import interval, metric_name, number, percent, setting
+from justright.report.loss_units import LossUnits
 from justright.report.summary import RemedyLine
 from justright.report.sweeps import Sweep
 
@@ -50,13 +51,19 @@ def remedies(ax: Axes, tried: list[Remedy]) -> None:
     else:
         ax.vlines(np.zeros(len(places)), places - 8, places + 8, color=GREY, lw=0.8)
 
+    if np.nanmin(gains) < low:
+        ax.plot([], [], "<", color=GREY, label="the interval runs off the chart")
+
     across: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "ha": "right"}
     for line, (value, *ends), y in zip(lines, gains, places, strict=True):
         color = _EFFECTS[line.effect]
         ax.plot(
             np.clip(ends, low, high), [y, y], color=color, lw=6, alpha=0.3, solid_capstyle="round"
         )
-        ax.plot(max(value, low), y, "<" if value < low else "o", color=color, ms=7.5, mew=0)
+        if ends[0] < low:
+            ax.plot(low, y, "<", color=color, ms=9, mew=0)
+        if value >= low:
+            ax.plot(value, y, "o", color=color, ms=7.5, mew=0)
         # Figures too long for their column leave the interval to the list under the chart.
         column = (1 - end) * width_of(ax) - 56
         roomy = measure(line.interval) <= column and measure(line.gain) <= 46
@@ -73,6 +80,7 @@ def decomposition(ax: Axes, whole: Decomposition) -> None:
     places = name_rows(ax, names, 0.41 if wide else None)
     values = np.array([part.value for part in whole.parts.values()])
     edges = np.concatenate([[0], values.cumsum()])
+    in_shares = LossUnits.of(whole.metric, whole.loss).is_root  # roots would not add up
     low, high = edges.min(), edges.max() or 1
 
     across: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "ha": "right"}
@@ -80,8 +88,12 @@ def decomposition(ax: Axes, whole: Decomposition) -> None:
         ax.barh(y, high - low, 12, low, color=GREY, alpha=0.1, lw=0)
         ax.barh(y, part.value, 12, left, lw=0, **_PARTS[name])
         x, line = (0.42, y) if wide else (1, y - 16.5)
-        write(ax, x, line, f"{number(part)} ({interval(part)})", **across)
-    ax.set_xticks([0, high], ["0", number(whole.loss) if edges.max() else ""])
+        text = f"{number(part)} ({interval(part)})"
+        if in_shares:
+            text = " to ".join(percent(end / whole.loss.value) for end in (part.low, part.high))
+        write(ax, x, line, text, **across)
+    total = "100%" if in_shares else number(whole.loss)
+    ax.set_xticks([0, high], ["0", total if edges.max() else ""])
     first, last = ax.get_xticklabels()
     first.set_horizontalalignment("left")
     last.set_horizontalalignment("right")
