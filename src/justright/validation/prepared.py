@@ -8,6 +8,7 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.models.arrays import Array
+from justright.table.encoding.encoders import Encoder
 from justright.table.encoding.text import TextEncoder
 from justright.table.names import listing
 from justright.table.preparation import Preparation
@@ -62,7 +63,7 @@ class PreparedTable:
         if not self.lacks_encoding:
             return self._fitted[0] if self._fitted else learned
         # Each pass over the stream would split the text into words again.
-        quick = [each for each in learned.encoders or () if not isinstance(each, TextEncoder)]
+        quick: list[Encoder] = [e for e in learned.encoders or () if not isinstance(e, TextEncoder)]
         note = (
             f"A streamed polynomial reads {listing(each.column for each in learned.wide)} in part "
             "or not at all. A model of rows in memory reads every level and word."
