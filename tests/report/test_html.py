@@ -142,6 +142,10 @@ def test_amounts_are_shown_in_the_units_of_the_target(wave, analysis, arguments)
         assert not re.search(r"\d\.\d+e\+?\d", text.partition("To reproduce")[0])
 
 
+def test_a_verdict_quotes_the_amount_that_its_table_shows(noise):
+    assert f"loses {noise.scores['cv']['rmse']:,.0f} (RMSE)" in noise.summary
+
+
 def test_a_notebook_is_told_not_to_typeset_dollar_signs(selection):
     classes = re.search(r'<div class="(.*?)"', selection._repr_html_())[1].split()
     assert {"tex2jax_ignore", "mathjax_ignore"} <= set(classes)

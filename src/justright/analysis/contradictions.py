@@ -4,6 +4,7 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.metrics.estimate import Estimate
+from justright.metrics.loss_units import LossUnits
 from justright.validation.candidate import Candidate
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
@@ -27,9 +28,10 @@ def against_validation(base: Incumbent, on_all_rows: float, test: Estimate | Non
     limit = max(np.log(CONTRADICTING_RATIO), CONTRADICTING_ERRORS * np.hypot(cv_error, test_error))
     if not apart > limit:
         return ""
+    write = LossUnits.of(base.scorer.metric.name, cv).write
     return (
-        f"The test rows contradict validation: the model loses {test.value:.4g} on them, against "
-        f"{cv.value:.4g}. They may differ from the other rows, so rely on neither figure."
+        f"The test rows contradict validation: the model loses {write(test)} on them, against "
+        f"{write(cv)}. They may differ from the other rows, so rely on neither figure."
     )
 
 
@@ -43,7 +45,8 @@ def against_advice(evaluator: Evaluator, advised: Candidate | None, test: Estima
         return f"The advised model fails on the test rows. {error}"
     if after is None or after.value <= test.value:
         return ""
+    write = LossUnits.of(evaluator.metric.name, test).write
     return (
-        f"The test rows do not bear out the advice: after it the model loses {after.value:.4g} on "
-        f"them, against {test.value:.4g} before."
+        f"The test rows do not bear out the advice: after it the model loses {write(after)} on "
+        f"them, against {write(test)} before."
     )

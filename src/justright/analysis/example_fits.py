@@ -28,7 +28,7 @@ GRID_POINTS = {1: 240, 2: 64}  # along each feature, by the number of features
 # A fit is shown as underfit or overfit only if it loses this multiple of what the best one does.
 CLEARLY_WORSE = 1.02
 # Overfitting shows to the eye from about this multiple. If no default degree reaches it, a small
-# table is also fitted with this degree, by the number of features, and no penalty.
+# table is also fitted with this degree, by the number of prepared columns, and no penalty.
 VISIBLY_WORSE, LOOSE_DEGREES = 1.5, {1: 25, 2: 10}
 LEAST_LOGISTIC_LAMBDA = 1e-6  # with none, a fit that separates the classes would not converge
 
@@ -57,8 +57,7 @@ def fit_showcase(
     fits = None
     if len(features) in GRID_POINTS and scorer.data.n_classes <= MOST_DRAWN_CLASSES:
         if base.candidate.is_polynomial:
-            settings = _polynomials(evaluator, base.result, LOOSE_DEGREES[len(features)])
-            roles = _by_role(settings, verdict, floor)
+            roles = _by_role(_polynomials(evaluator, base.result), verdict, floor)
         else:
             found = (_by_role(each, verdict) for each in _tried(evaluator, curves, network))
             roles = max(found, key=len, default={})
@@ -93,7 +92,7 @@ def _tried(
         ]
 
 
-def _polynomials(evaluator: Evaluator, own: CVResult, loose_degree: int) -> list[Setting]:
+def _polynomials(evaluator: Evaluator, own: CVResult) -> list[Setting]:
     """One that is too stiff, the model itself, the best, and one that is too loose."""
     columns = own.candidate.columns
     search = evaluator.search(columns, Grid())
@@ -109,7 +108,9 @@ def _polynomials(evaluator: Evaluator, own: CVResult, loose_degree: int) -> list
     closer = np.flatnonzero(train <= train[best])
     loose = closer[np.abs(np.log((cv[closer] + 1e-300) / (2 * cv[best] + 1e-300))).argmin()]
     found = [search.result(stiff), own, search.result(best), search.result(loose)]
-    if cv[loose] < VISIBLY_WORSE * cv[best] and evaluator.splits.n_learning <= FITTED_ROWS:
+    loose_degree = LOOSE_DEGREES.get(len(search.cv.table.preparation.names))
+    is_small = evaluator.splits.n_learning <= FITTED_ROWS and not evaluator.data.is_sparse
+    if loose_degree and is_small and cv[loose] < VISIBLY_WORSE * cv[best]:
         lam = LEAST_LOGISTIC_LAMBDA if evaluator.data.n_classes else 0.0
         looser = Grid([loose_degree], [lam], ["bounded"])
         found[-1] = evaluator.search(columns, looser).result(0)

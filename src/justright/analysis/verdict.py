@@ -1,11 +1,12 @@
 """From the parts of the loss to a verdict and its sentence. docs/verdicts.md has the rules."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import inf
 
 from justright.analysis.decomposition import LossParts
 from justright.metrics.estimate import Z90, Estimate
+from justright.metrics.loss_units import LossUnits
 from justright.remedies.remedy import COLLECTING_ROWS, LEAST_GAIN, Remedy, RemedyKind
 from justright.table.names import listing
 from justright.verdicts import Verdict
@@ -41,6 +42,7 @@ class Evidence:
     n_rows: float
     n_units: int  # the independent rows, groups or periods that were validated on
     n_minority: int | None = None  # rows outside the commonest class; None for a regression
+    units: LossUnits = field(default_factory=LossUnits)
     has_signal: bool = True  # something that was tried beats a constant
     is_perfect: bool = False  # all that the model loses is rounding error
     floor_is_given: bool = False
@@ -140,7 +142,8 @@ def _judge_by_validation(
     if not (evidence.has_signal or floor_shows_signal or few):
         summary = (
             "Nothing that was tried predicts the target clearly better than a constant: the model "
-            f"loses {evidence.cv_loss:.4g} on unseen rows, and a constant {constant:.4g}."
+            f"loses {evidence.units.write(evidence.cv_loss)} on unseen rows, and a constant "
+            f"{evidence.units.write(constant)}."
         )
         return Judgement(Verdict.no_signal, summary)
     separates = (

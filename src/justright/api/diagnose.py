@@ -45,6 +45,7 @@ from justright.api.settings import settings_of
 from justright.api.setup import Options, Setup, set_up, with_shared_options
 from justright.errors import InputError
 from justright.metrics.estimate import Estimate
+from justright.metrics.loss_units import LossUnits
 from justright.parallel import single_threaded_blas
 from justright.remedies.networks import NetworkGrid
 from justright.remedies.remedy import may_advise
@@ -268,6 +269,7 @@ def _evidence(
         n_rows=base.n_rows,
         n_units=int(np.count_nonzero(base.result.units.scored)),
         n_minority=None if counts is None else int(counts.sum() - counts.max()),
+        units=LossUnits.of(evaluator.metric.name, base.loss),
         has_signal=shows_signal(base, others),
         is_perfect=base.is_perfect,
         floor_is_given=floor is not None and floor.is_given,

@@ -106,7 +106,9 @@ def _as_score(evaluator: Evaluator, loss: float) -> str:
     metric = evaluator.metric
     if not metric.averages_folds and (scores := metric.scores(loss, 1.0)):
         name, value = next(iter(scores.items()))
-        return f"RMSE {value:.4g}" if name == "rmse" else f"accuracy {value:.1%}"
+        if name != "rmse":
+            return f"accuracy {value:.1%}"
+        return f"RMSE {value:,.0f}" if value >= 1000 else f"RMSE {value:.4g}"
     return f"{score_name(metric.name)} {as_score(metric.name, loss):.4g}"
 
 

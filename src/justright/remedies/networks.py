@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from justright.metrics.loss_units import LossUnits
 from justright.models.families.knob import network_size
 from justright.models.families.library import Network, Size
 from justright.models.families.registry import library_of
@@ -200,9 +201,10 @@ class NetworkGrid:
             f"Compared on {folds}, the best network has {hidden}{self.penalty} {lambdas[column]:g}."
         )
         if len(sizes) > 1 and np.isfinite(small + large):
+            write = LossUnits.of(evaluator.metric.name, own.loss).write
             summary += (
                 f" At its best {self.penalty} the small network ({layer_sizes(sizes[0])}) loses "
-                f"{small:.4g}, and the large one ({layer_sizes(sizes[-1])}) {large:.4g}."
+                f"{write(small)}, and the large one ({layer_sizes(sizes[-1])}) {write(large)}."
             )
         if not own.converged:
             summary += f" The diagnosed network has not converged within its {self.network.epochs}."

@@ -5,10 +5,10 @@ import numpy as np
 from justright.analysis.plot_data import Agreement, Calibration, Fits, Recall
 from justright.api.diagnosis import Decomposition
 from justright.api.results import CoefficientPath, LearningCurve, Selection
+from justright.metrics.loss_units import LossUnits
 from justright.remedies.networks import NetworkStudy
 from justright.remedies.remedy import Remedy
 from justright.report.formatting import metric_name, number, percent, setting
-from justright.report.loss_units import LossUnits
 from justright.report.sweeps import LossMap, Sweep, in_order
 
 _MEANINGS = {

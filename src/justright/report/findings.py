@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from justright.api.diagnosis import Diagnosis
+from justright.metrics.loss_units import LossUnits
 from justright.report.charts.bars import Bar
 from justright.report.formatting import metric_name, number, percent, setting
 from justright.report.summary import slice_sentence
@@ -52,7 +53,9 @@ def _importances(result: Diagnosis) -> Iterator[Finding]:
     if len(shown) > 1 and shown[0][1] > 2 * result.cv_loss.error:
         meaning = f"rise in {metric_name(result.metric)} when shuffled"
         sentence = f"On unseen rows, the model relies most on {listing([shown[0][0]])}."
-        bars = [Bar(name, rise, number(rise)) for name, rise in shown]
+        loss = result.cv_loss.value
+        in_shares = LossUnits.of(result.metric, loss).is_root
+        bars = [Bar(name, x, percent(x / loss) if in_shares else number(x)) for name, x in shown]
         yield Finding("Which columns matter?", bars, meaning, sentence)
 
 

@@ -12,12 +12,12 @@ from justright.api.diagnosis import Decomposition, Diagnosis
 from justright.api.result import Result
 from justright.api.results import LearningCurve, Selection, ValidationCurve
 from justright.metrics.estimate import Estimate
+from justright.metrics.loss_units import LossUnits
 from justright.remedies.networks import NetworkStudy
 from justright.report import captions, sweeps
 from justright.report.charts import bars, curves, fits, maps, rows
 from justright.report.findings import Finding, findings
 from justright.report.formatting import capitalized, setting
-from justright.report.loss_units import LossUnits
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from justright.api.diagnosis import Decomposition, Diagnosis, Improvement
 from justright.api.result import Result
 from justright.api.results import LearningCurve, Scores, Selection, ValidationCurve
 from justright.metrics.estimate import Estimate
+from justright.metrics.loss_units import LossUnits
 from justright.metrics.names import as_score, is_score, score_name
 from justright.remedies.remedy import Remedy
 from justright.report import captions
@@ -23,7 +24,6 @@ from justright.report.formatting import (
     percent,
     setting,
 )
-from justright.report.loss_units import LossUnits
 from justright.report.sweeps import along_parameter
 from justright.verdicts import Verdict
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from justright.api.results import Selection, ValidationCurve
+from justright.metrics.loss_units import LossUnits
 from justright.remedies.networks import NetworkStudy, layer_sizes
-from justright.report.loss_units import LossUnits
 
 UNDER, OVER = "underfitting", "overfitting"
 

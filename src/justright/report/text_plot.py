@@ -3,8 +3,8 @@
 import numpy as np
 
 from justright.api.results import LearningCurve
+from justright.metrics.loss_units import LossUnits
 from justright.report.formatting import number, setting
-from justright.report.loss_units import LossUnits
 
 Cell = tuple[str, str]  # text and its style
 

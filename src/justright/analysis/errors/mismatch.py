@@ -25,6 +25,7 @@ from justright.analysis.references import References
 from justright.analysis.signal import SIGNAL_ERRORS
 from justright.metrics.comparison import LogRatio
 from justright.metrics.estimate import Z90, Estimate
+from justright.metrics.loss_units import LossUnits
 from justright.metrics.units import UnitLosses
 from justright.plain_data import unlisted
 from justright.remedies.remedy import Remedy, RemedyKind
@@ -53,12 +54,13 @@ class Mismatch:
     remedy: Remedy | None = unlisted(default=None)
     floor: float = unlisted(default=np.inf)  # the lowest loss that the held rows were brought to
     has_signal: bool = unlisted(default=False)
+    units: LossUnits = unlisted(default=LossUnits())
 
     @property
     def sentence(self) -> str:
         words = (
-            f"The model loses {self.loss:.3g} on the {self.rows} rows, against "
-            f"{self.train_dev_loss:.3g} on rows like its training rows"
+            f"The model loses {self.units.write(self.loss)} on the {self.rows} rows, against "
+            f"{self.units.write(self.train_dev_loss)} on rows like its training rows"
         )
         costly = [each for each in self.drift[:1] if each.cost > 0]
         return f"{words}: {costly[0].description}." if costly else f"{words}."
@@ -129,9 +131,9 @@ class _Comparison:
             np.sum(residuals(self.evaluator.data, each) ** 2) / len(each.ids)
             for each in (own, self.like)
         )
-        found = Mismatch(
-            self.holdout.name, loss, like_loss, drift=shift.ranked(error - like_error, 0)
-        )
+        units = LossUnits.of(self.evaluator.metric.name, loss)
+        drift = shift.ranked(error - like_error, 0)
+        found = Mismatch(self.holdout.name, loss, like_loss, drift=drift, units=units)
         is_seen = self.base.candidate.is_frozen and self.holdout.train[self.like.ids[0]]
         if not self.rises(like_loss, loss) or (is_seen and shift.size < VISIBLE_SHIFT * error):
             return found

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 
 from justright.api.results import CoefficientPath, LearningCurve
 from justright.metrics.estimate import Estimate
+from justright.metrics.loss_units import LossUnits
 from justright.remedies.networks import NetworkStudy
 from justright.report.charts.labels import measure, name_axes, width_of, write
 from justright.report.charts.palette import BLUE, GREEN, GREY, ORANGE, SERIES
 from justright.report.charts.scales import frame_losses, log_x, number_ticks, padded, spread_x
 from justright.report.formatting import metric_name, setting
-from justright.report.loss_units import LossUnits
 from justright.report.sweeps import Sweep
 
 _FORECAST_REACH = 4  # times the rows given

@@ -11,12 +11,12 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from justright.analysis.plot_data import Recall
 from justright.api.diagnosis import Decomposition
+from justright.metrics.loss_units import LossUnits
 from justright.remedies.remedy import Remedy
 from justright.report.charts.labels import LINE, measure, name_axes, width_of, wrapped, write
 from justright.report.charts.palette import BLUE, GREEN, GREY, INK, ORANGE, PINK, RULE
 from justright.report.charts.scales import frame_losses
 from justright.report.formatting import interval, metric_name, number, percent, setting
-from justright.report.loss_units import LossUnits
 from justright.report.summary import RemedyLine
 from justright.report.sweeps import Sweep
 

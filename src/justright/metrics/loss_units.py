@@ -13,7 +13,7 @@ LARGE_MSE = 1e4
 
 @dataclass(frozen=True)
 class LossUnits:
-    metric: str  # of what is shown
+    metric: str = ""  # of what is shown
     is_root: bool = False
 
     @classmethod
@@ -28,3 +28,7 @@ class LossUnits:
         if isinstance(loss, Estimate):
             return Estimate(*self(astuple(loss)).tolist())
         return np.sqrt(np.maximum(loss, 0))
+
+    def write(self, loss: float | Estimate) -> str:
+        """For a sentence."""
+        return f"{self(loss):,.0f} (RMSE)" if self.is_root else f"{loss:.4g}"
