@@ -12,3 +12,8 @@ class Verdict(StrEnum):
     no_signal = "no_signal"
     inconclusive = "inconclusive"
     leakage = "leakage"
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether bias or variance is high."""
+        return self in (Verdict.high_bias, Verdict.high_variance, Verdict.high_bias_and_variance)

@@ -109,3 +109,8 @@ def test_keep_model_changes_the_advice_and_not_the_verdict():
     assert (free.next_step.kind, free.verdict) == ("other_model", kept.verdict)
     assert "other_model" not in [each.kind for each in kept.remedies + kept.improvement.steps]
     assert "DecisionTreeRegressor" in repr(kept.best_model)
+
+
+def test_a_promising_change_is_named_beside_more_promising_rows():
+    remedies = [remedy("more_rows", 0.14, helps=False), remedy("other_model", 0.12, helps=False)]
+    assert "other_model" in advise(jr.Verdict.high_variance, remedies)

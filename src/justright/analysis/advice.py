@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 
-from justright.remedies.remedy import Remedy, RemedyKind, advised_change, helpful_in_order
+from justright.remedies.remedy import (
+    PROMISING,
+    Remedy,
+    RemedyKind,
+    advised_change,
+    helpful_in_order,
+    promising_change,
+)
 from justright.verdicts import Verdict
 
-# A gain that is not clear of noise is still worth a mention from this size on.
-PROMISING = 0.1
 # A remedy is nearly as good as the best if it leaves at most this multiple of its loss.
 NEARLY = 1.25
 
@@ -25,6 +30,8 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy], keep_model: bool = Fals
     largest, sure_gain = next(iter(remedies), None), best.gain.value if best else 0.0
     if largest and not largest.helps and largest.gain.value >= max(PROMISING, 2 * sure_gain):
         hope = _aside("The most promising, though not clear of noise", largest)
+        if change is None and largest.code is None:
+            at_hand = _hope_at_hand(remedies)
         return (opening + hope + _aside("The surest", best) + at_hand).lstrip()
     if best is None:
         return _without_remedy(verdict, keep_model)
@@ -46,8 +53,7 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy], keep_model: bool = Fals
 
 def _hope_at_hand(remedies: Sequence[Remedy]) -> str:
     """For whoever cannot collect rows, where no change is sure to help."""
-    changes = (each for each in remedies if each.code is not None and each.gain.value >= PROMISING)
-    return _aside("Worth a try, though not clear of noise", next(changes, None))
+    return _aside("Worth a try, though not clear of noise", promising_change(remedies))
 
 
 def _scaling(helpful: Sequence[Remedy], named: Remedy | None) -> str:

@@ -223,7 +223,16 @@ def _diagnose(
         settings=settings,
         showcase=fit_showcase(evaluator, base, parameters, network, judgement.verdict, shown_floor),
         _improvement=Deferred(
-            partial(improve, evaluator, base, references, scored, tested.test_loss, keep_model)
+            partial(
+                improve,
+                evaluator,
+                base,
+                references,
+                scored,
+                tested.test_loss,
+                keep_model,
+                judgement.verdict,
+            )
         ),
     )
 

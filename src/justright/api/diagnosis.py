@@ -16,7 +16,7 @@ from justright.metrics.estimate import Estimate
 from justright.output import write_text
 from justright.plain_data import plain, unlisted
 from justright.remedies.networks import NetworkStudy
-from justright.remedies.remedy import Remedy, advised_change
+from justright.remedies.remedy import Remedy, advised_change, promising_change
 from justright.verdicts import Verdict
 
 
@@ -98,7 +98,8 @@ class Diagnosis(Result):
     @property
     def next_step(self) -> Remedy | None:
         """The change that `advice` recommends, if there is one that needs no more rows."""
-        return advised_change(self.remedies)
+        hope = promising_change(self.remedies) if self.verdict.is_fault else None
+        return advised_change(self.remedies) or hope
 
     @property
     def improvement(self) -> Improvement:

@@ -92,8 +92,8 @@ KINDS = {
     "polynomial_regressor": Kind("justright.PolynomialRegressor"),
     "polynomial_classifier": Kind("justright.PolynomialClassifier"),
     # Reference models
-    "stepwise_regressor": Kind("justright.StepwiseRegressor", _REGRESSOR),
-    "stepwise_classifier": Kind("justright.StepwiseClassifier", _CLASSIFIER),
+    "stepwise_regressor": Kind("justright.StepwiseRegressor", f"{_REGRESSOR} input_names_"),
+    "stepwise_classifier": Kind("justright.StepwiseClassifier", f"{_CLASSIFIER} input_names_"),
     "kernel_regressor": Kind("justright.KernelRegressor", _REGRESSOR),
     "kernel_classifier": Kind("justright.KernelClassifier", _CLASSIFIER),
     "shrunk_forest_regressor": Kind("justright.ShrunkForestRegressor", _REGRESSOR),

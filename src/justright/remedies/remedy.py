@@ -15,6 +15,8 @@ AS_GOOD = 1.04
 MOST_OF_THE_GAIN = 0.9
 # A smaller change in the loss, either way, is not worth anyone's time.
 LEAST_GAIN = 0.005
+# A gain that is not clear of noise is still worth a try from this size on.
+PROMISING = 0.07
 
 
 class RemedyKind(StrEnum):
@@ -101,6 +103,12 @@ def _ties(gain: Estimate, best: Estimate) -> bool:
 def advised_change(remedies: Sequence[Remedy]) -> Remedy | None:
     """The first helpful remedy that needs no more rows."""
     return next((each for each in helpful_in_order(remedies) if each.code is not None), None)
+
+
+def promising_change(remedies: Sequence[Remedy]) -> Remedy | None:
+    """The best change whose gain is large, if not clear of noise. `remedies` are ranked."""
+    changes = (each for each in remedies if each.code is not None)
+    return next((each for each in changes if each.gain.value >= PROMISING), None)
 
 
 def may_advise(kind: RemedyKind, keep_model: bool) -> bool:

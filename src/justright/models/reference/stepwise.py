@@ -46,6 +46,8 @@ class SumOfTerms:
 
 
 class _Stepwise(SelfTuningModel):
+    input_names_: list[str] | None = None  # of the columns, where a step before it made them
+
     def __init__(self, max_terms: int = 40) -> None:
         self.max_terms = max_terms
 
@@ -72,7 +74,7 @@ class _Stepwise(SelfTuningModel):
     @property
     def terms_(self) -> list[str]:
         numbered = [f"x{at}" for at in range(self.n_features_in_)]
-        return self.formulas(getattr(self, "feature_names_in_", numbered))
+        return self.formulas(self.input_names_ or getattr(self, "feature_names_in_", numbered))
 
     @property
     def support_(self) -> np.ndarray:
