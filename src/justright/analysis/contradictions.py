@@ -2,16 +2,18 @@
 
 import numpy as np
 
+from justright.analysis.gains import ScoredProposal
 from justright.errors import InputError
 from justright.metrics.estimate import Estimate
 from justright.metrics.loss_units import LossUnits
-from justright.validation.candidate import Candidate
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
 
 # Two losses contradict each other if their ratio is this large, and so many standard errors.
 CONTRADICTING_RATIO, CONTRADICTING_ERRORS = 1.2, 3.0
 NEGLIGIBLE = 1e-3  # of a constant's loss: the ratio of two such losses says nothing
+# Advice is borne out by this share of its gain, or by a gain that is only so much smaller.
+BORNE_OUT, LEAST_SHORTFALL = 0.25, 0.02
 
 
 def against_validation(base: Incumbent, on_all_rows: float, test: Estimate | None) -> str:
@@ -35,15 +37,19 @@ def against_validation(base: Incumbent, on_all_rows: float, test: Estimate | Non
     )
 
 
-def against_advice(evaluator: Evaluator, advised: Candidate | None, test: Estimate | None) -> str:
-    """A sentence, if the advised model does worse on the test rows than the diagnosed one."""
+def against_advice(
+    evaluator: Evaluator, advised: ScoredProposal | None, test: Estimate | None
+) -> str:
+    """A sentence, if the advised change gains much less on the test rows than in validation."""
     if advised is None or test is None or not evaluator.budget.has_time(1):
         return ""
+    candidate, promised = advised.proposal.candidate, advised.gain.value
     try:
-        after = evaluator.test(advised, evaluator.fit(advised))
+        after = evaluator.test(candidate, evaluator.fit(candidate))
     except InputError as error:
         return f"The advised model fails on the test rows. {error}"
-    if after is None or after.value <= test.value:
+    least_gain = min(BORNE_OUT * promised, promised - LEAST_SHORTFALL)
+    if after is None or after.value <= (1 - least_gain) * test.value:
         return ""
     write = LossUnits.of(evaluator.metric.name, test).write
     return (

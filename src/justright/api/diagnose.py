@@ -179,9 +179,7 @@ def _diagnose(
     evidence = replace(
         _evidence(evaluator, base, references, scored, floor),
         test_contradiction=against_validation(base, parts.loss.value, tested.test_loss),
-        advice_contradiction=against_advice(
-            evaluator, step.proposal.candidate if step else None, tested.test_loss
-        ),
+        advice_contradiction=against_advice(evaluator, step, tested.test_loss),
     )
     judgement = judge(parts, remedies, errors.evidence(evidence))
 

@@ -23,7 +23,7 @@ TARGET_LEAKAGE_ROWS, FEWEST_ROWS = 5000, 20
 # Shares of the target's variance that a column leaves unexplained. The best single column of 60
 # real tables leaves 0.07 of a quantity, and the odour of a mushroom 0.06 of its class.
 EXACT, NOISY_COPY, NOISY_LABEL = 1.5e-4, 0.015, 0.05
-TOO_CLOSE_FOR_A_CAUSE = 1e-3
+TOO_CLOSE_FOR_A_CAUSE = 3e-3
 PREDICTS_BY_CHANCE = 1e-3
 
 
