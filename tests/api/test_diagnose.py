@@ -208,7 +208,8 @@ def test_the_units_of_y_do_not_matter(curved, tree):
 def test_test_labels_change_only_the_test_loss(curved, tree):
     X, y = curved()
     changed = diagnose_a_tree(X, np.where(SPLIT == "test", -y, y))
-    assert differences(tree, changed) == {"test_loss", "scores"}
+    assert differences(tree, changed) == {"test_loss", "scores", "summary", "settings"}
+    assert changed.summary.startswith(f"{tree.summary} The test rows contradict validation")
 
 
 def test_a_diagnosis_can_be_pickled(tree):

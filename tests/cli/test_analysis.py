@@ -242,3 +242,13 @@ def test_open_shows_the_finished_page(run, homes, monkeypatch, flags, page, has_
     assert outcome.json["degree"] == 1
     assert "</html>" in shown[Path(page).resolve().as_uri()]
     assert ("Found no browser" in outcome.err) != has_browser
+
+
+def test_a_leak_fails_the_build_unless_it_is_trusted(run):
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    pd.DataFrame({"x": x, "cents": 100 * (x + noise), "y": x + noise}).to_csv("t.csv", index=False)
+    words = "diagnose t.csv --target y --degree 1 --fail-on leakage"
+    assert run(f"{words} --json d.json --html d.html").status == 1
+    assert json.loads(Path("d.json").read_text())["leaks"] == ["cents"]
+    assert "gives the target away" in Path("d.html").read_text()
+    assert run(f"{words} --trust cents").status == 0

@@ -27,7 +27,7 @@ GLARING_GAIN = 0.3
 SEPARATED = 0.05
 # Where the signal is weak, small shares of the loss are much of what can be learned: the way from
 # a constant's loss down to the floor. No model that loses this much of it is just right.
-LOST_SIGNAL = 1 / 3
+LOST_SIGNAL = 0.35
 # The summary says so if the references are heading this far below the floor.
 STILL_FALLING = 0.3
 _STIFFER = (RemedyKind.increase_lambda, RemedyKind.smaller_model)
