@@ -8,11 +8,12 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import justright as jr
+from justright.api.setup import set_up
+from justright.validation.splitting.splits import TEST
 
 random = np.random.default_rng(0)
 X, NOISE = random.normal(size=(500, 2)), random.normal(size=500)
-IS_TEST = np.arange(500) >= 400
-SPLIT = np.where(IS_TEST, "test", "train")
+IS_TEST = set_up(X, NOISE, {}, test_size=0.2).evaluator.splits.role == TEST
 
 
 def test_the_rounding_errors_of_a_constant_model_are_no_signal():
@@ -22,7 +23,7 @@ def test_the_rounding_errors_of_a_constant_model_are_no_signal():
 
 @pytest.mark.parametrize(("shift", "verdict"), [(0, "just_right"), (2, "inconclusive")])
 def test_test_rows_that_contradict_validation_stand_in_the_summary(shift, verdict):
-    found = jr.diagnose(X, X[:, 0] + NOISE + shift * IS_TEST, split=SPLIT, degrees=1)
+    found = jr.diagnose(X, X[:, 0] + NOISE + shift * IS_TEST, degrees=1)
     assert found.verdict == verdict
     assert ("test rows contradict" in found.summary) == bool(shift)
 
@@ -30,7 +31,7 @@ def test_test_rows_that_contradict_validation_stand_in_the_summary(shift, verdic
 @pytest.mark.parametrize("bend", [1, 0])
 def test_advice_that_the_test_rows_do_not_bear_out_stands_in_the_summary(bend):
     y = X[:, 0] + np.where(IS_TEST, bend, 1) * (X[:, 1] ** 2 - 1) + NOISE
-    found = jr.diagnose(X, y, split=SPLIT, degrees=1)
+    found = jr.diagnose(X, y, degrees=1)
     assert found.verdict == "high_bias"
     assert ("do not bear out the advice" in found.summary) == (bend == 0)
 

@@ -205,11 +205,12 @@ def test_the_units_of_y_do_not_matter(curved, tree):
         assert mine.gain.value == pytest.approx(theirs.gain.value, abs=0.005)
 
 
-def test_test_labels_change_only_the_test_loss(curved, tree):
+def test_test_labels_choose_nothing_but_may_contradict_validation(curved, tree):
     X, y = curved()
     changed = diagnose_a_tree(X, np.where(SPLIT == "test", -y, y))
-    assert differences(tree, changed) == {"test_loss", "scores", "summary", "settings"}
-    assert changed.summary.startswith(f"{tree.summary} The test rows contradict validation")
+    assert not differences(tree, changed) & {"train_loss", "cv_loss", "curve", "parameter_curves"}
+    assert changed.next_step.code == tree.next_step.code
+    assert "test rows" in changed.summary
 
 
 def test_a_diagnosis_can_be_pickled(tree):
