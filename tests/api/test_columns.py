@@ -134,3 +134,10 @@ def test_a_stream_is_told_to_use_a_model_that_reads_every_level():
     diagnosis = jr.diagnose(stream, "y", degrees=1, n_jobs=1)
     assert [each.kind for each in diagnosis.remedies if each.helps][:1] == ["other_model"]
     assert 'A streamed polynomial reads "shop" in part' in " ".join(diagnosis.notes)
+
+
+def test_the_error_of_the_levels_effects_counts_as_variance():
+    X, y = shops(2500, 400)
+    parts = jr.decompose(X, y, model="linear", baseline=0.25, n_jobs=1)
+    # Each effect is a mean of about six rows, so it is off by 0.25 / 6.
+    assert parts.variance.value == pytest.approx(0.25 / 6, rel=0.5)

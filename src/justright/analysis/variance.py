@@ -41,7 +41,8 @@ class Variance:
         return min(self.share * self.kept ** float(np.log2(rows / self.rows)), 1.0)
 
 
-def estimate_variance(subsets: Subsets, scorer: Scorer) -> Variance:
+def estimate_variance(subsets: Subsets, scorer: Scorer, is_cross_fitted: bool = False) -> Variance:
+    """A model that `is_cross_fitted` shows no gap between its training and validation loss."""
     whole = subsets.on(WHOLE)
     fits = [[each[span].predictions for span in (*HALVES, WHOLE)] for each in subsets.shuffles]
     is_linear = is_parametric(whole.candidate.estimator)
@@ -52,7 +53,9 @@ def estimate_variance(subsets: Subsets, scorer: Scorer) -> Variance:
     if measured is None:
         return by_gap
     is_lower = by_gap.share < measured.share_at(whole.n_train)
-    return by_gap if is_linear and whole.converged and is_lower else measured
+    return (
+        by_gap if is_linear and whole.converged and is_lower and not is_cross_fitted else measured
+    )
 
 
 def variance_between(

@@ -57,7 +57,9 @@ def decompose(
         notes += outlier_notes(base)
         subsets = evaluate_subsets(evaluator, base)
         curve = fit_learning_curve(subsets.growing, evaluator.splits.seed)
-        variance = estimate_variance(subsets, base.scorer)
+        variance = estimate_variance(
+            subsets, base.scorer, evaluator.is_cross_fitted(base.candidate)
+        )
         if baseline is None:
             references = fit_references(evaluator, base)
             floor = fit_floor(evaluator, references, base)

@@ -34,7 +34,6 @@ from justright.api.notes import (
     model_notes,
     outlier_notes,
     result_fields,
-    unused_columns,
     weight_notes,
 )
 from justright.api.result import Deferred
@@ -48,6 +47,7 @@ from justright.metrics.estimate import Estimate
 from justright.metrics.loss_units import LossUnits
 from justright.parallel import single_threaded_blas
 from justright.remedies.networks import NetworkGrid
+from justright.remedies.readings import unread_columns
 from justright.remedies.remedy import may_advise
 from justright.validation.budget import Budget
 from justright.validation.evaluator import Evaluator
@@ -159,7 +159,7 @@ def _diagnose(
     # How the model does on fewer rows.
     subsets = evaluate_subsets(evaluator, base)
     curve = shown_curve = fit_learning_curve(subsets.growing, seed)
-    variance = estimate_variance(subsets, base.scorer)
+    variance = estimate_variance(subsets, base.scorer, evaluator.is_cross_fitted(base.candidate))
     if curve_splits(evaluator.splits) is not evaluator.splits:
         shown_curve = fit_learning_curve(evaluate_curve(evaluator, base.candidate), seed)
 
@@ -281,5 +281,5 @@ def _evidence(
         is_perfect=base.is_perfect,
         floor_is_given=floor is not None and floor.is_given,
         floor_limit=np.inf if floor is None else floor.limit,
-        unused_columns=unused_columns(evaluator, base.candidate),
+        unused_columns=unread_columns(evaluator, base),
     )

@@ -149,13 +149,6 @@ def floor_notes(
     return notes
 
 
-def unused_columns(evaluator: Evaluator, candidate: Candidate) -> list[str]:
-    """Those that our preparation leaves out, though they are more than identifiers."""
-    return (
-        evaluator.prepared(candidate.columns).preparation.unused if candidate.takes_matrix else []
-    )
-
-
 def _unread_text(evaluator: Evaluator, candidate: Candidate) -> list[str]:
     """Columns of text that the user's model is given, and the references leave out."""
     if candidate.takes_matrix or evaluator.data.is_sparse:

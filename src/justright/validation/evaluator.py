@@ -14,6 +14,7 @@ from justright.metrics.estimate import Estimate
 from justright.metrics.losses import RowLoss
 from justright.metrics.metric import Metric
 from justright.models.fitting import fresh
+from justright.models.introspection import preparing_step
 from justright.models.polynomial.solvers.path import FOR_SCORING, SolverOptions
 from justright.models.polynomial.terms.loop import Runner
 from justright.parallel import Workers
@@ -127,6 +128,12 @@ class Evaluator:
     def encoding(self, candidate: Candidate) -> TargetEncoding | None:
         """For `FitData.for_training`, if the candidate's matrix depends on labels."""
         return self.prepared(candidate.columns).encoding if candidate.takes_matrix else None
+
+    def is_cross_fitted(self, candidate: Candidate) -> bool:
+        """Whether it encodes columns by the target, on our matrix or in a step of its own."""
+        prepares = candidate.takes_matrix or preparing_step(candidate.model) is not None
+        columns = candidate.columns
+        return prepares and self.can_prepare(columns) and bool(self.prepared(columns).encoding)
 
     # Cross-validation.
 
