@@ -141,7 +141,9 @@ class _Comparison:
             return found
 
         found = replace(found, remedy=self.remedy(fixes))
-        sure = [fix for fix in fixes if fix.beyond.low > 0 and not self.is_only_softer(fix)]
+        sure = [fix for fix in fixes if fix.beyond.low > 0]
+        if not any(each.kind == "units" for each in found.drift[:1]):
+            sure = [fix for fix in sure if not self.is_only_softer(fix)]
         if not sure:
             return found
         best = max(sure, key=lambda fix: fix.beyond.value)
@@ -161,9 +163,9 @@ class _Comparison:
     def shift(self) -> Shift:
         data = self.evaluator.data
         trained = thinned(data.memory.rows[self.holdout.train[data.memory.rows]], MOST_COMPARED)
-        sides = (trained, self.holdout.predictions.ids)
-        before, after = (as_targets(data.y[rows], data.n_classes) for rows in sides)
-        return find_shift(*map(self.features.at, sides), (before, after))
+        held = self.holdout.predictions.ids
+        before, after = (as_targets(data.y[rows], data.n_classes) for rows in (trained, held))
+        return find_shift(self.features.at(trained), self.features.at(held), (before, after))
 
     # Learning from half of the held rows.
 
@@ -205,7 +207,7 @@ class _Comparison:
         if self.base.candidate.is_frozen:
             return
         own, train = self.holdout.predictions, self.holdout.train
-        n_train, n_added = np.count_nonzero(train), np.count_nonzero(self.pairs[0][0])
+        n_train, n_added = int(train.sum()), int(self.pairs[0][0].sum())
         for kept, how, by_any_rows in (
             (train, "", curve.fall(n_train, n_train + n_added)),
             (False, ", and train on them alone", curve.fall(n_train, max(n_train, n_added))),
