@@ -96,6 +96,8 @@ def test_several_models_are_compared_and_a_bare_one_gets_prepared_columns(run, h
         ("-t price --degree 1 --fail-below r2=0.9", 1, "The validation r2 is"),
         ("-t price --fail-above loss=0.001", 1, "above 0.001."),
         ("-t town --features street --fail-below AUC=0.8", 1, "The validation auc is"),
+        ("-t town --metric f1 --fail-below f1=0.8", 0, ""),
+        ("-t price --metric neg_max_error --fail-below neg_max_error=-0.01", 1, "below -0.01."),
         ("-t price --fail-below auc=0.8", 2, "rmse"),
     ],
 )

@@ -33,6 +33,7 @@ from sklearn.preprocessing import OneHotEncoder, SplineTransformer
 from xgboost import XGBClassifier
 
 import justright as jr
+from justright.cli import app
 from justright.model_names import MODEL_NAMES
 from justright.models.presets import named_model
 from justright.persistence.kinds import KINDS, kind_of
@@ -147,6 +148,16 @@ def test_each_model_predicts_the_same_in_a_new_process(saved):
         scores = getattr(model, "predict_proba", model.predict)(rows)
         np.testing.assert_array_equal(found[name][0], model.predict(rows), name, strict=True)
         np.testing.assert_array_equal(found[name][1], scores, name)
+
+
+def test_the_command_line_predicts_the_same_with_each_of_ours(saved, tmp_path):
+    folder, models = saved
+    X.iloc[:, ::-1].to_csv(rows := tmp_path / "rows.csv", index=False)
+    for name in [*ours(), "nested", "columns"]:
+        words = ["predict", folder / f"{name}.json", rows, "-o", tmp_path / "found.parquet"]
+        assert app(list(map(str, words)), standalone_mode=False) is None
+        found = pd.read_parquet(tmp_path / "found.parquet")["prediction"].tolist()
+        assert found == pytest.approx(models[name].predict(X).tolist()), name
 
 
 def test_every_public_estimator_and_encoder_has_a_kind_that_is_tried(saved):

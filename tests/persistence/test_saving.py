@@ -100,6 +100,13 @@ def test_a_diagnosis_saves_the_advised_model(tmp_path):
     assert round_trip(diagnosis.selection, tmp_path).degree == 1
 
 
+def test_a_diagnosis_of_predictions_has_no_model_to_save(tmp_path):
+    x, noise = np.random.default_rng(0).normal(size=(2, 100))
+    diagnosis = jr.diagnose(x[:, None], x + noise, predictions=x, split=["train", "cv"] * 50)
+    with pytest.raises(jr.InputError, match="predictions were given"):
+        jr.save(diagnosis, tmp_path / "model.json")
+
+
 def test_what_cannot_be_loaded_is_not_saved(tmp_path):
     nameless = make_pipeline(FunctionTransformer(lambda X: X), Ridge()).fit([[0], [1]], [0, 1])
     for model, message in [

@@ -40,6 +40,8 @@ class Gates:
             failures.append(f"The verdict is {result.verdict}, which --fail-on matches.")
         loss = result.cv_loss.value
         scores = {"loss": loss, result.metric: loss} | result.scores["cv"]
+        if result.metric.startswith("neg_"):  # Its limit is negative, as in scikit-learn.
+            scores[result.metric] = -loss
         for side, name, limit in self.limits:
             if name not in scores:
                 raise InputError(f'--fail-{side} takes {", ".join(scores)} here, not "{name}".')

@@ -12,9 +12,9 @@ from justright.table.parsing.spelling import Format
 from justright.table.rows import column_names
 
 _HOLDS = {"i": "number", "u": "number", "f": "number", "M": "date"}
-# Where scikit-learn's wrappers keep the fitted estimators to which they pass the table.
-_WRAPPED = ("best_estimator_", "estimator_", "estimators_", "regressor_")
-_NAMES = ("feature_names_in_", "feature_names_", "columns_in_", "kept_")
+# Where wrappers keep the fitted estimators to which they pass the table.
+_WRAPPED = ("best_estimator_", "estimator_", "estimators_", "regressor_", "transformer_")
+_NAMES = ("feature_names_in_", "feature_names_", "columns_in_")
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Inputs:
         formats: dict[str, Format | None] = {}
         for part in _readers(model):
             names = next((list(getattr(part, one)) for one in _NAMES if hasattr(part, one)), [])
+            names = names or (part.kept_ if _chooses_columns(part) else [])
             if not formats and names[:1] not in (["0"], ["Column_0"]):  # a booster's for an array
                 formats = dict.fromkeys(names)
             if hasattr(part, "preparation_"):
@@ -83,6 +84,10 @@ def _typed(texts: pd.Series) -> pd.Series:
     return next(one for one in readings if one.count() == texts.count())
 
 
+def _chooses_columns(step: Any) -> bool:
+    return type(step).__name__ in ("KeepColumns", "SelectColumns")
+
+
 def _wrapped(model: Any) -> list[Any]:
     inside: Any = next((getattr(model, name) for name in _WRAPPED if hasattr(model, name)), [])
     return inside if isinstance(inside, list) else [inside]
@@ -94,7 +99,7 @@ def _readers(model: Any) -> Iterator[Any]:
     parts = _wrapped(model) + [one for _, one, _ in getattr(model, "transformers_", ())]
     for _, step in getattr(model, "steps", ()):
         parts.append(step)
-        if not hasattr(step, "kept_") and type(step).__name__ != "SimpleImputer":
+        if not _chooses_columns(step) and type(step).__name__ != "SimpleImputer":
             break
     for part in parts:
         yield from _readers(part)
@@ -106,7 +111,7 @@ def _needed(model: Any, trained: list[str]) -> list[str]:
         return _needed(steps[0][1], trained)
     if hasattr(model, "preparation_"):
         return model.preparation_.inputs
-    if hasattr(model, "kept_"):
+    if _chooses_columns(model):
         return model.kept_
     if hasattr(model, "transformers_"):
         chosen = [np.ravel(columns) for _, one, columns in model.transformers_ if one != "drop"]

@@ -42,6 +42,8 @@ def save(model: Any, path: str | os.PathLike[str], X: Any = None) -> None:
     array([21.])
     """
     if hasattr(type(model), "best_model"):
+        if model.curve is None:  # It was never refitted.
+            raise InputError("Only the model's predictions were given, so there is none to save.")
         model, X = model.best_model, model.showcase.X if X is None else X
     elif hasattr(type(model), "final_model"):
         model = model.final_model
