@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from justright.metrics.estimate import Estimate as Estimate
     from justright.models.adapter import Adapter as Adapter
     from justright.models.adapter import unfitted as unfitted
+    from justright.models.adjustment import AdjustedClassifier as AdjustedClassifier
     from justright.models.column_selection import ContinuousColumns as ContinuousColumns
     from justright.models.column_selection import SelectColumns as SelectColumns
     from justright.models.families.knob import Knob as Knob
@@ -70,6 +71,7 @@ _HOMES = {
     "SelectColumns": "models.column_selection",
     "InputError": "errors",
     "Adapter": "models.adapter",
+    "AdjustedClassifier": "models.adjustment",
     "unfitted": "models.adapter",
     "learning_curve": "api.curves",
     "validation_curve": "api.curves",

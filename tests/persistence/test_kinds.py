@@ -62,6 +62,8 @@ def prepared(*steps):
 
 def made(kind):
     """A wrapper gets a polynomial to wrap."""
+    if kind is jr.AdjustedClassifier:
+        return kind(jr.PolynomialClassifier(), calibrate=True, shares=[0.2, 0.3, 0.5])
     return kind(jr.PolynomialRegressor()) if "regressor" in signature(kind).parameters else kind()
 
 

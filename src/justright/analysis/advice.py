@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from justright.remedies.remedy import (
+    ADJUSTMENTS,
     PROMISING,
     Remedy,
     RemedyKind,
@@ -39,7 +40,9 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy], keep_model: bool = Fals
     between = f" ({_percent(gain.low)} to {_percent(gain.high)})" if gain.low <= 0.999 else ""
     between += f": {best.score}" if best.score else ""
     advice = f"{best.description}. That should lower the loss by {_percent(gain.value)}{between}."
-    if opening:
+    if opening and best.kind in ADJUSTMENTS:
+        advice = f"Keep the model, but {_continuing(advice)}"
+    elif opening:
         advice = f"{opening} To do better still, {_continuing(advice)}"
     elif best.kind == RemedyKind.other_model:
         own = advised_change(helpful[1:])

@@ -35,6 +35,7 @@ class ScoredProposal:
     result: CVResult
     gain: Estimate  # for a fit on all the rows
     on_folds: float
+    as_judged: "ScoredProposal | None" = None  # before it got a calibration or a threshold
 
     @property
     def helps(self) -> bool:

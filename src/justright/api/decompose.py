@@ -8,6 +8,7 @@ import numpy as np
 from justright.analysis.decomposition import split_loss
 from justright.analysis.floor import fit_floor, given_floor
 from justright.analysis.learning_curve import fit_learning_curve
+from justright.analysis.operating_point import OperatingPoint
 from justright.analysis.references import fit_references
 from justright.analysis.subsets import evaluate_subsets
 from justright.analysis.variance import estimate_variance
@@ -53,8 +54,11 @@ def decompose(
     result = evaluator.evaluate(make_candidate(evaluator, model))
     notes = model_notes(setup, result) + weight_notes(evaluator, {result.candidate: "The model"})
     with single_threaded_blas():
-        base = Incumbent.of(evaluator, result, evaluator.scorer.constant())
-        notes += outlier_notes(base)
+        point = OperatingPoint.of(
+            evaluator, Incumbent.of(evaluator, result, evaluator.scorer.constant())
+        )
+        evaluator, base = point.judged()
+        notes += point.notes(base) + outlier_notes(base)
         subsets = evaluate_subsets(evaluator, base)
         curve = fit_learning_curve(subsets.growing, evaluator.splits.seed)
         variance = estimate_variance(

@@ -15,6 +15,7 @@ from justright.analysis.example_fits import fit_showcase
 from justright.analysis.floor import Floor, fit_floor, given_floor
 from justright.analysis.gains import ScoredProposal, measure_gains, rank_remedies
 from justright.analysis.learning_curve import curve_splits, evaluate_curve, fit_learning_curve
+from justright.analysis.operating_point import OperatingPoint
 from justright.analysis.references import References, fit_references
 from justright.analysis.signal import shows_signal
 from justright.analysis.subsets import evaluate_subsets
@@ -25,7 +26,7 @@ from justright.api.curves import as_validation_curve, diagnosed_curve
 from justright.api.decompose import check_baseline
 from justright.api.diagnosis import Decomposition, Diagnosis
 from justright.api.error_analysis import analyse_errors
-from justright.api.improvement import advised_step, improve, try_remedies
+from justright.api.improvement import advised_step, further_steps, improve, try_remedies
 from justright.api.leakage import find_leakage
 from justright.api.notes import (
     constraint_notes,
@@ -149,7 +150,8 @@ def _diagnose(
     settings: dict[str, Any],
 ) -> Diagnosis:
     tested, network, seed = diagnosed.tested, diagnosed.network, evaluator.splits.seed
-    base = Incumbent.of(evaluator, tested.result, tested.constant)
+    point = OperatingPoint.of(evaluator, Incumbent.of(evaluator, tested.result, tested.constant))
+    evaluator, base = point.judged()
     if base.loss < 0:
         raise InputError(
             f"The metric averages {base.loss:.4g}, but a diagnosis measures shares of a loss. "
@@ -172,20 +174,23 @@ def _diagnose(
     tried = try_remedies(evaluator, base, references, network)
     scored = measure_gains(tried, base, curve)
     remedies = errors.remedies(rank_remedies(scored, base, shown_curve))
+    advisable = point.as_used(scored, curve)
 
     # What that says of the loss.
     parts = errors.parts(split_loss(base, variance, curve, floor, scored))
-    step = advised_step(scored, keep_model)
+    step = advised_step(advisable, keep_model)
+    on_all_rows = parts.loss.value * (point.base.loss / base.loss if base.loss else 1)
     evidence = replace(
         _evidence(evaluator, base, references, scored, floor),
-        test_contradiction=against_validation(base, parts.loss.value, tested.test_loss),
-        advice_contradiction=against_advice(evaluator, step, tested.test_loss),
+        test_contradiction=against_validation(point.base, on_all_rows, tested.test_loss),
+        advice_contradiction=against_advice(point.evaluator, step, tested.test_loss),
     )
     judgement = judge(parts, remedies, errors.evidence(evidence))
 
     # What the report shows.
+    remedies = errors.remedies(rank_remedies(advisable, base, shown_curve))
     remedies = [each for each in remedies if may_advise(each.kind, keep_model)]
-    remedies = with_scores(remedies, evaluator.metric.name, base.loss)
+    remedies = with_scores(remedies, evaluator.metric.name, point.base.loss)
     parameters = along_parameters(base.result, tried)
     if base.candidate.is_polynomial:
         searched = diagnosed.selection.results if diagnosed.selection else {}
@@ -194,11 +199,13 @@ def _diagnose(
     shown_floor = parts.noise if baseline is None else Estimate(*[float(baseline)] * 3)
     at_floor = evaluator.metric.scores(shown_floor.value, base.constant.loss.value)
     tested = replace(tested, scores=tested.scores | ({"floor": at_floor} if at_floor else {}))
-    notes = diagnosed.notes + errors.notes + outlier_notes(base)
+    notes = diagnosed.notes + point.notes(base) + errors.notes + outlier_notes(base)
     if baseline is None:
         notes += floor_notes(evaluator, base.candidate, references)
     elif baseline > base.loss:
         notes.append(f"The model already does better than your baseline of {baseline:g}.")
+    step = advised_step(advisable, keep_model, judgement.verdict.is_fault)
+    follow = partial(further_steps, evaluator, base, references, keep_model=keep_model)
     return Diagnosis(
         **result_fields(evaluator, notes + failure_notes(tried) + evaluator.budget.notes()),
         **tested.fields(evaluator),
@@ -220,18 +227,7 @@ def _diagnose(
         network=study,
         settings=settings,
         showcase=fit_showcase(evaluator, base, parameters, network, judgement.verdict, shown_floor),
-        _improvement=Deferred(
-            partial(
-                improve,
-                evaluator,
-                base,
-                references,
-                scored,
-                tested.test_loss,
-                keep_model,
-                judgement.verdict,
-            )
-        ),
+        _improvement=Deferred(partial(improve, point, curve, step, follow, tested.test_loss)),
     )
 
 

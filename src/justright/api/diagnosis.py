@@ -12,6 +12,7 @@ from justright.analysis.errors.suspects import Suspects
 from justright.analysis.plot_data import Showcase
 from justright.api.result import Deferred, Result, reporter
 from justright.api.results import LearningCurve, Scores, Selection, ValidationCurve
+from justright.metrics.confusion import Confusion
 from justright.metrics.estimate import Estimate
 from justright.output import write_text
 from justright.plain_data import plain, unlisted
@@ -68,6 +69,7 @@ class Diagnosis(Result):
     constant_loss: Estimate
     floor: Estimate  # the lowest loss within reach
     scores: Scores  # here also for "floor", where they follow from the loss
+    confusion: Confusion | None = None  # of the validation rows
     curve: LearningCurve | None  # None for a model that cannot be refitted
     decomposition: Decomposition
     remedies: list[Remedy]  # best first

@@ -1,12 +1,14 @@
 """Follow the advice: apply the advised change, and again, for as long as one helps."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
 from justright.analysis.gains import ScoredProposal, measure_gains
-from justright.analysis.learning_curve import fit_learning_curve
+from justright.analysis.learning_curve import Curve, fit_learning_curve
+from justright.analysis.operating_point import OperatingPoint
 from justright.analysis.references import References, fit_references
 from justright.analysis.subsets import evaluate_subsets
 from justright.api.diagnosis import Improvement
@@ -17,14 +19,19 @@ from justright.remedies.halving import successive_halving
 from justright.remedies.networks import NetworkGrid
 from justright.remedies.proposal import Proposal
 from justright.remedies.proposers import propose
-from justright.remedies.remedy import RemedyKind, advised_change, may_advise, promising_change
+from justright.remedies.remedy import (
+    ADJUSTMENTS,
+    RemedyKind,
+    advised_change,
+    may_advise,
+    promising_change,
+)
 from justright.remedies.target import never_negative
 from justright.remedies.tuning import joint_changes
 from justright.table.transformer import PrepareColumns
 from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
-from justright.verdicts import Verdict
 
 MOST_STEPS = 4
 
@@ -40,44 +47,53 @@ def try_remedies(
     return tried | successive_halving(evaluator, list(joint_changes(base, tried)), base)
 
 
-def improve(
+def further_steps(
     evaluator: Evaluator,
     base: Incumbent,
     references: References | None,
-    scored: list[ScoredProposal],
-    test_loss: Estimate | None,
+    first: ScoredProposal,
     keep_model: bool,
-    verdict: Verdict,
+) -> list[ScoredProposal]:
+    """`first`, and each change that then helps."""
+    steps = [first]
+    while len(steps) < MOST_STEPS:
+        previous, candidate = base, steps[-1].proposal.candidate
+        # The references tune themselves, and what a sample showed cannot be built upon.
+        if steps[-1].proposal.kind == RemedyKind.other_model or candidate.on_sample:
+            break
+        evaluator.budget.restart()
+        base = Incumbent.of(evaluator, evaluator.evaluate(candidate), base.constant)
+        if candidate.columns != previous.candidate.columns:
+            references = fit_references(evaluator, base)
+        curve = fit_learning_curve(evaluate_subsets(evaluator, base).growing, evaluator.splits.seed)
+        tried = try_remedies(evaluator, base, references, NetworkGrid.around(candidate))
+        if not (step := advised_step(measure_gains(tried, base, curve), keep_model)):
+            break
+        steps.append(step)
+    return steps
+
+
+def improve(
+    point: OperatingPoint,
+    curve: Curve,
+    first: ScoredProposal | None,
+    follow: Callable[[ScoredProposal], list[ScoredProposal]],
+    test_loss: Estimate | None,
 ) -> Improvement:
-    """`test_loss` is the diagnosed model's, which stands if no step is taken."""
-    steps: list[ScoredProposal] = []
+    """`follow` gives the `further_steps`. `test_loss` stands if no step is taken."""
+    evaluator, base, steps = point.evaluator, point.base, [first] if first else []
     candidate, cv_loss = base.candidate, base.result.loss
     with single_threaded_blas():
-        while step := advised_step(scored, keep_model, verdict.is_fault and not steps):
-            steps.append(step)
-            candidate, loss = step.proposal.candidate, step.result.loss
-            scale = base.scale_to_all_rows(step.result)
-            cv_loss = Estimate(scale * loss.value, scale * loss.low, scale * loss.high)
-            # The references tune themselves, and what a sample showed cannot be built upon.
-            is_last = step.proposal.kind == RemedyKind.other_model or candidate.on_sample
-            if is_last or len(steps) == MOST_STEPS:
-                break
-            evaluator.budget.restart()
-            previous, base = (
-                base,
-                Incumbent.of(evaluator, evaluator.evaluate(candidate), base.constant),
-            )
-            cv_loss = base.result.loss
-            if candidate.columns != previous.candidate.columns:
-                references = fit_references(evaluator, base)
-            subsets = evaluate_subsets(evaluator, base)
-            curve = fit_learning_curve(subsets.growing, evaluator.splits.seed)
-            tried = try_remedies(evaluator, base, references, NetworkGrid.around(candidate))
-            scored = measure_gains(tried, base, curve)
-
-        candidate = replace(candidate, on_sample=False)
-        if steps and test_loss is not None:
-            test_loss = evaluator.test(candidate, evaluator.fit(candidate))
+        if first and first.proposal.kind not in ADJUSTMENTS:
+            # The changes are made to the model itself, and only the last adjusts the outcome.
+            *earlier, last = follow(first.as_judged or first)
+            if earlier:
+                steps = [*earlier, replace(point.finished(last, curve), gain=last.gain)]
+        if steps:
+            candidate = replace(steps[-1].proposal.candidate, on_sample=False)
+            cv_loss = steps[-1].result.loss.times(base.scale_to_all_rows(steps[-1].result))
+            if test_loss is not None:
+                test_loss = evaluator.test(candidate, evaluator.fit(candidate))
         model = never_negative(
             evaluator, candidate, _name_terms(evaluator.fit(candidate, everything=True))
         )

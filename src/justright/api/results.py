@@ -7,11 +7,12 @@ import numpy as np
 
 from justright.analysis.extrapolation import Forecaster, RowsNeeded
 from justright.api.result import Deferred, Result
+from justright.metrics.confusion import Confusion
 from justright.metrics.estimate import Estimate
 from justright.plain_data import plain, unlisted
 
 # For each of "train", "cv", "test" and "constant" that was measured: "rmse" and "r2", or
-# "accuracy" and "auc". They are shown, and choose nothing.
+# "accuracy" and "auc", and the metric's own score. "cv" also has "precision" and "recall".
 Scores = dict[str, dict[str, float]]
 
 
@@ -40,6 +41,7 @@ class Selection(Result):
     test_loss: Estimate | None  # None with test_size=0
     constant_loss: Estimate  # the validation loss of always predicting the same
     scores: Scores
+    confusion: Confusion | None = None  # of the validation rows
     # Equal-length arrays, one entry per candidate: basis, degree, lam (or model), train_loss and
     # cv_loss. The default search may try fewer λ at one degree than at another.
     results: dict[str, np.ndarray]

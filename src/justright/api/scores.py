@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from justright.analysis.operating_point import validation_confusion
 from justright.api.results import Scores
 from justright.metrics.classification import RocAuc
+from justright.metrics.confusion import Confusion
 from justright.metrics.estimate import Estimate
 from justright.metrics.losses import SquaredError
 from justright.metrics.names import ScoreChange, as_score, is_score
@@ -30,6 +32,7 @@ class Tested:
     model: Any
     test_loss: Estimate | None
     scores: Scores
+    confusion: Confusion | None
 
     def fields(self, evaluator: Evaluator) -> dict[str, Any]:
         """Those that a `Selection` and a `Diagnosis` share."""
@@ -40,6 +43,7 @@ class Tested:
             "test_loss": self.test_loss,
             "constant_loss": self.constant.loss,
             "scores": self.scores,
+            "confusion": self.confusion,
         }
 
 
@@ -53,14 +57,18 @@ def fit_and_test(evaluator: Evaluator, result: CVResult) -> Tested:
     if isinstance(evaluator.metric, SquaredError):
         scores = _from_losses(evaluator, result, constant, test_loss)
     else:
-        scores = _from_predictions(evaluator, result, constant, model)
+        deciding = evaluator.deciding(candidate)
+        decided = result if deciding is evaluator else deciding.evaluate(candidate)
+        scores = _from_predictions(deciding, decided, constant, model)
+    if confusion := validation_confusion(evaluator, result):
+        scores["cv"] |= confusion.scores
     if (metric := evaluator.metric).averages_folds:
         estimates = {"cv": result.loss, "constant": constant.loss, "test": test_loss}
         losses = {side: each.value for side, each in estimates.items() if each is not None}
         names = [metric.name, *["auc"] * (metric.name == "roc_auc")]
         for side, loss in (losses | {"train": result.mean_train_loss}).items():
             scores[side] |= dict.fromkeys(names, as_score(metric.name, loss))
-    return Tested(result, constant, model, test_loss, scores)
+    return Tested(result, constant, model, test_loss, scores, confusion)
 
 
 def with_scores(remedies: list[Remedy], metric: str, loss: float) -> list[Remedy]:

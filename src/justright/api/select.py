@@ -15,6 +15,8 @@ from justright.api.settings import settings_of
 from justright.api.setup import Options, Setup, set_up, with_shared_options
 from justright.errors import InputError
 from justright.metrics.estimate import Estimate
+from justright.metrics.shifts import AfterAdjusting, true_to_the_classes
+from justright.models.families.registry import shifts_probabilities
 from justright.remedies.codegen import rebuilding
 from justright.validation.candidate import Candidate
 from justright.validation.cv_result import CVResult
@@ -83,6 +85,8 @@ def select(
         listed = list(models.values() if isinstance(models, Mapping) else models)
         names = list(map(str, models)) if isinstance(models, Mapping) else None
         setup = set_up(X, y, options, listed, test_size=test_size, n_fits=5 * len(listed))
+        if options.get("metric") is None and len(listed) > 1:
+            setup = _without_shifts(setup, listed)
         selection, tested = _select_model(setup, listed, names, rule)
     settings = settings_of(select, arguments, setup.evaluator, tested.result.candidate)
     return replace(selection, settings=settings)
@@ -146,6 +150,19 @@ def _coefficient_path(found: Search, chosen: int) -> CoefficientPath | None:
     names = basis.names(found.cv.table.preparation.names, terms)
     lambdas = np.array([segment.lambdas[step] for segment, step in own])
     return CoefficientPath(lambdas, names, coef * spread[terms])
+
+
+def _without_shifts(setup: Setup, models: list[Any]) -> Setup:
+    """A metric that nobody asked for must not hold a deliberate shift against a model."""
+    metric, shift = (
+        setup.evaluator.metric,
+        next(filter(None, map(shifts_probabilities, models)), ""),
+    )
+    if not shift or metric.reads != "probabilities":
+        return setup
+    evaluator = setup.evaluator.with_metric(AfterAdjusting.of(metric, true_to_the_classes))
+    note = f"{shift} favours a class on purpose, so the models are scored without such shifts."
+    return replace(setup, evaluator=evaluator, notes=[*setup.notes, note])
 
 
 def _select_model(

@@ -61,6 +61,10 @@ KINDS = {
     "log_link": Kind("justright.LogLinkRegressor", "regressor_ highest_"),
     "non_negative": Kind("justright.NonNegativeRegressor", "regressor_"),
     "adapter": Kind("justright.Adapter", "estimator_ labels_"),
+    "adjusted_classifier": Kind(
+        "justright.AdjustedClassifier", "estimator_ classes_ n_rows_ calibration_ offsets_"
+    ),
+    "calibration": Kind("justright.models.adjustment.Calibration", "slopes intercepts"),
     "calibration_folds": Kind("justright.CalibrationFolds"),
     # Columns and their encoders
     "preparation": Kind(

@@ -35,6 +35,12 @@ def with_params(model: Any, **params: Any) -> Edit:
     return Edit(unfitted(model).set_params(**params), source.code(line))
 
 
+def wrapped_in(model: Any, wrapper: Any, **params: Any) -> Edit:
+    source = Source()
+    line = f"model = {source.call(wrapper, ['model', *source.keywords(params)])}"
+    return Edit(wrapper(unfitted(model), **params), source.code(line))
+
+
 def with_estimator(model: Any, layer: Layer, estimator: Any) -> Edit:
     """Put `estimator` in the place of this layer."""
     if layer.prefix:

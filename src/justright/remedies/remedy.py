@@ -33,6 +33,8 @@ class RemedyKind(StrEnum):
     scale_features = "scale_features"
     transform_target = "transform_target"
     tune = "tune"
+    calibrate = "calibrate"
+    threshold = "threshold"
     other_model = "other_model"
 
     def __repr__(self) -> str:
@@ -41,12 +43,14 @@ class RemedyKind(StrEnum):
 
 COLLECTING_ROWS = (RemedyKind.more_rows, RemedyKind.matching_rows)
 AGAINST_VARIANCE = (RemedyKind.fewer_features, RemedyKind.increase_lambda, RemedyKind.smaller_model)
+ADJUSTMENTS = (RemedyKind.calibrate, RemedyKind.threshold)
 # How much of the user's model a remedy changes. Kinds that are not listed add a step to it.
 _NEW_STEP = 4
 _EFFORT = {
     RemedyKind.increase_lambda: 0,
     RemedyKind.decrease_lambda: 0,
     RemedyKind.train_longer: 0,
+    RemedyKind.threshold: 0,
     RemedyKind.smaller_model: 1,
     RemedyKind.larger_model: 1,
     RemedyKind.scale_features: 2,
@@ -92,6 +96,9 @@ def _may_lead(change: Remedy, best: Remedy) -> bool:
     # A model whose training is unfinished says little against its kind.
     if change.kind == RemedyKind.train_longer and best.kind == RemedyKind.other_model:
         return change.gain.value >= best.gain.value / 2
+    # Other changes come with the adjustment, so it has most of their gain whatever they add.
+    if change.kind in ADJUSTMENTS:
+        return 1 - change.gain.value <= AS_GOOD * (1 - best.gain.value)
     return _ties(change.gain, best.gain)
 
 

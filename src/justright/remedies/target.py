@@ -10,7 +10,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
 from justright.models.families.registry import own_objective
-from justright.models.fitting import unfitted, weight_argument
+from justright.models.fitting import weight_argument
 from justright.models.introspection import layers
 from justright.models.polynomial.estimators import PolynomialRegressor
 from justright.models.reference import StepwiseRegressor
@@ -19,8 +19,7 @@ from justright.models.target_transforms import (
     LogTargetRegressor,
     NonNegativeRegressor,
 )
-from justright.remedies.codegen import Source
-from justright.remedies.edits import Edit
+from justright.remedies.edits import wrapped_in
 from justright.remedies.proposal import Context, Proposal
 from justright.remedies.remedy import RemedyKind
 from justright.validation.candidate import Candidate
@@ -60,12 +59,6 @@ def _small_polynomials(evaluator: Evaluator, columns: dict[str, Any]) -> list[Po
     return [PolynomialRegressor(), *[PolynomialRegressor(2, basis="bounded")] * curves]
 
 
-def _wrapped_in(model: Any, wrapper: Any, **params: Any) -> Edit:
-    source = Source()
-    line = f"model = {source.call(wrapper, ['model', *source.keywords(params)])}"
-    return Edit(wrapper(unfitted(model), **params), source.code(line))
-
-
 def log_target(context: Context) -> Iterator[Proposal]:
     evaluator, candidate, kind = context.evaluator, context.candidate, RemedyKind.transform_target
     is_transformed = any(
@@ -80,10 +73,10 @@ def log_target(context: Context) -> Iterator[Proposal]:
         originals = {f" ({each.description})": each for each in small}
     for detail, original in originals.items():
         model = original.estimator
-        edit = _wrapped_in(model, LogTargetRegressor, **_log_settings(evaluator))
+        edit = wrapped_in(model, LogTargetRegressor, **_log_settings(evaluator))
         yield Proposal.of(kind, f"Model the log of the target{detail}", original, edit)
         if (original.is_polynomial or original.family.linear) and weight_argument(model):
-            edit = _wrapped_in(model, LogLinkRegressor)
+            edit = wrapped_in(model, LogLinkRegressor)
             yield Proposal.of(kind, f"Use a log link for the target{detail}", original, edit)
 
 

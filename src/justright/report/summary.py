@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
 from justright.analysis.errors.slices import Slice
+from justright.analysis.plot_data import MOST_DRAWN_CLASSES
 from justright.api.diagnosis import Decomposition, Diagnosis, Improvement
 from justright.api.result import Result
 from justright.api.results import LearningCurve, Scores, Selection, ValidationCurve
+from justright.metrics.confusion import Confusion, is_rare
 from justright.metrics.estimate import Estimate
 from justright.metrics.loss_units import LossUnits
 from justright.metrics.names import as_score, is_score, score_name
@@ -62,6 +65,8 @@ class Summary:
     context: list[str]  # what was measured, on what
     losses: Table | None = None  # of one model, shown with the summary
     details: Table | None = None  # the numbers behind the chart
+    confusion: Table | None = None
+    is_imbalanced: bool = False  # then even a terminal has room for the confusion matrix
     tone: str = "plain"  # or "under", "over", "both", "good": the colour of the title
     advice: str | None = None
     code: str | None = None
@@ -107,6 +112,7 @@ def _diagnosis(result: Diagnosis) -> Summary:
         one_line=f"{result.verdict}, {_validation_loss(result)}",
         context=[result.description, *_context(result)],
         losses=_loss_table(losses, result.scores, result.metric),
+        **_confusion_fields(result.confusion),
         remedies=[RemedyLine.of(remedy) for remedy in result.remedies],
         improvement=_improved(improvement, result.metric) if improvement else None,
         is_root=LossUnits.of(result.metric, result.cv_loss).is_root,
@@ -124,6 +130,7 @@ def _selection(result: Selection) -> Summary:
         code=result.code,
         losses=_loss_table(_measured_losses(result), result.scores, result.metric),
         details=_candidate_table(result),
+        **_confusion_fields(result.confusion),
     )
 
 
@@ -213,6 +220,24 @@ def _loss_table(losses: dict[str, Estimate], scores: Scores, metric: str) -> Tab
     ]
     header = ["", metric_name(metric), INTERVAL, *map(score_name, shown)]
     return Table(header, rows, marked=list(losses).index("cv"))
+
+
+def _confusion_fields(confusion: Confusion | None) -> dict[str, Any]:
+    if confusion is None or len(confusion.classes) > MOST_DRAWN_CLASSES:
+        return {}
+    columns = (confusion.classes, confusion.counts, confusion.precision, confusion.recall)
+    rows = [
+        [name, *map(setting, counts), percent(precision), percent(recall)]
+        for name, counts, precision, recall in zip(*columns, strict=True)
+    ]
+    header = [
+        "validation rows",
+        *(f"as {name}" for name in confusion.classes),
+        "precision",
+        "recall",
+    ]
+    is_imbalanced = is_rare(confusion.counts.sum(axis=1)).any()
+    return {"confusion": Table(header, rows, confusion.positive), "is_imbalanced": is_imbalanced}
 
 
 def _score(name: str, value: float) -> str:

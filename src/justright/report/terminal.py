@@ -89,6 +89,8 @@ class _Screen:
                 yield from self.beside_curve(table, "", result, None)
             else:
                 yield self.table(table)
+        if content.confusion and content.is_imbalanced:
+            yield self.table(content.confusion)
 
     def footnotes(self, result: Result, content: Summary) -> Iterator[RenderableType]:
         if content.improvement:

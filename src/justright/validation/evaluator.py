@@ -13,6 +13,8 @@ from justright.limits import MAX_ROWS
 from justright.metrics.estimate import Estimate
 from justright.metrics.losses import RowLoss
 from justright.metrics.metric import Metric
+from justright.metrics.registry import METRICS
+from justright.models.families.registry import has_threshold
 from justright.models.fitting import fresh
 from justright.models.introspection import preparing_step
 from justright.models.polynomial.solvers.path import FOR_SCORING, SolverOptions
@@ -54,6 +56,18 @@ class Evaluator:
 
     def with_splits(self, splits: Splits) -> "Evaluator":
         return replace(self, splits=splits, parent=self)
+
+    def with_metric(self, metric: Metric) -> "Evaluator":
+        return replace(self, metric=metric, parent=self)
+
+    def deciding(self, candidate: Candidate) -> "Evaluator":
+        """One in whose predictions the likeliest class is the candidate's own `predict`."""
+        is_plain = self.metric.reads == "labels" or not has_threshold(candidate.estimator)
+        return self if is_plain else self._by_labels
+
+    @cached_property
+    def _by_labels(self) -> "Evaluator":
+        return self.with_metric(METRICS["error_rate"])
 
     # A large table has a sample, for models and analyses that would take too long on all of it.
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import StackingClassifier
@@ -10,7 +11,7 @@ from justright.models.families.catboost import CatBoost
 from justright.models.families.imblearn import ImbalancedLearn
 from justright.models.families.library import Family, Library, Objective
 from justright.models.families.lightgbm import LightGBM
-from justright.models.families.sklearn import ScikitLearn
+from justright.models.families.sklearn import THRESHOLDED, ScikitLearn
 from justright.models.families.torch import Skorch, Torch
 from justright.models.families.xgboost import XGBoost
 from justright.models.introspection import estimators_in, layers, search_grids
@@ -70,10 +71,23 @@ def memorizes(model: Any) -> bool:
     return predicting_family(model).memorizes
 
 
+def _is_adjusted(model: Any, setting: str) -> bool:
+    """Whether it is our `AdjustedClassifier`, which imports this module, with that setting."""
+    return type(model).__name__ == "AdjustedClassifier" and bool(np.any(getattr(model, setting)))
+
+
+def has_threshold(model: Any) -> bool:
+    """Whether it may predict a class other than the likeliest."""
+    found = (layer.estimator for layer in layers(model))
+    return any(isinstance(each, THRESHOLDED) or _is_adjusted(each, "shares") for each in found)
+
+
 def shifts_probabilities(model: Any) -> str | None:
     """The setting or the step by which a classifier favours some class on purpose, if any."""
-    if isinstance(model, CalibratedClassifierCV):  # It undoes any shift inside it.
-        return None
+    if _is_adjusted(model, "shares"):
+        return "AdjustedClassifier"
+    if isinstance(model, CalibratedClassifierCV) or _is_adjusted(model, "calibrate"):
+        return None  # It undoes any shift inside it.
     if isinstance(model, StackingClassifier):
         return shifts_probabilities(model.final_estimator)
     if not hasattr(model, "get_params"):
