@@ -126,7 +126,9 @@ def fit_references(evaluator: Evaluator, base: Incumbent) -> References | None:
 
 def _best_polynomial(evaluator: Evaluator, base: Incumbent) -> Member:
     search = evaluator.search(base.candidate.columns, Grid())
-    result = evaluator.evaluate(search.candidate(search.choose("lowest")))
+    # The best of hundreds is flattered, so a higher degree must lead by a standard error.
+    degree = search.results["degree"][search.choose("simplest")]
+    result = evaluator.evaluate(search.candidate(search.choose("lowest", top_degree=degree)))
     return Member(f"a {result.candidate.description}", _on_sample(evaluator, result))
 
 

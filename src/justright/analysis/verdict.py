@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from math import inf
 
 from justright.analysis.decomposition import LossParts
-from justright.metrics.estimate import Z90, Estimate
+from justright.metrics.estimate import Estimate
 from justright.metrics.loss_units import LossUnits
 from justright.remedies.remedy import COLLECTING_ROWS, LEAST_GAIN, Remedy, RemedyKind
 from justright.table.names import listing
@@ -46,7 +45,7 @@ class Evidence:
     has_signal: bool = True  # something that was tried beats a constant
     is_perfect: bool = False  # all that the model loses is rounding error
     floor_is_given: bool = False
-    floor_limit: float = inf  # where the references are heading, with ever more rows
+    floor_limit: float | None = None  # where the references are heading, with ever more rows
     unused_columns: Sequence[str] = ()  # that may hold signal, but could not be used
     test_contradiction: str = ""  # a sentence, if the test rows contradict validation
     advice_contradiction: str = ""  # a sentence, if they do not bear out the advice
@@ -106,7 +105,8 @@ def _caveats(
     nearby = (_judge_by_validation(each, remedies, evidence).verdict for each in _nearby(parts))
     if other := next((each for each in nearby if each != verdict), None):
         yield f"It is a close call with {other.replace('_', ' ')}."
-    if evidence.floor_limit < (1 - STILL_FALLING) * parts.noise.value:
+    limit = evidence.floor_limit
+    if limit is not None and limit < (1 - STILL_FALLING) * parts.noise.value:
         lower = 1 - parts.noise.low / parts.noise.value
         yield f"The references still gain from rows, so the floor may be {lower:.0%} lower."
 
@@ -115,8 +115,7 @@ def _nearby(parts: LossParts) -> Iterator[LossParts]:
     """The parts with bias or variance moved by a standard error, either way."""
 
     def moved(part: Estimate, sign: int) -> Estimate:
-        error = (part.high - part.value) / Z90
-        return Estimate.around(part.value + sign * error, error, least=0)
+        return Estimate.around(part.value + sign * part.error, part.error, least=0)
 
     for sign in (-1, 1):
         yield replace(parts, bias=moved(parts.bias, sign))

@@ -276,6 +276,6 @@ def _evidence(
         has_signal=shows_signal(base, others),
         is_perfect=base.is_perfect,
         floor_is_given=floor is not None and floor.is_given,
-        floor_limit=np.inf if floor is None else floor.limit,
+        floor_limit=None if floor is None else floor.limit,
         unused_columns=unread_columns(evaluator, base),
     )

@@ -129,9 +129,9 @@ class Search:
         scored, step = self.tried[position]
         return scored.segment.paths[0].coef[:, step].mean(axis=0)
 
-    def choose(self, rule: str) -> int:
+    def choose(self, rule: str, top_degree: float = np.inf) -> int:
         results = self.results
-        losses = results["cv_loss"]
+        losses = np.where(results["degree"] <= top_degree, results["cv_loss"], np.inf)
         if self.converged.any():
             losses = np.where(self.converged, losses, np.inf)
         by_simplicity = np.lexsort(
