@@ -11,6 +11,7 @@ from typing import Any
 import justright
 from justright.api.result import Result
 from justright.cli.arguments import Arguments
+from justright.cli.error_rows import write_errors
 from justright.cli.models import find_model, prepared_if_needed, source_file
 from justright.cli.outputs import write_outputs
 from justright.cli.paths import STANDARD
@@ -22,7 +23,8 @@ from justright.models.polynomial.terms.cluster import connected
 from justright.output import write_text
 from justright.persistence.saving import model_text
 from justright.report import progress_bar
-from justright.table.rows import take_columns
+from justright.table.names import named_columns
+from justright.table.rows import column_names, take_columns
 from justright.validation.paths.search import CLASSIC_LAMBDAS
 
 
@@ -52,10 +54,14 @@ def run_diagnose(arguments: Arguments, **limits: Any) -> "justright.Diagnosis":
             rows = read_file(predict, reading, like=data.inputs.like())
         options = _options(arguments, data) | limits
         model = next(iter(models.values()), None)
+        if arguments.predictions:
+            options["predictions"] = named_columns(arguments.predictions, column_names(data.X))
         diagnosis = justright.diagnose(data.X, data.y, model=model, **options)
         best = None if save is None and predict is None else diagnosis.improvement
     _add_context(diagnosis, data)
     write_outputs(diagnosis, arguments.outputs, stdout_is_taken=output == STANDARD)
+    if arguments.errors is not None:
+        write_errors(diagnosis, data, arguments.errors)
     if best is None:
         return diagnosis
     steps = "; ".join(step.description for step in best.steps) or "none, as no remedy helps"
@@ -89,7 +95,11 @@ def _load(arguments: Arguments) -> tuple[TrainingData, dict[str, Any]]:
     reading = arguments.reading if can_stream else replace(arguments.reading, stream=False)
     columns = arguments.columns
     loaded = read_file(
-        arguments.file, reading, categorical=columns.categorical or (), target=columns.target
+        arguments.file,
+        reading,
+        categorical=columns.categorical or (),
+        target=columns.target,
+        numbered=arguments.errors is not None,
     )
     data = TrainingData.of(loaded, columns)
     if not can_stream:

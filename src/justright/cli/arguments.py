@@ -40,6 +40,8 @@ class Arguments:
     scheduler: str | None
     predict: str | None = None
     output: str | None = None
+    errors: str | None = None
+    predictions: list[str] | None = None
 
     def __post_init__(self) -> None:
         for text in self.models:
@@ -50,11 +52,16 @@ class Arguments:
                 "--degree, --lambda, --basis and --no-standardize describe a polynomial. "
                 "Give them or --model, but not both."
             )
+        if self.predictions and (self.models or self.outputs.save or self.predict):
+            raise InputError(
+                "--predictions stands for a model that is not here, so it cannot go with --model, "
+                "--save or --predict."
+            )
         self.reading.checked_options()
         self.check_paths()
 
     def check_paths(self, *more_inputs: str | None) -> None:
-        outputs = self.outputs.paths | {"--output": self.output}
+        outputs = self.outputs.paths | {"--output": self.output, "--errors": self.errors}
         check_paths([self.file, self.predict, *more_inputs], outputs)
 
     @cached_property

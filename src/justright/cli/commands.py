@@ -112,6 +112,9 @@ def diagnose(
     columns: ColumnFlags,
     models: ModelFlags,
     *,
+    predictions: Annotated[
+        Texts, flag("COLUMN,...", "A model's predictions or class probabilities. Needs --split.")
+    ] = None,
     baseline: Annotated[
         float | None, flag("LOSS", "The lowest loss within reach, if you know it.", min=0)
     ] = None,
@@ -124,6 +127,9 @@ def diagnose(
     outputs: OutputFlags,
     predict: Annotated[Text, flag("FILE", "Follow the advice, then predict these rows.")] = None,
     output: Output = None,
+    errors: Annotated[
+        Text, flag("PATH", "Write the validation rows with their lines and predictions.")
+    ] = None,
     fail_on: Annotated[
         Texts,
         flag(
@@ -155,7 +161,11 @@ def diagnose(
         output = STANDARD if predict is not None and output is None else output
         gates = Gates.parse(limits, fail_on)
         arguments = Arguments(
-            file, columns, models, validation, reading, outputs, scheduler, predict, output
+            *(file, columns, models, validation, reading, outputs, scheduler),
+            predict=predict,
+            output=output,
+            errors=errors,
+            predictions=predictions,
         )
         if len(arguments.models) > 1:
             raise InputError("diagnose takes one --model. To compare several, use select.")

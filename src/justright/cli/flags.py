@@ -50,7 +50,9 @@ class ColumnFlags:
     ignore: Annotated[Texts, flag("A,B", "Leave these columns out.")] = None
     categorical: Annotated[Texts, flag("A,B", "Take these columns as categories.")] = None
     trust: Annotated[Texts, flag("A,B", "These columns are no leak.")] = None
-    split: Annotated[Text, flag("COLUMN", "Holds train, cv or test for each row.")] = None
+    split: Annotated[Text, flag("COLUMN", "Holds train, train_dev, cv or test for each row.")] = (
+        None
+    )
     groups: Annotated[Text, flag("COLUMN", "Rows that share a value stay in one fold.")] = None
     time: Annotated[Text, flag("COLUMN", "Validate on later rows only.")] = None
     sample_weight: Annotated[Text, flag("COLUMN", "How much each row counts.")] = None

@@ -63,7 +63,12 @@ def run_predict(
 def write_predictions(predict: Predictor, rows: Loaded, output: str) -> None:
     for note in rows.notes:
         notify(note)
-    later = map(predict, _batches(rows.table))
+    write_table(map(predict, _batches(rows.table)), output)
+    if output != STANDARD:
+        notify(f"Wrote {counted(rows.table.shape[0], 'prediction')} to {output}.")
+
+
+def write_table(later: Iterator[pa.Table], output: str) -> None:
     # Most faults show in the first part, before anything has been written.
     first = next(later)
     parts = chain([first], later)
@@ -74,7 +79,6 @@ def write_predictions(predict: Predictor, rows: Loaded, output: str) -> None:
     write = _write_parquet if Path(output).suffix.lower() in PARQUET_SUFFIXES else _write_csv
     with open_output(output) as sink:
         write(first.schema, parts, sink)
-    notify(f"Wrote {counted(rows.table.shape[0], 'prediction')} to {output}.")
 
 
 def _batches(table: Any) -> Iterator[Any]:
@@ -146,19 +150,26 @@ def _as_spreadsheet_text(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
 
 
+def _as_text(cells: pa.ChunkedArray) -> pa.Array:
+    if pa.types.is_nested(cells.type):
+        cells = pa.chunked_array([list(map(str, cells.to_pylist()))])
+    labels = cells.combine_chunks().dictionary_encode()
+    safe = (_as_spreadsheet_text(str(label)) for label in labels.dictionary.to_pylist())
+    return pa.array(safe, pa.string()).take(labels.indices)
+
+
 def _quoted(name: str) -> str:
     """In quotes if it holds anything that some spreadsheet splits cells at."""
     return '"' + name.replace('"', '""') + '"' if re.search(r'[,;|"\t\r\n]', name) else name
 
 
 def _write_csv(schema: pa.Schema, parts: Iterator[pa.Table], sink: IO[bytes]) -> None:
-    # Every name starts with a word of ours, so none can be taken for a formula.
-    sink.write(",".join(map(_quoted, schema.names)).encode() + b"\n")
+    names = (_quoted(_as_spreadsheet_text(name)) for name in schema.names)
+    sink.write(",".join(names).encode() + b"\n")
     for part in parts:
-        if pa.types.is_string(schema.types[0]):
-            labels = part[0].combine_chunks().dictionary_encode()
-            safe = pa.array(map(_as_spreadsheet_text, labels.dictionary.to_pylist()))
-            part = part.set_column(0, schema.names[0], safe.take(labels.indices))
+        for at, kind in enumerate(schema.types):
+            if not pa.types.is_primitive(kind):
+                part = part.set_column(at, schema.names[at], _as_text(part[at]))
         # Arrow writes the shortest digits that read back as the same number.
         pyarrow.csv.write_csv(part, sink, pyarrow.csv.WriteOptions(include_header=False))
 

@@ -29,6 +29,7 @@ class TrainingData:
     used: list[str]  # the columns that a model gets
     inputs: Inputs  # how to read a later file with the columns of X
     notes: list[str]
+    lines: np.ndarray | None  # of the rows in the file, if they were asked for
 
     @classmethod
     def of(cls, loaded: Loaded, flags: ColumnFlags) -> "TrainingData":
@@ -60,7 +61,7 @@ class TrainingData:
         X = take_columns(loaded.table, others)
         inputs = Inputs.of_table(X if is_frame(X) else X.take(np.arange(1)), loaded.formats)
         inputs.formats.update({name: None for name in others if name in unused})
-        return cls(X, y, options, used, inputs, [*loaded.notes])
+        return cls(X, y, options, used, inputs, [*loaded.notes], loaded.lines)
 
 
 def _exclude_target(target: str, options: dict[str, Any]) -> None:

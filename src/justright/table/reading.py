@@ -4,11 +4,13 @@ import lzma
 import os
 import tempfile
 import zlib
+from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -46,6 +48,7 @@ class Loaded:
     table: pd.DataFrame | Stream
     notes: list[str]  # each decision that was made in reading
     formats: dict[str, Format]  # pass as `like` to read a later file the same way
+    lines: np.ndarray | None = None  # if `numbered`: where each row starts in its text or sheet
 
 
 def read_table(
@@ -56,6 +59,7 @@ def read_table(
     like: Mapping[str, Format] | None = None,
     categorical: Sequence[str] = (),
     target: str | None = None,
+    numbered: bool = False,
 ) -> Loaded:
     """Read a file as a table of numbers, dates and labels, with a note on each decision.
 
@@ -75,6 +79,8 @@ def read_table(
         Columns that stay as they are written, unless they hold plain numbers.
     target
         The column to be predicted. Of a workbook, the sheet that has it is read.
+    numbered
+        Whether to find each row's line number too, which takes another pass over the file.
 
     Returns
     -------
@@ -96,7 +102,9 @@ def read_table(
     'Skipped 1 title line above the table.'
     """
     try:
-        return _read(InputFile.of(path), Request(options, like, categorical, target), stream)
+        source, request = InputFile.of(path), Request(options, like, categorical, target)
+        loaded = _read(source, request, stream)
+        return replace(loaded, lines=_lines(source, request)) if numbered else loaded
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(
             f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
@@ -123,6 +131,18 @@ def _read(source: InputFile, request: Request, stream: bool | None) -> Loaded:
         body = pa.concat_tables(file.blocks(log))
     schema = infer_schema(body, file.layout, request, file.splitter.separator, top=top)
     return _loaded(schema.to_frame(body, log), schema, log, request, file.layout)
+
+
+def _lines(source: InputFile, request: Request) -> np.ndarray | None:
+    from justright.table.files.excel import read_sheet
+
+    kept: list[np.ndarray] = []
+    if source.is_workbook():
+        with source.open() as file:
+            read_sheet(file, request, ReadLog(kept=kept))
+    elif not source.is_parquet():
+        deque(TextFile.open(source.open_text, request).blocks(ReadLog(kept=kept)), maxlen=0)
+    return np.concatenate(kept) if kept else None
 
 
 def _read_workbook(source: InputFile, request: Request) -> Loaded:

@@ -45,6 +45,8 @@ def tidy(
     # An empty row still gets a prediction, so that the rows below it stay in place.
     if not predicting:
         skip |= n_filled == 0
+    if log.kept is not None:
+        log.kept.append(lines[~skip])
     table = pa.table(list(map(with_nulls, columns)), block.column_names)
     return table.filter(~skip) if skip.any() else table
 

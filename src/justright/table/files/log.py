@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import pyarrow as pa
 
 from justright.table.notes import ColumnNotes
@@ -21,6 +22,7 @@ class ReadLog:
     # By column, the cells that are not the numbers or dates that it holds.
     unparsed: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     not_whole: set[str] = field(default_factory=set)  # numeric columns with fractions or nulls
+    kept: list[np.ndarray] | None = None  # if given, it gathers the numbers of the rows' lines
 
     def count_unparsed(self, name: str, texts: pa.Array) -> None:
         unparsed, cells = self.unparsed[name], Cells.distinct(texts)
