@@ -11,10 +11,11 @@ from justright.analysis.verdict import Evidence, judge
 PLENTY = Evidence(cv_loss=1, constant_loss=Estimate(4, 3.8, 4.2), n_rows=1000, n_units=800)
 
 
-def case(name, verdict, bias=0.01, variance=0.01, error=0.002, gains=None, **facts):
+def case(name, verdict, bias=0.01, variance=0.01, error=0.002, gains=None, mismatch=0, **facts):
     """`gains` are by kind of remedy, and `facts` change the evidence."""
-    values = (1, bias, variance, 1 - bias - variance)
+    values = (1, bias, variance, 1 - bias - variance - mismatch)
     parts = LossParts(*(Estimate.around(value, error, least=0) for value in values))
+    parts = replace(parts, mismatch=Estimate.around(mismatch, error) if mismatch else None)
     remedies = [
         Remedy(kind, "", Estimate(gain, gain - 0.02, gain + 0.02), gain > 0.02, "", None)
         for kind, gain in (gains or {}).items()
@@ -62,6 +63,11 @@ CASES = [
     case("nothing beats a constant", "no_signal", has_signal=False),
     case("a given floor shows a signal", "just_right", has_signal=False, floor_is_given=True),
     case("few rows", "inconclusive", bias=0.2, gains={"larger_model": 0.2}, n_rows=30),
+    case("mismatch leads", "data_mismatch", bias=0.2, gains=RICHER, mismatch=0.4),
+    case("mismatch trails", "high_bias", bias=0.5, gains=RICHER, mismatch=0.2),
+    case("mismatch is the only fault", "data_mismatch", bias=0.1, mismatch=0.08),
+    case("mismatch in noise", "no_signal", has_signal=False, mismatch=0.4),
+    case("matching rows are no change", "just_right", bias=0.1, gains={"matching_rows": 0.3}),
     case("few groups", "inconclusive", n_units=6),
     case("a class of few rows", "inconclusive", n_minority=3),
     case("few rows, and a glaring fault", "high_bias", 0.8, gains={"larger_model": 0.7}, n_rows=30),

@@ -53,7 +53,7 @@ def _destination(flag: str, path: str, sources: list[str]) -> object:
         raise InputError(f"Cannot write {path}: there is no folder {target.parent}.")
     if not all(os.access(one, os.W_OK) for one in (target.parent, target) if one.exists()):
         raise InputError(f"Cannot write {path}: permission denied.")
-    if flag == "--output" and Path(path).suffix.lower() in _UNSUPPORTED_SUFFIXES:
+    if flag in ("--output", "--errors") and Path(path).suffix.lower() in _UNSUPPORTED_SUFFIXES:
         raise InputError(f"Predictions are written as .csv or .parquet, not {Path(path).suffix}.")
     return target
 

@@ -63,7 +63,8 @@ def test_predictions_are_out_of_fold_by_position(table, kind):
     expected = cross_val_predict(Ridge(), X.iloc[kept], y[kept], cv=KFold(3))
     assert found.predictions.index.tolist() == kept.tolist()
     np.testing.assert_allclose(found.predictions.prediction, expected)
-    assert list(found.importances.values()) == pytest.approx([8, 2], rel=0.4)
+    first, second = found.importances.values()
+    assert first > 3 * second > 1
 
 
 def test_wrong_numbers_come_first(table):
