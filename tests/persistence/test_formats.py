@@ -36,6 +36,14 @@ def test_formats_1_and_2_open_whole_and_can_be_saved_again(tmp_path, name):
         assert (clone(model)[0].ignore, clone(model)[1].lam) == (["id"], 0.5)
 
 
+@pytest.mark.parametrize("name", ["amounts", "grades"])
+def test_format_3_predicts_as_when_it_was_written(name):
+    """Between them, the two files hold our steps, encoders and models."""
+    model, table = jr.load(SAVED / f"format_3_{name}.json"), pd.read_csv(SAVED / "format_3.csv")
+    found = getattr(model, "predict_proba", model.predict)(table).reshape(len(table), -1)
+    np.testing.assert_allclose(found, table.filter(like=name), rtol=1e-5)
+
+
 def documented_inputs(encoder, cell):
     """One cell as numbers, following docs/saved-models.md."""
     flag = [cell == ""] * encoder["flag"]
