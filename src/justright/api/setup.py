@@ -24,9 +24,10 @@ from justright.validation.candidate import Candidate
 from justright.validation.evaluator import Evaluator
 from justright.validation.frozen import stand_in, with_predictions
 from justright.validation.input_checks import make_dataset
-from justright.validation.leakage.checks import Context, Dependence, find_dependence
+from justright.validation.leakage.dependence.checks import find_dependence
+from justright.validation.leakage.dependence.context import Dependence, SplitContext
 from justright.validation.leakage.sample import Leak, Sample
-from justright.validation.leakage.target import find_leaks
+from justright.validation.leakage.target.checks import find_leaks
 from justright.validation.splitting.options import make_splits, request_splits
 
 Analysis = TypeVar("Analysis", bound=Callable[..., Any])
@@ -128,7 +129,9 @@ def set_up(
     trusted = find_columns(column_names(data.X), trust) if trust is not None else []
     if request.is_plain:
         prepares = all(isinstance(m, str) or is_built_in(unwrapped(m)[0]) for m in models)
-        context = Context(data, sample, trusted, request.cv, request.seed, bool(models), prepares)
+        context = SplitContext(
+            data, sample, trusted, request.cv, request.seed, bool(models), prepares
+        )
         dependence = find_dependence(context, options)
     if dependence is not None:
         data = dependence.applied_to(data)

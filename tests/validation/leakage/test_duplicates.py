@@ -11,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from justright.validation.leakage.duplicates import find_duplicates
-from justright.validation.leakage.exact_duplicates import row_hashes
+from justright.validation.leakage.dependence.duplicates import find_duplicates
+from justright.validation.leakage.dependence.exact_duplicates import row_hashes
 
 
 def repeats(columns, noise, counts=(8,) * 60):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import justright as jr
-from justright.validation.leakage.time_order import drifts
+from justright.validation.leakage.dependence.time_order import drifts
 
 N = 500
 DAYS = np.arange(N, dtype=float)

@@ -1,10 +1,12 @@
-"""How strongly the target goes with a grouping of the rows: what most checks measure."""
+"""What the checks share: how values are ordered, and how the target goes with a grouping."""
 
 import numpy as np
 from scipy.special import fdtrc
 
 CHANCE = 2e-5  # of each test passing on independent rows; a table meets a dozen or so
 CLASSES_EXAMINED = 30
+FINE_LEVELS = 20  # a column with this many values is a measurement, and not a category
+FEWEST_RUNS = 10  # of one class; with fewer, the table is merely sorted
 
 
 def ranks(values: np.ndarray) -> np.ndarray:
@@ -17,6 +19,17 @@ def is_sorted(values: np.ndarray) -> bool:
     """In either direction, and not constant."""
     steps = np.diff(values)
     return bool((steps > 0).any() != (steps < 0).any())
+
+
+def is_counter(values: np.ndarray) -> bool:
+    """Distinct whole numbers of which few are skipped."""
+    if not 0 < np.ptp(values) < 1.5 * len(values) or (values % 1).any():
+        return False
+    return len(np.unique(values)) == len(values)
+
+
+def count_runs(values: np.ndarray) -> int:
+    return 1 + int(np.count_nonzero(np.diff(values)))
 
 
 def target_signals(y: np.ndarray, n_classes: int, most: int = CLASSES_EXAMINED) -> np.ndarray:

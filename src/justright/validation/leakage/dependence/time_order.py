@@ -4,9 +4,15 @@ Two things must hold: the rows are a record through time, and the target moves a
 that merely predicts the target, such as a date of birth in an unsorted table, is not enough.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy.special import fdtrc, ndtr
 
+from justright.table.keys import date_columns
+from justright.table.rows import take_columns
+from justright.table.stream import Stream
 from justright.validation.leakage.association import (
     CHANCE,
     group_means,
@@ -14,11 +20,40 @@ from justright.validation.leakage.association import (
     target_signals,
     within_groups,
 )
+from justright.validation.leakage.dependence.context import Dependence, SplitContext
 
 LEAST_DRIFT = 0.03  # the share of the target's variance that time must explain
 LEAST_ROWS = 20
 CLASSES_EXAMINED = 6
 STRETCHES, STRETCH_ROWS = 20, 500  # what is read of a long table
+LOOKING_FORWARD = (
+    "so folds look forward in time and the latest rows are the test rows; detect_series=False "
+    "(--no-detect-series) shuffles them."
+)
+
+
+def check_dates(context: SplitContext) -> Dependence | None:
+    data = context.data
+    for name, times in date_columns(data.memory.table).items():
+        if name != data.target_column and drifts(times, context.sample.y, data.n_classes):
+            return drift_along(data.X, name, _read_dates)
+    return None
+
+
+def drift_along(table: Any, name: str, read: Callable[[Any, str], np.ndarray]) -> Dependence:
+    """With the time of every row. `read` takes those of each part of the column."""
+    column = take_columns(table, [name])
+    parts = (part.read() for part in column.parts) if isinstance(column, Stream) else [column]
+    times = np.concatenate([read(part, name) for part in parts])
+    # A row without a time is taken to lie between its neighbours.
+    known = np.flatnonzero(np.isfinite(times))
+    if len(known) < len(times):
+        times = np.interp(np.arange(len(times)), known, times[known])
+    return Dependence(f'The target drifts along "{name}", {LOOKING_FORWARD}', times=times)
+
+
+def _read_dates(part: Any, name: str) -> np.ndarray:
+    return date_columns(part).get(name, np.full(part.shape[0], np.nan))
 
 
 def drifts(times: np.ndarray, y: np.ndarray, n_classes: int) -> bool:

@@ -6,23 +6,22 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
+from justright.validation.leakage.association import FINE_LEVELS
+
 Matrix: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
 
 LEAST_SHARE = 0.01  # fewer duplicates than this cannot move a score
 LEAST_GROUPS = 5
 LARGEST_GROUP = 0.1  # of the rows: half a fold
-FINE_LEVELS = 20  # a column with this many values is a measurement, and not a category
 TIMES_CHANCE = 8  # how far exact duplicates must outnumber those expected
 WINDOWS = 6  # runs of neighbouring columns, on each of which two rows agree or not
 
 
-def row_hashes(matrix: Matrix) -> np.ndarray:
-    """A uint64 per row that depends on that row alone, whether it is stored dense or sparse."""
-    return _hashes(matrix, first_column=0)
+def row_hashes(matrix: Matrix, first_column: int = 0) -> np.ndarray:
+    """A uint64 per row that depends on that row alone, whether it is stored dense or sparse.
 
-
-def _hashes(matrix: Matrix, first_column: int) -> np.ndarray:
-    """The sum of each row's cell hashes, so those of windows of columns add up to the row's."""
+    It is the sum of its cells' hashes, so those of windows of columns add up to the row's.
+    """
     n, p = matrix.shape
     salts = _scramble(np.arange(1, p + 1, dtype=np.uint64) + np.uint64(first_column), 1) | 1
 
@@ -71,7 +70,7 @@ def _chance_from_near_misses(distinct: Matrix) -> float:
     if len(edges) == 2:
         # One categorical column repeats by nature.
         return np.inf if distinct.shape[1] > 1 else 0.0
-    windows = [_hashes(distinct[:, start:stop], start) for start, stop in pairwise(edges)]
+    windows = [row_hashes(distinct[:, start:stop], start) for start, stop in pairwise(edges)]
     whole = np.sum(windows, axis=0)
     alone = [_equal_pairs(whole - window) for window in windows]
     # However the windows depend on each other, a long and varied one seldom agrees by chance.
@@ -106,11 +105,11 @@ def _chance_from_rounding(columns: np.ndarray) -> float:
 
     Where that is rounded, two rows are equal in it half as often as they are one step apart.
     """
-    gaps = np.diff(np.sort(columns))
-    j = np.count_nonzero(gaps, axis=1).argmax()
-    step = gaps[j].min(where=gaps[j] > 0, initial=np.inf)
-    if gaps[j].all():  # the other columns may all be functions of this one
-        apart = gaps[j]
+    steps = np.diff(np.sort(columns))
+    j = np.count_nonzero(steps, axis=1).argmax()
+    step = steps[j].min(where=steps[j] > 0, initial=np.inf)
+    if steps[j].all():  # the other columns may all be functions of this one
+        apart = steps[j]
     else:
         rest = row_hashes(np.delete(columns, j, axis=0).T)
         order = np.lexsort((columns[j], rest))

@@ -45,11 +45,8 @@ def _is_target_mean(sample: Sample, name: str, targets: np.ndarray, keys: list[s
             continue
         # A mean that leaves the row out falls by 1 / (n − 1) of its target, within the category.
         falls = _correlation(x_within * (np.bincount(codes)[codes] - 1), y_within) < -0.98
-        if (
-            falls
-            and np.mean(x_within != 0) > 0.3
-            and _correlation(x - x_within, y - y_within) > 0.5
-        ):
+        varies = np.mean(x_within != 0) > 0.3
+        if falls and varies and _correlation(x - x_within, y - y_within) > 0.5:
             return True
     return _fits_too_well(x, y, groupings[0])
 

@@ -49,9 +49,8 @@ def _exact_sum(columns: dict[str, np.ndarray], y: np.ndarray) -> list[str]:
     sizes = np.abs(_fit(gram, moments, terms)[1]) / X[terms][:, rows].std(axis=1)
     is_even = np.allclose(sizes, sizes[0], rtol=0.01, atol=0)
     names = list(columns)
-    return (
-        [names[at] for at in strongest[terms]] if is_even and 1 < len(terms) <= _MOST_TERMS else []
-    )
+    found = [names[at] for at in strongest[terms]]
+    return found if is_even and 1 < len(found) <= _MOST_TERMS else []
 
 
 def _fit(gram: np.ndarray, moments: np.ndarray, terms: list[int]) -> tuple[float, np.ndarray]:

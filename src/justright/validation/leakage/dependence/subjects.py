@@ -7,9 +7,12 @@ import re
 
 import numpy as np
 
+from justright.table.column import to_column
 from justright.table.encoding.identifiers import name_words
+from justright.table.rows import column_values
 from justright.validation.leakage.association import group_means, variance_explained, within_groups
-from justright.validation.leakage.exact_duplicates import row_hashes
+from justright.validation.leakage.dependence.context import Dependence, SplitContext
+from justright.validation.leakage.dependence.exact_duplicates import row_hashes
 from justright.validation.leakage.sample import Sample
 
 _WHO = (
@@ -27,15 +30,41 @@ NAMED_CHANCE = 0.01  # the name is most of the evidence
 STEADY = 0.9  # the share of the target's variance between levels, if it barely varies within
 
 
-def named_subjects(sample: Sample) -> list[str]:
-    """The columns with a name such as "patient_id", between whose values the target differs."""
+def check_named_subjects(context: SplitContext) -> Dependence | None:
+    """A column with a name such as "patient_id", between whose values the target differs."""
+    sample = context.sample
     named = (name for name in sample.columns if _SUBJECT.fullmatch(name_words(name)))
-    return [name for name in named if _target_differs(sample, name)]
+    found = [name for name in named if _target_differs(sample, name)]
+    return _grouped_by(context, found, is_named=True)
 
 
-def unnamed_subjects(sample: Sample) -> list[str]:
-    """The columns within whose values the target barely varies."""
-    return [name for name in sample.columns if _target_is_steady(sample, name)]
+def check_unnamed_subjects(context: SplitContext) -> Dependence | None:
+    """A column within whose values the target barely varies."""
+    sample = context.sample
+    found = [name for name in sample.columns if _target_is_steady(sample, name)]
+    return _grouped_by(context, found, is_named=False)
+
+
+def _grouped_by(context: SplitContext, columns: list[str], is_named: bool) -> Dependence | None:
+    sample = context.sample
+    found = [name for name in columns if name not in context.trusted]
+    # Of recordings within people, it is the people who must stay together.
+    name = min(found, key=lambda name: sample.codes[name].max(), default=None)
+    if name is None or sample.codes[name].max() < context.n_folds:
+        return None
+    column = to_column(column_values(context.data.X, name)).as_labels()
+    # Rows of an unknown subject each stand alone.
+    keys = np.where(column.values < 0, -1 - np.arange(len(column.values)), column.values)
+    holds_names = is_named or sample.columns[name].kind == "label"
+    hides = holds_names and context.prepares_columns and {name} < set(context.inputs)
+    reason = (
+        f'Rows that share a "{name}" belong together, and stay in one fold'
+        f"{'; the model does not read that column' if hides else ''}. If new rows will have the "
+        "same values of it, name it in trust (--trust)."
+    )
+    return Dependence(
+        reason, np.unique(keys, return_inverse=True)[1], unread=name if hides else None
+    )
 
 
 def _target_differs(sample: Sample, name: str) -> bool:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from justright.validation.leakage.exact_duplicates import (
-    FINE_LEVELS,
+from justright.validation.leakage.association import FINE_LEVELS
+from justright.validation.leakage.dependence.exact_duplicates import (
     LARGEST_GROUP,
     LEAST_GROUPS,
     row_hashes,

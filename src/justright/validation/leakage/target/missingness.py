@@ -30,12 +30,8 @@ def find_telling_missingness(sample: Sample) -> Leak | None:
 def _tells(sample: Sample, name: str, outcomes: np.ndarray) -> bool:
     filled = ~sample.is_missing(name)
     by_zeros = filled.all()
-    if (
-        by_zeros
-        and sample.n_classes <= 2
-        and name in sample.numbers
-        and sample.codes[name].max() >= FEWEST_CASES
-    ):
+    is_amount = name in sample.numbers and sample.codes[name].max() >= FEWEST_CASES
+    if by_zeros and is_amount and sample.n_classes <= 2:
         filled = sample.numbers[name] != 0
     if not FEWEST_CASES <= filled.sum() < len(filled):
         return False

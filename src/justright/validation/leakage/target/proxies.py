@@ -16,8 +16,8 @@ from justright.validation.leakage.association import (
     variance_explained,
     within_groups,
 )
-from justright.validation.leakage.formulas import exact_formula
 from justright.validation.leakage.sample import Leak, Sample
+from justright.validation.leakage.target.formulas import exact_formula
 
 TARGET_LEAKAGE_ROWS, FEWEST_ROWS = 5000, 20
 # Shares of the target's variance that a column leaves unexplained. The best single column of 60
@@ -27,7 +27,7 @@ TOO_CLOSE_FOR_A_CAUSE = 3e-3
 PREDICTS_BY_CHANCE = 1e-3
 
 
-def find_target_copies(whole: Sample) -> Leak | None:
+def find_target_proxies(whole: Sample) -> Leak | None:
     if len(whole.y) < FEWEST_ROWS or len(whole.inputs) < 2:
         return None  # the only column is surely meant to be used
     sample = whole.take(thinned(len(whole.y), TARGET_LEAKAGE_ROWS))
@@ -36,9 +36,9 @@ def find_target_copies(whole: Sample) -> Leak | None:
     # In a series yesterday's value is close to today's, and honest. A leak is closer still.
     signal = whole.signals[0]
     is_series = not whole.n_classes and not is_sorted(signal)
-    tolerance = (
-        min(NOISY_COPY, np.diff(signal).var() / signal.var() / 10) if is_series else NOISY_COPY
-    )
+    tolerance = NOISY_COPY
+    if is_series:
+        tolerance = min(tolerance, np.diff(signal).var() / signal.var() / 10)
 
     tests = {name: _unexplained(sample, name, tolerance) for name in sample.inputs}
     suspects = {name: residuals for name, residuals in tests.items() if residuals is not None}
@@ -101,11 +101,9 @@ def _is_cut(values: np.ndarray, codes: np.ndarray) -> bool:
     if gaps.min() <= 0:
         return False
     # Bands touch each other, up to the step in which the values are recorded.
-    touch = (
-        gaps.sum()
-        <= 4 * len(order) / len(values) * spreads.sum()
-        + 1.01 * len(gaps) * np.diff(np.unique(values)).min()
-    )
+    by_sampling = 4 * len(order) / len(values) * spreads.sum()
+    by_rounding = 1.01 * len(gaps) * np.diff(np.unique(values)).min()
+    touch = gaps.sum() <= by_sampling + by_rounding
     is_fixed = (high == low)[codes].mean() > 0.2  # as an amount that is 0 for one class
     return bool((len(values) >= 100 and touch) or is_fixed)
 

@@ -1,4 +1,4 @@
-"""Target leakage: columns and rows that were made from the target, which no split can mend."""
+"""Every check for columns and rows that were made from the target."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -7,31 +7,29 @@ import numpy as np
 
 from justright.validation.dataset import Dataset
 from justright.validation.leakage.association import within_groups
-from justright.validation.leakage.interpolation import find_interpolated_rows
-from justright.validation.leakage.missingness import find_telling_missingness
-from justright.validation.leakage.row_order import find_sorted_counter
 from justright.validation.leakage.sample import Leak, Sample
-from justright.validation.leakage.target_copies import find_target_copies
-from justright.validation.leakage.target_mean import find_target_means
+from justright.validation.leakage.target.category_means import find_target_means
+from justright.validation.leakage.target.interpolation import find_interpolated_rows
+from justright.validation.leakage.target.missingness import find_telling_missingness
+from justright.validation.leakage.target.proxies import find_target_proxies
+from justright.validation.leakage.target.row_numbers import find_sorted_counter
 
 # In order. Each reads the columns that those before it have not found.
-LEAK_CHECKS = [
+COLUMN_CHECKS = [
     find_sorted_counter,
     find_telling_missingness,
-    find_target_copies,
+    find_target_proxies,
     find_target_means,
-    find_interpolated_rows,
 ]
+ROW_CHECKS = [find_interpolated_rows]
 
 
 def find_leaks(
     data: Dataset, sample: Sample, trusted: Collection[str], compares_rows: bool
 ) -> list[Leak]:
-    """Without `compares_rows`, interpolated rows are not looked for."""
+    """Without `compares_rows`, only the columns are checked."""
     leaks, inputs = [], [name for name in sample.inputs if not _splits_rows(data, sample, name)]
-    for check in LEAK_CHECKS:
-        if check is find_interpolated_rows and not compares_rows:
-            continue
+    for check in (COLUMN_CHECKS + ROW_CHECKS) if compares_rows else COLUMN_CHECKS:
         if leak := check(sample.reading(inputs)):
             doubted = [name for name in leak.columns if name not in trusted]
             leaks += [replace(leak, columns=doubted)] if doubted else []

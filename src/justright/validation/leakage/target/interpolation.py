@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from justright.table.sampling import thinned
-from justright.validation.leakage.exact_duplicates import FINE_LEVELS
+from justright.validation.leakage.association import FINE_LEVELS
 from justright.validation.leakage.sample import Leak, Sample
 
 NEIGHBOURS, PROBES, MOST_DIMENSIONS = 24, 300, 12

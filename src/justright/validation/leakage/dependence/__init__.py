@@ -1,0 +1,1 @@
+"""Rows that a plain shuffle would leak between. Groups or times mend that."""
