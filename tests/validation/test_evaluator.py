@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from lightgbm import LGBMRegressor
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 
@@ -47,3 +50,26 @@ def test_a_candidate_keeps_the_folds_that_it_has_met(curved):
     candidate = make_candidate(evaluator, Counted())
     evaluator.evaluate_all([candidate], "Two folds", [0, 1])
     assert (len(evaluator.evaluate(candidate).folds), len(fits)) == (5, 5)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [RandomForestRegressor(8, random_state=0), LGBMRegressor(n_estimators=8, n_jobs=1, verbose=-1)],
+)
+def test_trees_grown_in_threads_are_those_of_plain_fits(curved, model):
+    X, y = curved(2000)
+    folds = KFold(4, shuffle=True, random_state=0)
+    evaluator = set_up(X, y, {"cv": folds, "n_jobs": 2}, [model], n_fits=100).evaluator
+    candidate = make_candidate(evaluator, model)
+    predictions = evaluator.evaluate(candidate).predictions
+    assert evaluator.workers.backend == "threading"
+    np.testing.assert_allclose(predictions.values, cross_val_predict(model, X, y, cv=folds))
+    fitted = evaluator.fit(candidate)
+    assert fitted.n_jobs == model.n_jobs
+    np.testing.assert_array_equal(fitted.predict(X), clone(model).fit(X, y).predict(X))
+
+
+def test_one_job_holds_a_single_fit_to_one_thread(curved):
+    model = LGBMRegressor(n_estimators=2)
+    evaluator = set_up(*curved(), {"n_jobs": 1}, [model]).evaluator
+    assert evaluator.fit(make_candidate(evaluator, model)).booster_.params["num_threads"] == 1

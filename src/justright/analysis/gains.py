@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -103,12 +104,16 @@ def _bootstrap_margins(result: CVResult, base: Incumbent) -> tuple[float, float]
     losses = np.column_stack([other.losses[both], own.losses[both]])
     # Few units understate their own spread, as in `mean_and_error`.
     luck = UNSEEN_LUCK * (1 + 1.6 / max(1 / (weights @ weights) - 1, 1))
-    draws = np.random.default_rng(0).gamma(luck**-2, size=(BOOTSTRAP_DRAWS, len(weights)))
-    draws = np.vstack([weights, draws * weights + 1e-300])
+    draws = np.vstack([weights, _gamma_draws(luck**-2, len(weights)) * weights + 1e-300])
     means = np.maximum(draws @ losses / draws.sum(axis=1, keepdims=True), 0) + base.tolerance
     measured, *resampled = np.log(means[:, 0]) - np.log(means[:, 1])
     low, high = np.quantile(resampled, [0.05, 0.95])
     return max(measured - low, 0.0), max(high - measured, 0.0)
+
+
+@lru_cache(maxsize=3)  # Proposals stop after one of three rounds, and share that round's units.
+def _gamma_draws(shape: float, n_units: int) -> np.ndarray:
+    return np.random.default_rng(0).gamma(shape, size=(BOOTSTRAP_DRAWS, n_units))
 
 
 def _prior_fall(base: Incumbent, result: CVResult) -> float:

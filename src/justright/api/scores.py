@@ -51,7 +51,8 @@ def fit_and_test(evaluator: Evaluator, result: CVResult) -> Tested:
     announce("Fitting the model")
     candidate, constant = result.candidate, evaluator.scorer.constant()
     # Timed after the folds, since a first fit also pays for loading its library.
-    with nullcontext() if candidate.is_polynomial else evaluator.budget.timing_a_fit():
+    timed = evaluator.budget.timing_a_fit(evaluator.spare_threads(candidate))
+    with nullcontext() if candidate.is_polynomial else timed:
         model = evaluator.fit(candidate)
     test_loss = evaluator.test(candidate, model)
     if isinstance(evaluator.metric, SquaredError):

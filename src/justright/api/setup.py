@@ -11,7 +11,7 @@ import numpy as np
 from justright.metrics.registry import choose_metric
 from justright.models.arrays import device_namespace
 from justright.models.estimator_checks import agreed_task, check_model
-from justright.models.families.registry import predicting_family
+from justright.models.families.registry import predicting_family, releases_gil
 from justright.models.fitting import is_built_in, unwrapped
 from justright.models.polynomial.terms.cluster import ClusterRunner, active_client
 from justright.models.polynomial.terms.loop import LocalRunner, Runner
@@ -33,6 +33,8 @@ from justright.validation.splitting.options import make_splits, request_splits
 Analysis = TypeVar("Analysis", bound=Callable[..., Any])
 # Worker processes take seconds to start, which pays from about this many fits × rows.
 PROCESS_WORK = 20_000
+# From about this many rows, growing a tree takes longer than the Python code around it.
+COMPILED_ROWS = 2000
 
 
 class Options(TypedDict, total=False):
@@ -139,7 +141,7 @@ def set_up(
 
     targets, is_weighted = data.y[data.used], data.weight is not None
     metric = choose_metric(options.get("metric"), targets, data.classes, models, is_weighted)
-    workers = _workers(n_jobs, models, n_fits * splits.n_rows)
+    workers = _workers(n_jobs, models, n_fits, splits.n_rows)
     evaluator = Evaluator(data, splits, metric, workers, runner, budget or Budget())
     evaluator.scorer.check_metric()
     # The user's own split may well keep made-up rows out of validation.
@@ -156,14 +158,17 @@ def _runner(device: str, n_jobs: int) -> Runner:
     return LocalRunner(n_jobs, xp) if client is None else ClusterRunner(client)
 
 
-def _workers(n_jobs: int, models: Sequence[Any], work: int) -> Workers:
+def _workers(n_jobs: int, models: Sequence[Any], n_fits: int, n_rows: int) -> Workers:
     """Threads start at once and copy no data, but wait on each other in a model's Python code."""
     if active_client() is not None:
         return Workers(n_jobs, "dask")
-    is_quick = all(
-        model in ("linear", "neighbours", "tree")
-        if isinstance(model, str)
-        else predicting_family(model).quick
-        for model in models
-    )
-    return Workers(n_jobs, "threading" if is_quick or work < PROCESS_WORK else "loky")
+    suit_threads = n_fits * n_rows < PROCESS_WORK or all(_suits_threads(m, n_rows) for m in models)
+    return Workers(n_jobs, "threading" if suit_threads else "loky")
+
+
+def _suits_threads(model: Any, n_rows: int) -> bool:
+    if isinstance(model, str):
+        is_quick, is_compiled = model in ("linear", "neighbours", "tree"), model == "forest"
+    else:
+        is_quick, is_compiled = predicting_family(model).quick, releases_gil(model)
+    return is_quick or (is_compiled and n_rows >= COMPILED_ROWS)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from justright.metrics.comparison import LogRatio
 from justright.remedies.proposal import Proposal
 from justright.validation.budget import REMEDIES_END
 from justright.validation.cv_result import CVResult
@@ -14,6 +15,10 @@ LEAST_SEEN_GAIN = 0.0025
 # With fewer rows than this, one fold is too little to compare models on.
 FEW_FOR_ONE_FOLD = 1000
 SCORED_TRAINING_ROWS = 2000
+# One fold speaks for the others if they hold this many independent units between them.
+ENOUGH_UNITS = 250
+# A slow model's gain of this many standard errors on two folds is not measured on more.
+SETTLED_ERRORS = 12
 
 
 def needs_two_folds(evaluator: Evaluator) -> bool:
@@ -48,7 +53,30 @@ def successive_halving(
         if not budget.has_time(REMEDIES_END) or folds == numbers:
             break
         running = _survivors(latest, base, kept)
+        if _folds_are_alike(evaluator):
+            ratios = {each: base.compare(latest[each]) for each in running}
+            running = [each for each in running if _is_open(ratios[each], kept > 1, budget.is_slow)]
     return {each: results[each] for each in proposals}
+
+
+def _folds_are_alike(evaluator: Evaluator) -> bool:
+    """Whether each is large enough to speak for the others, as no stretch of time can."""
+    splits = evaluator.splits
+    is_large = splits.n_learning >= FEW_FOR_ONE_FOLD and splits.n_units >= ENOUGH_UNITS
+    return is_large and not splits.looks_forward
+
+
+def _is_open(ratio: LogRatio | None, is_first_round: bool, is_slow: bool) -> bool:
+    """Whether the other folds could change what is said of a proposal (stochastic curtailment).
+
+    One that is a standard error behind after a fifth of the folds, or level after two fifths,
+    has at most about 2 chances in 100 of ending clearly ahead, if its error is normal.
+    """
+    if ratio is None:
+        return False
+    if is_first_round:
+        return ratio.value <= ratio.error
+    return ratio.value < 0 and not (is_slow and -ratio.value > SETTLED_ERRORS * ratio.error)
 
 
 def _survivors(results: dict[Proposal, CVResult], base: Incumbent, kept: int) -> list[Proposal]:

@@ -111,6 +111,10 @@ class Library:
             changes[self.name_in_effect(estimator, "n_jobs") or "n_jobs"] = 1
         return changes
 
+    def releases_gil(self, estimator: Any) -> bool:
+        """Whether its fits run in compiled code, so that threads do as well as processes."""
+        return False
+
     def seeded(self, seed: int) -> AbstractContextManager[Any]:
         """The context of a fit or a prediction, for a library with one global generator."""
         return nullcontext()

@@ -67,6 +67,9 @@ class LightGBM(Library):
         quiet = {self.name_in_effect(estimator, "verbose") or "verbose": -1}
         return super().settings(estimator, run) | quiet
 
+    def releases_gil(self, estimator: Any) -> bool:
+        return True
+
     def stops_early(self, estimator: Any) -> bool:
         return (self.value(estimator, "early_stopping_round") or 0) > 0
 

@@ -82,6 +82,11 @@ def has_threshold(model: Any) -> bool:
     return any(isinstance(each, THRESHOLDED) or _is_adjusted(each, "shares") for each in found)
 
 
+def releases_gil(model: Any) -> bool:
+    last = layers(model)[-1].estimator
+    return library_of(last).releases_gil(last)
+
+
 def shifts_probabilities(model: Any) -> str | None:
     """The setting or the step by which a classifier favours some class on purpose, if any."""
     if _is_adjusted(model, "shares"):

@@ -79,6 +79,13 @@ _DEGREE = Knob("degree", "capacity", (1, 2, 3, 4, 5, 6, 8), lambda degree: float
 
 _NETWORK_ALPHA = Knob("alpha", "penalty", (10.0, 1.0, 0.1, 0.001))
 
+_FORESTS = (
+    "RandomForestRegressor",
+    "RandomForestClassifier",
+    "ExtraTreesRegressor",
+    "ExtraTreesClassifier",
+)
+
 _FAMILIES = [
     Family(
         ("PolynomialRegressor", "PolynomialClassifier"),
@@ -128,12 +135,7 @@ _FAMILIES = [
         quick=True,
     ),
     Family(
-        (
-            "RandomForestRegressor",
-            "RandomForestClassifier",
-            "ExtraTreesRegressor",
-            "ExtraTreesClassifier",
-        ),
+        _FORESTS,
         (
             _LEAF_ROWS,
             Knob("max_features", "capacity", (0.1, 0.3, 0.6, 1.0), resolve=share_of_columns),
@@ -202,6 +204,9 @@ class ScikitLearn(Library):
             folds = StratifiedKFold if stratifies else KFold
             changes["cv"] = folds(estimator.cv, shuffle=True, random_state=next(run.seeds))
         return changes
+
+    def releases_gil(self, estimator: Any) -> bool:
+        return type(estimator).__name__ in _FORESTS
 
     def refusal(self, estimator: Any) -> str | None:
         if not isinstance(estimator, FrozenEstimator):

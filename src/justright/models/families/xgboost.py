@@ -71,6 +71,9 @@ class XGBoost(Library):
     def name_in_effect(self, estimator: Any, name: str) -> str | None:
         return name if name in _UNLISTED else super().name_in_effect(estimator, name)
 
+    def releases_gil(self, estimator: Any) -> bool:
+        return True
+
     def stops_early(self, estimator: Any) -> bool:
         from xgboost.callback import EarlyStopping
 
