@@ -51,7 +51,7 @@ class ScoredProposal:
             proposal.description,
             self.gain,
             self.helps,
-            proposal.code(complete),
+            None if proposal.candidate.is_frozen else proposal.code(complete),
             unfitted(proposal.candidate.model),
             proposal.columns,
         )

@@ -34,6 +34,7 @@ from justright.remedies.proposal import Proposal
 from justright.remedies.remedy import AS_GOOD, PROMISING, RemedyKind
 from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
+from justright.validation.frozen import GivenPredictions
 from justright.validation.incumbent import Incumbent
 
 # A deliberate operating point is restored once a class's share of the predictions moves this much.
@@ -114,7 +115,7 @@ class OperatingPoint:
         # A polynomial's probabilities are fitted by their likelihood already.
         calibrates = self.evaluator.metric.reads == "probabilities"
         is_needed = self.threshold or (calibrates and not self.base.candidate.is_polynomial)
-        if not is_needed or self.base.candidate.is_frozen:
+        if not is_needed or type(self.base.candidate.estimator) is GivenPredictions:  # only labels
             return []
         kind = RemedyKind.threshold if self.threshold else RemedyKind.calibrate
         start = unchanged(kind, self.base.candidate)

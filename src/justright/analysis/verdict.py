@@ -90,7 +90,7 @@ def _with_mismatch(
     share = f"mismatch is {mismatch / parts.loss.value:.0%} of the loss. {evidence.mismatch}"
     leads = mismatch >= max(parts.bias.value, parts.variance.value)
     if leads or found.verdict is Verdict.just_right:
-        summary = f"The training rows are unlike those that matter: {share}"
+        summary = f"The training rows do not match: {share}"
         convert = f"Give {listing(evidence.other_units)} the same units in all rows, and ask again."
         return Judgement(
             Verdict.data_mismatch, summary, advice=convert if evidence.other_units else None

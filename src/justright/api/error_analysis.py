@@ -55,7 +55,10 @@ class ErrorAnalysis:
 
     @property
     def notes(self) -> list[str]:
-        return [NOT_REFITTED] if self.base.candidate.is_frozen else []
+        notes, found = [NOT_REFITTED] if self.base.candidate.is_frozen else [], self.mismatch
+        if found and found.remedy and found.avoidable is None:
+            notes.append(f"{found.sentence} They may only be noisier: no clear part is avoidable.")
+        return notes
 
 
 def analyse_errors(

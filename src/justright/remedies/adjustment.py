@@ -57,10 +57,12 @@ def unchanged(kind: RemedyKind, candidate: Candidate) -> Proposal:
 
 def adjusted(proposal: Proposal, words: str, **settings: Any) -> Proposal:
     """The same change, inside an `AdjustedClassifier`. `words` continue its description."""
-    edit = wrapped_in(proposal.candidate.estimator, AdjustedClassifier, **settings)
     description = proposal.description
     if words:
         description = f"{description}, and {words}" if description else words[0].upper() + words[1:]
+    if proposal.candidate.is_frozen:
+        return replace(proposal, description=description)
+    edit = wrapped_in(proposal.candidate.estimator, AdjustedClassifier, **settings)
     return replace(
         proposal,
         description=description,

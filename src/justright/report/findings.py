@@ -34,7 +34,7 @@ def _drift(result: Diagnosis) -> Iterator[Finding]:
     question, drift = f"How do the {mismatch.rows} rows differ?", result.drift[:MOST_BARS]
     if mismatch.avoidable is None:
         bars = [Bar(each.description, each.distance, percent(each.distance)) for each in drift]
-        sentence = "They differ, but more rows like them would gain no more than any others."
+        sentence = "They differ from the training rows, but that has no clear, avoidable cost."
         yield Finding(question, bars, "share of rows with other values", sentence)
     else:
         bars = [Bar(each.description, each.cost, percent(each.cost)) for each in drift]
@@ -63,6 +63,8 @@ def _suspects(result: Diagnosis) -> Iterator[Finding]:
     found, is_class = result.suspects, result.task == "classification"
     if len(found.rows) == 0 or found.surprise[0] < _GLARING[result.task]:
         return
+    if result.decomposition.mismatch is not None:
+        return  # The predictions are what is wrong.
     shown, measured = (str, percent) if is_class else (setting, number)
     worst = zip(found.rows[:MOST_BARS], found.actual, found.expected, found.surprise, strict=False)
     bars = [

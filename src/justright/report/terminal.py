@@ -24,7 +24,7 @@ _NARROWEST_PLOT, _PLOT_HEIGHT = 24, 5
 # The terminal's own palette, which its owner has made readable on their background.
 _TONES = {"under": "blue", "over": "yellow", "both": "magenta", "good": "green", "plain": ""}
 _EFFECTS = {"helps": ("✓", "bold green"), "harms": ("✗", "red"), "unclear": (" ", "")}
-_FOLDED = {"unclear": "  No clear gain:", "harms": "✗ Clear harm:"}
+_FOLDED = {"helps": "  Also helps:", "unclear": "  No clear gain:", "harms": "✗ Clear harm:"}
 
 
 def show(result: Result, file: IO[str] | None) -> None:
@@ -55,18 +55,20 @@ class _Screen:
         remedies, loss = content.remedies, "MSE" if content.is_root else "loss"
         # Whether more rows would help is always worth a line.
         idle = [each for each in remedies if each.effect != "helps" and each.kind != "more_rows"]
+        if isinstance(result, Diagnosis) and result.decomposition.mismatch is not None:
+            # Many a change helps a little by chance there, and more of the same rows hardly do.
+            idle = [each for each in remedies[1:] if each.kind != "matching_rows"]
+        endings = [below]
+        if content.weakest is not None:
+            weakest = self.hanging([("Most to gain:", content.weakest)], "bold")
+            endings.insert(0, self.rendered(weakest)[1:] + below)
         layouts = (
-            [*above, *self.rendered(*self.remedies(remedies, idle[start:], loss)), *below][1:]
+            [*above, *self.rendered(*self.remedies(remedies, idle[start:], loss)), *ending][1:]
+            for ending in endings
             for start in range(len(idle), -1, -1)
         )
         whole = next(layouts)
-        fitted = next((each for each in chain([whole], layouts) if len(each) <= HEIGHT), whole)
-        if content.weakest is None:
-            return fitted
-        # The weakest slice follows the remedies, if there is room left.
-        extra = self.rendered(self.hanging([("Most to gain:", content.weakest)], "bold"))[1:]
-        at = len(fitted) - len(below)
-        return fitted if len(fitted + extra) > HEIGHT else fitted[:at] + extra + fitted[at:]
+        return next((each for each in chain([whole], layouts) if len(each) <= HEIGHT), whole)
 
     def rendered(self, *blocks: RenderableType) -> list[Text]:
         """Each block after an empty line."""

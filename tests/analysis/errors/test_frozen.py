@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 from sklearn.tree import DecisionTreeRegressor
@@ -57,6 +58,17 @@ def test_classes_may_be_given_in_any_usual_form(table, form):
     wrong = 1 - model.score(X[200:], y[200:])
     expected = wrong if form == "labels" else log_loss(y[200:], shares[200:])
     assert found.cv_loss.value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("metric", "kind"), [("log_loss", "calibrate"), ("f1", "threshold")])
+def test_shifted_odds_are_mended_without_a_refit(table, metric, kind):
+    X, y = table
+    found = jr.diagnose(
+        X, y > 0, predictions=expit(1.7 * (2 * X.a - X.b) - 4), split=SPLIT, metric=metric
+    )
+    (remedy,) = (each for each in found.remedies if each.kind == kind)
+    assert remedy.helps and remedy.gain.value > 0.3 and remedy.code is None
+    pickle.dumps(found)
 
 
 HALF = np.full(600, 0.5)

@@ -37,6 +37,7 @@ def test_a_changed_relation_is_a_fourth_part_of_the_loss(table):
     assert remedy.gain.low < 1 - 1 / found.cv_loss.value < remedy.gain.high
     assert found.advice.startswith("Collect 100 rows like the validation rows")
     assert json.loads(json.dumps(found.to_dict()))["drift"][0]["column"] == "b"
+    assert len(str(found).splitlines()) < 24
     assert "How do the validation rows differ?" in found._repr_html_()
 
 
@@ -96,6 +97,6 @@ def test_southern_california_does_not_teach_the_north(public_data):
     table = pd.read_csv(public_data / "tables" / "california_housing.csv.gz")
     table = table.sample(frac=1, random_state=1)
     table = pd.concat([table[table.latitude < 36][:400], table[table.latitude >= 36][:200]])
-    found = diagnose(table, np.log(table.pop("median_house_value")), "tree")
+    found = diagnose(table, np.log(table.pop("median_house_value")))
     assert found.verdict == "data_mismatch"
     assert found.drift[0].column in ("latitude", "longitude")

@@ -6,9 +6,12 @@ import numpy as np
 
 from justright.analysis.errors.additive import AdditiveModel, as_targets
 from justright.analysis.errors.features import Columns, Features
+from justright.metrics.losses import RowLoss
+from justright.models.adjustment import Calibration
 from justright.table.column import Column
 from justright.validation.cv_result import Predictions
 from justright.validation.dataset import Dataset
+from justright.validation.scorer import Scorer
 
 # A correction lowers no probability below this, as log loss punishes a wrong zero without bound.
 LEAST_CORRECTED = 0.02
@@ -18,6 +21,14 @@ MOST_CLASSES_READ = 10
 def residuals(data: Dataset, predictions: Predictions) -> np.ndarray:
     targets = as_targets(data.y[predictions.ids], data.n_classes)
     return targets - predictions.values.reshape(targets.shape)
+
+
+def comparable(scorer: Scorer, predictions: Predictions, rows: np.ndarray) -> np.ndarray:
+    """The values at these rows, calibrated if the metric is blind to that, as the AUC is."""
+    values, data = scorer.values(predictions, rows), scorer.data
+    if not data.n_classes or isinstance(scorer.metric, RowLoss):
+        return values
+    return Calibration.learn(values, data.y[rows], data.weights(rows))(values)
 
 
 def corrected(

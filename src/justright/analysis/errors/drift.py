@@ -14,8 +14,13 @@ from justright.table.names import listing
 BINS = 8
 # A column has moved if this share of its rows lies in other bins, which chance does this seldom.
 LEAST_DISTANCE, FALSE_MOVE = 0.1, 0.01
+# A changed relation counts from this share of the model's squared error, and all differences
+# together are plain to see from the second.
+LEAST_CHANGE, VISIBLE_SHIFT = 0.02, 0.1
 # A change of units stretches the values at least this much: miles to kilometres is 1.6.
-LEAST_STRETCH = 1.35
+# Undoing it must leave under this share of the error, unless the stretch speaks for itself.
+LEAST_STRETCH, MENDED, PLAIN_STRETCH = 1.35, 0.97, 8
+SAME_SHAPE = 0.97  # the correlation of the old and new quantiles
 _LEVELS = np.linspace(0.02, 0.98, 25)  # of the quantiles that distributions are compared at
 
 
@@ -31,26 +36,32 @@ class Drift:
     cost: float = 0.0  # its part of the mismatch, as a share of the loss
 
 
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The training rows, or the others."""
+
+    columns: Columns
+    targets: np.ndarray  # (m, k)
+    error: float  # the diagnosed model's squared error on such rows
+
+
 @dataclass(frozen=True)
 class Shift:
     """What differs, with each difference's size in units of the target's squared error."""
 
     moved: dict[Drift, float]
     changed: dict[Drift, float]
-    offset: float  # of the target's level, whatever the columns hold
+    excess: float  # the rise in the model's squared error
+    is_visible: bool  # in the rows themselves, without a look at the model's errors
 
-    @property
-    def size(self) -> float:
-        return sum(self.moved.values()) + sum(self.changed.values()) + self.offset
-
-    def ranked(self, excess: float, mismatch: float) -> list[Drift]:
-        """The `mismatch` shared out, given how much the model's squared error rose.
+    def ranked(self, mismatch: float) -> list[Drift]:
+        """With the `mismatch` shared out.
 
         A changed relation costs any model its size. A move costs only one that cannot follow it,
-        so the moves share what is left of the `excess`.
+        so the moves share what is left of the excess.
         """
         all_moves = sum(self.moved.values()) or 1.0
-        left = np.clip(excess - sum(self.changed.values()), 0.01 * all_moves, None)
+        left = max(self.excess - sum(self.changed.values()), 1e-9 * all_moves)
         sizes = {each: size * left / all_moves for each, size in self.moved.items()}
         for each, size in self.changed.items():
             sizes[each] = sizes.get(each, 0.0) + size
@@ -59,10 +70,11 @@ class Shift:
         return [replace(each, cost=float(mismatch * sizes[each] / total)) for each in order]
 
 
-def find_shift(before: Columns, after: Columns, targets: tuple[np.ndarray, np.ndarray]) -> Shift:
+def find_shift(old: Side, new: Side) -> Shift:
     """An additive model of the training rows stands in for what they teach any model."""
-    learned = AdditiveModel.fit(before, targets[0])
-    residuals = targets[1] - learned.predict(after)
+    before, after = old.columns, new.columns
+    learned = AdditiveModel.fit(before, old.targets)
+    residuals = new.targets - learned.predict(after)
     change = AdditiveModel.fit(after, residuals)
     moved, changed = {}, {}
     for name in before:
@@ -80,9 +92,10 @@ def find_shift(before: Columns, after: Columns, targets: tuple[np.ndarray, np.nd
             elif distance > 0.5 or size >= change.explained.get(name, 0):
                 drift = Drift(name, "moved", f"{quoted} has moved to other values", distance)
             moved[drift] = size
-        if name in change.explained:
+        if change.explained.get(name, 0) > LEAST_CHANGE * new.error:
             changed[drift] = change.explained[name]
-    return Shift(moved, changed, float(np.sum(residuals.mean(axis=0) ** 2)))
+    size = sum(moved.values()) + sum(changed.values()) + np.sum(residuals.mean(axis=0) ** 2)
+    return Shift(moved, changed, new.error - old.error, size >= VISIBLE_SHIFT * new.error)
 
 
 def _distance(before: Column, after: Column) -> tuple[float, float]:
@@ -123,7 +136,6 @@ def _stretch(
     restored = replace(after, values=(after.values - new.mean()) / stretch + old.mean())
     mended = residuals + learned.effect(name, after) - learned.effect(name, restored)
     # Values that really spread wider move the target with them, so shrinking them does harm.
-    is_harmless = np.sum(mended**2) <= np.sum(residuals**2)
-    is_alike = np.corrcoef(old, new)[0, 1] > 0.97
-    is_stretched = max(stretch, 1 / stretch) >= LEAST_STRETCH
-    return float(stretch) if is_stretched and is_alike and is_harmless else None
+    left, size = np.sum(mended**2) / (np.sum(residuals**2) or 1.0), max(stretch, 1 / stretch)
+    is_shown = (size >= LEAST_STRETCH and left < MENDED) or (size >= PLAIN_STRETCH and left <= 1)
+    return float(stretch) if is_shown and np.corrcoef(old, new)[0, 1] > SAME_SHAPE else None

@@ -16,7 +16,7 @@ from justright.analysis.decomposition import LossParts
 from justright.analysis.errors import holdouts
 from justright.analysis.errors.additive import as_targets
 from justright.analysis.errors.correction import corrected, residuals, softened
-from justright.analysis.errors.drift import Drift, Shift, find_shift
+from justright.analysis.errors.drift import Drift, Shift, Side, find_shift
 from justright.analysis.errors.features import Features
 from justright.analysis.errors.holdouts import FEWEST_COMPARED, MOST_COMPARED, Holdout
 from justright.analysis.gains import LEAST_GAIN_FROM_ROWS, UNSEEN_LUCK
@@ -37,9 +37,6 @@ from justright.validation.splitting.splits import Pairs
 
 # A smaller share of the loss counts as none.
 LEAST_MISMATCH = 0.06
-# A frozen model's training loss is no fair comparison, so the rows themselves must be seen to
-# differ: by this share of its squared error.
-VISIBLE_SHIFT = 0.1
 
 
 @dataclass(frozen=True)
@@ -127,45 +124,43 @@ class _Comparison:
     def measure(self, curve: Curve, references: References | None) -> Mismatch:
         own, shift = self.holdout.predictions, self.shift()
         loss, like_loss = self.score(own).mean, self.score(self.like).mean
-        error, like_error = (
-            np.sum(residuals(self.evaluator.data, each) ** 2) / len(each.ids)
-            for each in (own, self.like)
-        )
         units = LossUnits.of(self.evaluator.metric.name, loss)
-        drift = shift.ranked(error - like_error, 0)
-        found = Mismatch(self.holdout.name, loss, like_loss, drift=drift, units=units)
+        found = Mismatch(self.holdout.name, loss, like_loss, drift=shift.ranked(0), units=units)
+        # Without train-dev rows, a frozen model's loss may rise only because it overfits.
         is_seen = self.base.candidate.is_frozen and self.holdout.train[self.like.ids[0]]
-        if not self.rises(like_loss, loss) or (is_seen and shift.size < VISIBLE_SHIFT * error):
-            return found
-        if not (fixes := [*self.corrections(), *self.refits(curve)]):
+        if not self.rises(like_loss, loss) or (is_seen and not shift.is_visible):
             return found
 
-        found = replace(found, remedy=self.remedy(fixes))
-        sure = [fix for fix in fixes if fix.beyond.low > 0]
-        if not any(each.kind == "units" for each in found.drift[:1]):
-            sure = [fix for fix in sure if not self.is_only_softer(fix)]
-        if not sure:
+        fixes = [*self.corrections(), *self.refits(curve)]
+        found = replace(found, remedy=self.remedy(fixes) if fixes else None)
+        best = self.surest(fixes, any(each.kind == "units" for each in found.drift[:1]))
+        share = min(best.beyond.value, 1 - like_loss.value / loss.value) if best else 0.0
+        if best is None or share < LEAST_MISMATCH:
             return found
-        best = max(sure, key=lambda fix: fix.beyond.value)
-        if (share := min(best.beyond.value, 1 - like_loss.value / loss.value)) < LEAST_MISMATCH:
-            return found
+
         reached = [fix.predictions for fix in fixes] + self.corrected_references(references)
         # In time order, any smooth series passes for a signal on rows close to its own.
         telling = [best.predictions] + [self.like] * (not self.evaluator.splits.looks_forward)
         return replace(
             found,
             avoidable=best.beyond.times(loss.value * share / best.beyond.value),
-            drift=shift.ranked(error - like_error, share),
+            drift=shift.ranked(share),
             floor=loss.value * min(1 - self.gain(each, own).value for each in reached),
             has_signal=any(map(self.beats_constant, telling)),
         )
 
     def shift(self) -> Shift:
-        data = self.evaluator.data
+        data, own = self.evaluator.data, self.holdout.predictions
         trained = thinned(data.memory.rows[self.holdout.train[data.memory.rows]], MOST_COMPARED)
-        held = self.holdout.predictions.ids
-        before, after = (as_targets(data.y[rows], data.n_classes) for rows in (trained, held))
-        return find_shift(self.features.at(trained), self.features.at(held), (before, after))
+        before, after = (
+            Side(
+                self.features.at(rows),
+                as_targets(data.y[rows], data.n_classes),
+                float(np.sum(residuals(data, predictions) ** 2) / len(predictions.ids)),
+            )
+            for rows, predictions in ((trained, self.like), (own.ids, own))
+        )
+        return find_shift(before, after)
 
     # Learning from half of the held rows.
 
@@ -258,11 +253,14 @@ class _Comparison:
         first, second = (max(each.value, self.base.tolerance) for each in (low, high))
         return bool(np.log(second / first) > Z90 * np.hypot(low.error / first, high.error / second))
 
-    def is_only_softer(self, fix: _Fix) -> bool:
-        """Noisier labels call for less sure probabilities, which is no mismatch."""
-        rivals = softened(self.control) if self.evaluator.data.n_classes else ()
-        ratios = (self.ratio(fix.predictions, each) for each in rivals)
-        return any(-ratio.value < Z90 * ratio.error for ratio in ratios)
+    def surest(self, fixes: list[_Fix], has_cause: bool) -> _Fix | None:
+        """Noisier labels call for softer probabilities, so a fix must do better than those."""
+        sure = [fix for fix in fixes if fix.beyond.low > 0]
+        if sure and self.evaluator.data.n_classes and not has_cause:
+            softer = min(softened(self.control), key=lambda each: self.score(each).mean.value)
+            ratios = [self.ratio(fix.predictions, softer) for fix in sure]
+            sure = [fix for fix, r in zip(sure, ratios, strict=True) if -r.value > Z90 * r.error]
+        return max(sure, key=lambda fix: fix.beyond.value, default=None)
 
     def beats_constant(self, predictions: Predictions) -> bool:
         best = self.evaluator.scorer.best_constant(predictions.ids)

@@ -14,6 +14,7 @@ from sklearn.preprocessing import normalize
 
 from justright.analysis.errors.additive import as_targets
 from justright.analysis.errors.conditions import FEWEST_IN_SLICE, Conditions, all_hold, search
+from justright.analysis.errors.correction import comparable
 from justright.analysis.errors.features import (
     Features,
     read_columns,
@@ -119,10 +120,10 @@ class _Rows:
     @classmethod
     def of(cls, base: Incumbent, best: Predictions) -> "_Rows":
         scorer = base.scorer
+        rows = scorer.rows_predicted(base.result.predictions, best)
+        own, theirs = (comparable(scorer, each, rows) for each in (base.result.predictions, best))
         if not isinstance(scorer.metric, RowLoss):
             scorer = replace(scorer, metric=METRICS["brier" if scorer.data.n_classes else "mse"])
-        rows = scorer.rows_predicted(base.result.predictions, best)
-        own, theirs = (scorer.values(each, rows) for each in (base.result.predictions, best))
         losses = scorer.losses(rows, own)
         order = np.random.default_rng(scorer.splits.seed).permutation(scorer.splits.n_units)
         return cls(

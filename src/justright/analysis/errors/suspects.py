@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from justright.analysis.errors.correction import comparable
 from justright.analysis.references import References
 from justright.validation.incumbent import Incumbent
 
@@ -28,7 +29,7 @@ def find_suspects(base: Incumbent, references: References | None) -> Suspects:
     """By the best out-of-fold predictions that each row has."""
     scorer, result = base.scorer, base.on_sample
     data, rows = scorer.data, scorer.rows_predicted(result.predictions)
-    values = np.array(scorer.values(result.predictions, rows))
+    values = np.array(comparable(scorer, result.predictions, rows))
     if references is not None:
         # The polynomial has met every fold, and the ensemble perhaps only some.
         for other in (references.ensemble.members[0].result, references.ensemble.result):
