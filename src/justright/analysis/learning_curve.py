@@ -50,3 +50,10 @@ def fit_learning_curve(results: Sequence[CVResult], seed: int) -> Curve:
     )
     failure = next((each.failure for each in reversed(smaller) if each.failure), None)
     return Curve(kept, forecaster, failure)
+
+
+def fit_latest_curve(evaluator: Evaluator, candidate: Candidate) -> Curve | None:
+    """Of the fold with the whole history. None unless there are several folds in time order."""
+    if curve_splits(evaluator.splits) is evaluator.splits:
+        return None
+    return fit_learning_curve(evaluate_curve(evaluator, candidate), evaluator.splits.seed)

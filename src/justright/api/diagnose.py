@@ -2,70 +2,34 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Unpack
 
-import numpy as np
-
-from justright.analysis.advice import advise
-from justright.analysis.contradictions import against_advice, against_validation
 from justright.analysis.decomposition import split_loss
-from justright.analysis.example_fits import fit_showcase
-from justright.analysis.floor import Floor, fit_floor, given_floor
-from justright.analysis.gains import ScoredProposal, measure_gains, rank_remedies
-from justright.analysis.learning_curve import curve_splits, evaluate_curve, fit_learning_curve
+from justright.analysis.floor import fit_floor, given_floor
+from justright.analysis.gains import measure_gains
+from justright.analysis.learning_curve import fit_latest_curve, fit_learning_curve
 from justright.analysis.operating_point import OperatingPoint
-from justright.analysis.references import References, fit_references
-from justright.analysis.signal import shows_signal
+from justright.analysis.references import fit_references
 from justright.analysis.subsets import evaluate_subsets
-from justright.analysis.validation_curves import along_parameters, along_polynomial
 from justright.analysis.variance import estimate_variance
-from justright.analysis.verdict import Evidence, judge
-from justright.api.curves import as_validation_curve, diagnosed_curve
+from justright.analysis.verdict import judge
 from justright.api.decompose import check_baseline
-from justright.api.diagnosis import Decomposition, Diagnosis
+from justright.api.diagnosed import Diagnosed, fit_diagnosed
+from justright.api.diagnosis import Diagnosis
 from justright.api.error_analysis import analyse_errors
-from justright.api.improvement import advised_step, further_steps, improve, try_remedies
+from justright.api.findings import Findings, as_diagnosis, gather_evidence
+from justright.api.improvement import try_remedies
 from justright.api.leakage import find_leakage
-from justright.api.notes import (
-    constraint_notes,
-    failure_notes,
-    floor_notes,
-    model_notes,
-    outlier_notes,
-    result_fields,
-    weight_notes,
-)
-from justright.api.result import Deferred
-from justright.api.results import Selection
-from justright.api.scores import Tested, fit_and_test, with_scores
-from justright.api.select import DEFAULT_RULE, check_rule, select_polynomial
+from justright.api.select import DEFAULT_RULE, check_rule
 from justright.api.settings import settings_of
-from justright.api.setup import Options, Setup, set_up, with_shared_options
+from justright.api.setup import Options, set_up, with_shared_options
 from justright.errors import InputError
-from justright.metrics.estimate import Estimate
-from justright.metrics.loss_units import LossUnits
 from justright.parallel import single_threaded_blas
-from justright.remedies.networks import NetworkGrid
-from justright.remedies.readings import unread_columns
-from justright.remedies.remedy import may_advise
 from justright.validation.budget import Budget
 from justright.validation.evaluator import Evaluator
 from justright.validation.frozen import GivenPredictions
 from justright.validation.incumbent import Incumbent
 from justright.validation.paths.search import Grid
-from justright.validation.user_model import make_candidate
-
-
-@dataclass(frozen=True)
-class Diagnosed:
-    """The model that is diagnosed."""
-
-    tested: Tested
-    notes: list[str]
-    selection: Selection | None = None  # if it was selected
-    network: NetworkGrid | None = None  # if it is a network
 
 
 @with_shared_options
@@ -126,30 +90,33 @@ def diagnose(
     setup = set_up(
         X, y, options, models, test_size=test_size, n_fits=100, budget=budget, given=predictions
     )
-    flattered = diagnosed = _fitted(setup, model, grid, rule)
+    flattered = diagnosed = fit_diagnosed(setup, model, grid, rule)
     leakage = find_leakage(setup, diagnosed.tested, bool(models))
     if leakage and predictions is None:
         without = leakage.removed_from(setup)
         # The leak may be all that there is to read, or a model may insist on it.
         with suppress(InputError):
-            diagnosed, setup = _fitted(without, leakage.hidden_from(model), grid, rule), without
+            diagnosed, setup = (
+                fit_diagnosed(without, leakage.hidden_from(model), grid, rule),
+                without,
+            )
 
     candidate = diagnosed.tested.result.candidate
     settings = settings_of(diagnose, arguments, setup.evaluator, candidate)
     keep_model = keep_model or bool(candidate.constraints)
     with single_threaded_blas():
-        found = _diagnose(setup.evaluator, diagnosed, baseline, keep_model, settings)
-    return leakage.reported(found, diagnosed is not flattered) if leakage else found
+        found = _measure(setup.evaluator, diagnosed, baseline)
+        judgement = judge(
+            found.parts, found.ranked(found.scored), gather_evidence(found, keep_model)
+        )
+        diagnosis = as_diagnosis(found, judgement, keep_model, settings)
+    return leakage.reported(diagnosis, diagnosed is not flattered) if leakage else diagnosis
 
 
-def _diagnose(
-    evaluator: Evaluator,
-    diagnosed: Diagnosed,
-    baseline: float | None,
-    keep_model: bool,
-    settings: dict[str, Any],
-) -> Diagnosis:
-    tested, network, seed = diagnosed.tested, diagnosed.network, evaluator.splits.seed
+def _measure(evaluator: Evaluator, diagnosed: Diagnosed, baseline: float | None) -> Findings:
+    """The method, stage by stage."""
+    # The model, apart from any deliberate shift of its probabilities.
+    tested = diagnosed.tested
     point = OperatingPoint.of(evaluator, Incumbent.of(evaluator, tested.result, tested.constant))
     evaluator, base = point.judged()
     if base.loss < 0:
@@ -158,124 +125,39 @@ def _diagnose(
             "Use a metric that is 0 for a perfect prediction, and larger for a worse one."
         )
 
-    # How the model does on fewer rows.
+    # How it does on fewer rows.
     subsets = evaluate_subsets(evaluator, base)
-    curve = shown_curve = fit_learning_curve(subsets.growing, seed)
+    curve = fit_learning_curve(subsets.growing, evaluator.splits.seed)
+    latest_curve = fit_latest_curve(evaluator, base.candidate) or curve
     variance = estimate_variance(subsets, base.scorer, evaluator.is_cross_fitted(base.candidate))
-    if curve_splits(evaluator.splits) is not evaluator.splits:
-        shown_curve = fit_learning_curve(evaluate_curve(evaluator, base.candidate), seed)
 
-    # How other models do, and changes to this one.
+    # How other models do, and where they do better.
     references = fit_references(evaluator, base)
     floor = (
         fit_floor(evaluator, references, base) if baseline is None else given_floor(baseline, base)
     )
-    errors = analyse_errors(evaluator, base, tested.model, subsets, shown_curve, references)
-    tried = try_remedies(evaluator, base, references, network)
+    errors = analyse_errors(evaluator, base, tested.model, subsets, latest_curve, references)
+
+    # What each change gains.
+    tried = try_remedies(evaluator, base, references, diagnosed.network)
     scored = measure_gains(tried, base, curve)
-    remedies = errors.remedies(rank_remedies(scored, base, shown_curve))
     advisable = point.as_used(scored, curve)
 
-    # What that says of the loss.
+    # What all that says of the loss.
     parts = errors.parts(split_loss(base, variance, curve, floor, scored))
-    step = advised_step(advisable, keep_model)
-    on_all_rows = parts.loss.value * (point.base.loss / base.loss if base.loss else 1)
-    evidence = replace(
-        _evidence(evaluator, base, references, scored, floor),
-        test_contradiction=against_validation(point.base, on_all_rows, tested.test_loss),
-        advice_contradiction=against_advice(point.evaluator, step, tested.test_loss),
-    )
-    judgement = judge(parts, remedies, errors.evidence(evidence))
-
-    # What the report shows.
-    remedies = errors.remedies(rank_remedies(advisable, base, shown_curve))
-    remedies = [each for each in remedies if may_advise(each.kind, keep_model)]
-    remedies = with_scores(remedies, evaluator.metric.name, point.base.loss)
-    parameters = along_parameters(base.result, tried)
-    if base.candidate.is_polynomial:
-        searched = diagnosed.selection.results if diagnosed.selection else {}
-        parameters = along_polynomial(evaluator, base.result, searched)
-    study = None if network is None else network.study(evaluator, base.result)
-    shown_floor = parts.noise if baseline is None else Estimate(*[float(baseline)] * 3)
-    at_floor = evaluator.metric.scores(shown_floor.value, base.constant.loss.value)
-    tested = replace(tested, scores=tested.scores | ({"floor": at_floor} if at_floor else {}))
-    notes = diagnosed.notes + point.notes(base) + errors.notes + outlier_notes(base)
-    if baseline is None:
-        notes += floor_notes(evaluator, base.candidate, references)
-    elif baseline > base.loss:
-        notes.append(f"The model already does better than your baseline of {baseline:g}.")
-    step = advised_step(advisable, keep_model, judgement.verdict.is_fault)
-    follow = partial(further_steps, evaluator, base, references, keep_model=keep_model)
-    return Diagnosis(
-        **result_fields(evaluator, notes + failure_notes(tried) + evaluator.budget.notes()),
-        **tested.fields(evaluator),
-        **errors.fields,
-        verdict=judgement.verdict,
-        summary=judgement.summary,
-        advice="Keep the model."
-        if judgement.is_final
-        else judgement.advice or advise(judgement.verdict, remedies, keep_model),
-        description=base.candidate.description,
-        floor=shown_floor,
-        curve=None
-        if base.candidate.is_frozen
-        else diagnosed_curve(evaluator, shown_curve, base.result),
-        decomposition=Decomposition(**result_fields(evaluator), **vars(parts)),
-        remedies=remedies,
-        selection=diagnosed.selection,
-        parameter_curves=[as_validation_curve(evaluator, each) for each in parameters],
-        network=study,
-        settings=settings,
-        showcase=fit_showcase(evaluator, base, parameters, network, judgement.verdict, shown_floor),
-        _improvement=Deferred(partial(improve, point, curve, step, follow, tested.test_loss)),
-    )
-
-
-def _fitted(setup: Setup, model: Any, grid: Grid, rule: str) -> Diagnosed:
-    return _selected(setup, grid, rule) if model is None else _given(setup, model)
-
-
-def _selected(setup: Setup, grid: Grid, rule: str) -> Diagnosed:
-    if grid.degrees is not None and len(grid.degrees) == 1 and grid.bases is None:
-        # Whoever asks about one degree means the polynomial of that degree.
-        grid = replace(grid, bases=["plain"])
-    selection, tested = select_polynomial(setup, grid, rule)
-    return Diagnosed(tested, selection.notes, selection=selection)
-
-
-def _given(setup: Setup, model: Any) -> Diagnosed:
-    evaluator = setup.evaluator
-    candidate = make_candidate(evaluator, model)
-    network = NetworkGrid.around(candidate)
-    if network is not None and isinstance(model, str):
-        network = network.best(evaluator)
-        candidate = network.own
-    tested = fit_and_test(evaluator, evaluator.evaluate(candidate))
-    notes = model_notes(setup, tested.result) + weight_notes(evaluator, {candidate: "The model"})
-    return Diagnosed(tested, notes + constraint_notes(candidate), network=network)
-
-
-def _evidence(
-    evaluator: Evaluator,
-    base: Incumbent,
-    references: References | None,
-    scored: list[ScoredProposal],
-    floor: Floor | None,
-) -> Evidence:
-    data = evaluator.data
-    others = [each.result for each in scored if each.helps]
-    others += references.ensemble.results if references else []
-    counts = np.bincount(data.y[data.memory.rows]) if data.n_classes else None
-    return Evidence(
-        cv_loss=base.loss,
-        constant_loss=base.constant.loss,
-        n_rows=base.n_rows,
-        n_units=int(np.count_nonzero(base.result.units.scored)),
-        n_minority=None if counts is None else int(counts.sum() - counts.max()),
-        units=LossUnits.of(evaluator.metric.name, base.loss),
-        has_signal=shows_signal(base, others),
-        is_perfect=base.is_perfect,
-        floor_is_given=floor is not None and floor.is_given,
-        floor_limit=None if floor is None else floor.limit,
-        unused_columns=unread_columns(evaluator, base),
+    return Findings(
+        diagnosed=diagnosed,
+        point=point,
+        evaluator=evaluator,
+        base=base,
+        curve=curve,
+        latest_curve=latest_curve,
+        references=references,
+        floor=floor,
+        baseline=baseline,
+        errors=errors,
+        tried=tried,
+        scored=scored,
+        advisable=advisable,
+        parts=parts,
     )
