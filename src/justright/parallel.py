@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from numbers import Integral
@@ -66,11 +66,6 @@ def single_threaded_blas() -> Iterator[None]:
         with _blas_lock:
             if limit := _blas_limits.pop():
                 limit.restore_original_limits()
-
-
-def joblib_threads(count: int) -> AbstractContextManager[Any]:
-    """For estimators whose `n_jobs` is None. One thread leaves joblib's backend as it is."""
-    return joblib.parallel_config("threading", n_jobs=count) if count > 1 else nullcontext()
 
 
 def _start_worker() -> None:

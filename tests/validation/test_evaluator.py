@@ -69,7 +69,9 @@ def test_trees_grown_in_threads_are_those_of_plain_fits(curved, model):
     np.testing.assert_array_equal(fitted.predict(X), clone(model).fit(X, y).predict(X))
 
 
-def test_one_job_holds_a_single_fit_to_one_thread(curved):
-    model = LGBMRegressor(n_estimators=2)
-    evaluator = set_up(*curved(), {"n_jobs": 1}, [model]).evaluator
-    assert evaluator.fit(make_candidate(evaluator, model)).booster_.params["num_threads"] == 1
+@pytest.mark.parametrize(("given", "used"), [(None, 1), (2, 2)])
+def test_a_small_tables_booster_gets_one_thread_unless_it_asks_for_more(curved, given, used):
+    model = LGBMRegressor(n_estimators=1, n_jobs=given)
+    evaluator = set_up(*curved(), {"n_jobs": 2}, [model]).evaluator
+    fitted = evaluator.fit(make_candidate(evaluator, model))
+    assert (fitted.booster_.params["num_threads"], fitted.n_jobs) == (used, given)

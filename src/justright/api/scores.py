@@ -51,7 +51,7 @@ def fit_and_test(evaluator: Evaluator, result: CVResult) -> Tested:
     announce("Fitting the model")
     candidate, constant = result.candidate, evaluator.scorer.constant()
     # Timed after the folds, since a first fit also pays for loading its library.
-    timed = evaluator.budget.timing_a_fit(evaluator.spare_threads(candidate))
+    timed = evaluator.budget.timing_a_fit(evaluator.threads_for(candidate))
     with nullcontext() if candidate.is_polynomial else timed:
         model = evaluator.fit(candidate)
     test_loss = evaluator.test(candidate, model)

@@ -75,6 +75,19 @@ def seeded(model: Any, seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def in_threads(model: Any, count: int) -> Iterator[None]:
+    """Lend threads to a forest or a booster that has not been told how many to use."""
+    last = innermost(model)
+    library = library_of(last)
+    if not library.releases_gil(last) or library.value(last, "n_jobs") is not None:
+        yield
+        return
+    last.set_params(n_jobs=count)
+    yield
+    last.set_params(n_jobs=None)
+
+
 def _with_short_indices(X: Any) -> Any:
     """Trees and SVMs refuse the 64-bit indices that a sparse array keeps from its maker."""
     if not is_sparse(X) or X.indices.dtype == np.int32 or X.nnz > np.iinfo(np.int32).max:

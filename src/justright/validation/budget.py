@@ -33,17 +33,17 @@ class Budget:
             raise InputError(f"time_budget must be a number of seconds, not {self.seconds!r}.")
 
     @contextmanager
-    def timing_a_fit(self, spare_threads: int = 1) -> Iterator[None]:
+    def timing_a_fit(self, threads: int = 1) -> Iterator[None]:
         """Processor time decides what is tried, since the machine's load hardly changes it.
 
-        Refits will lack the `spare_threads` that this fit was given.
+        Refits will lack the `threads` that this fit was lent.
         """
         started, used = time.perf_counter(), time.process_time()
         yield
         clocked = time.perf_counter() - started
         # A fit in several threads takes less time than they use between them.
         used = max(time.process_time() - used, clocked / MOST_LOAD)
-        self.fit_seconds = min(used, clocked * spare_threads)
+        self.fit_seconds = min(used, clocked * threads)
         self.clocked_seconds = max(clocked, self.fit_seconds)
 
     @property

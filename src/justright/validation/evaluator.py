@@ -14,12 +14,12 @@ from justright.metrics.estimate import Estimate
 from justright.metrics.losses import RowLoss
 from justright.metrics.metric import Metric
 from justright.metrics.registry import METRICS
-from justright.models.families.registry import has_threshold, releases_gil
-from justright.models.fitting import fresh
+from justright.models.families.registry import has_threshold
+from justright.models.fitting import fresh, in_threads
 from justright.models.introspection import preparing_step
 from justright.models.polynomial.solvers.path import FOR_SCORING, SolverOptions
 from justright.models.polynomial.terms.loop import Runner
-from justright.parallel import Workers, joblib_threads
+from justright.parallel import Workers
 from justright.table.sampling import SAMPLE_ROWS, thinned
 from justright.table.target_encoding import TargetEncoding
 from justright.thread_warnings import caught_warnings
@@ -230,19 +230,22 @@ class Evaluator:
         return own.fit_rows(candidate, own.splits.rows(cells))
 
     def fit_rows(self, candidate: Candidate, rows: np.ndarray) -> Any:
-        model = fresh(candidate.model, self.splits.seed, one_thread=self.workers.n_jobs == 1)
-        data = FitData.of(self.scorer)
+        model, data = fresh(candidate.model, self.splits.seed), FitData.of(self.scorer)
         data = replace(data, y_like=None) if candidate.takes_matrix else data
         try:
-            with caught_warnings(), joblib_threads(self.spare_threads(candidate)):
+            with caught_warnings(), in_threads(model, self.threads_for(candidate)):
                 return data.fit(model, rows)
         except Exception as error:  # A user's estimator can raise anything.
             raise cannot_fit(candidate, f"{type(error).__name__}: {error}") from error
 
-    def spare_threads(self, candidate: Candidate) -> int:
-        """A single fit leaves the workers idle, so a forest may grow its trees on their cores."""
-        is_forest = candidate.family.averages and releases_gil(candidate.estimator)
-        return self.workers.n_jobs if is_forest and self.workers.backend == "threading" else 1
+    def threads_for(self, candidate: Candidate) -> int:
+        """For a single fit, which leaves the workers idle.
+
+        A booster's threads meet at every split. On few rows that gains little, and on a busy
+        machine it costs many times the fit. A forest's trees wait for nothing.
+        """
+        is_worthwhile = candidate.family.averages or self.splits.n_learning > SAMPLE_ROWS
+        return self.workers.n_jobs if is_worthwhile else 1
 
     def predict(self, fitted: Any, rows: np.ndarray) -> np.ndarray:
         """Rows in memory, or any rows of a table that is not streamed."""
