@@ -7,11 +7,11 @@ from scipy import sparse
 
 from justright.errors import InputError
 from justright.table.keys import date_columns, read_groups, read_times
+from justright.table.names import find_column
 from justright.table.rows import (
     as_table,
     column_names,
     column_values,
-    find_column,
     n_rows,
     take_columns,
     take_rows,

@@ -10,8 +10,8 @@ from justright.analysis.extrapolation import prior_fall
 from justright.analysis.learning_curve import Curve
 from justright.metrics.comparison import LogRatio, selection_bias
 from justright.metrics.estimate import Z90, Estimate
+from justright.models.adapter import unfitted
 from justright.models.families.registry import is_parametric
-from justright.models.fitting import unfitted
 from justright.models.reference import StepwiseClassifier, StepwiseRegressor
 from justright.remedies.halving import LEAST_SEEN_GAIN
 from justright.remedies.proposal import Proposal

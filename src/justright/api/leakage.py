@@ -9,7 +9,7 @@ from justright.api.diagnosis import Diagnosis
 from justright.api.notes import how_to_remove
 from justright.api.scores import Tested
 from justright.api.setup import Setup
-from justright.models.fitting import unfitted
+from justright.models.adapter import unfitted
 from justright.table.names import listing
 from justright.table.transformer import offered_columns
 from justright.validation.candidate import changed_columns

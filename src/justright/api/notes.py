@@ -10,7 +10,7 @@ from justright.analysis.references import References
 from justright.api.setup import Setup
 from justright.metrics.losses import SquaredError
 from justright.metrics.names import as_score, score_name
-from justright.models.fitting import weight_argument
+from justright.models.routing import weight_argument
 from justright.remedies.proposal import Proposal
 from justright.table.names import counted, listing
 from justright.table.rows import column_values

@@ -11,8 +11,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from justright.errors import InputError
+from justright.models.adapter import unfitted
 from justright.models.estimator_checks import has_probabilities
-from justright.models.fitting import fit, predict, unfitted
+from justright.models.fitting import fit, predict
 from justright.models.losses import softmax
 from justright.table.rows import as_table, take_rows
 from justright.table.sampling import checked_weights

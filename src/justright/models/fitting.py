@@ -10,8 +10,7 @@ from scipy.special import softmax
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
-from justright.models.adapter import Adapter, has_tags, labels_to_number
-from justright.models.adapter import unfitted as unfitted
+from justright.models.adapter import Adapter, has_tags, labels_to_number, unfitted
 from justright.models.early_stopping import stops_early
 from justright.models.estimator_checks import has_probabilities
 from justright.models.families.library import Run
@@ -24,7 +23,6 @@ from justright.models.polynomial.estimators import (
 )
 from justright.models.polynomial.solvers.objective import UNSEEN_CLASS_ROWS
 from justright.models.routing import fit_with_metadata
-from justright.models.routing import weight_argument as weight_argument
 from justright.table.rows import is_sparse
 from justright.table.transformer import PrepareColumns, column_choices, unseen_labels_allowed
 
@@ -124,9 +122,9 @@ def fit(
 def _positions(classes: np.ndarray, labels: Any) -> np.ndarray:
     labels, order = np.asarray(labels).reshape(-1), np.argsort(classes)
     positions = order[np.searchsorted(classes, labels, sorter=order).clip(max=len(classes) - 1)]
-    if len(strays := labels[classes[positions] != labels]):
+    if len(unknown := labels[classes[positions] != labels]):
         raise ValueError(
-            f"it predicts {strays[0]}, which is not a class of the target; if it is a regression "
+            f"it predicts {unknown[0]}, which is not a class of the target; if it is a regression "
             'model, give task="regression"'
         )
     return positions

@@ -8,8 +8,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from justright.errors import InputError
+from justright.models.adapter import unfitted
 from justright.models.families.registry import is_parametric
-from justright.models.fitting import fit, unfitted
+from justright.models.fitting import fit
 from justright.table.rows import as_table, take_rows
 from justright.table.sampling import checked_weights
 

@@ -11,8 +11,9 @@ from sklearn.pipeline import Pipeline
 
 from justright.models.early_stopping import fit_steps
 from justright.models.families.library import Network
-from justright.models.fitting import fresh, innermost, seeded, weight_argument
+from justright.models.fitting import fresh, innermost, seeded
 from justright.models.introspection import layers
+from justright.models.routing import weight_argument
 from justright.parallel import single_threaded_blas
 from justright.progress import announce
 from justright.table.sampling import thinned

@@ -10,10 +10,10 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
 from justright.models.families.registry import own_objective
-from justright.models.fitting import weight_argument
 from justright.models.introspection import layers
 from justright.models.polynomial.estimators import PolynomialRegressor
 from justright.models.reference import StepwiseRegressor
+from justright.models.routing import weight_argument
 from justright.models.target_transforms import (
     LogLinkRegressor,
     LogTargetRegressor,

@@ -17,7 +17,8 @@ from justright.table.encoding.missing_codes import SMALLEST_UNMISTAKABLE, find_c
 from justright.table.encoding.text import TextEncoder
 from justright.table.names import find_columns, locate_columns, numbered_names
 from justright.table.notes import ColumnNotes
-from justright.table.parsing.formats import Format, attached_formats
+from justright.table.parsing.formats import attached_formats
+from justright.table.parsing.spelling import Format
 from justright.table.rows import (
     as_table,
     column_names,

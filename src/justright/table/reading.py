@@ -25,12 +25,8 @@ from justright.table.files.schema import Schema, infer_schema
 from justright.table.files.typed import read_typed
 from justright.table.names import find_column, match_columns, named_columns
 from justright.table.notes import ColumnNotes
-from justright.table.parsing.formats import (
-    Format,
-    formats_attribute,
-    refuse_many_unparsed,
-    type_columns,
-)
+from justright.table.parsing.formats import formats_attribute, refuse_many_unparsed, type_columns
+from justright.table.parsing.spelling import Format
 from justright.table.rows import as_table
 from justright.table.stream import Stream
 

@@ -10,7 +10,6 @@ from justright.errors import InputError
 from justright.limits import MAX_COLUMNS, MAX_ROWS, MAX_SPARSE_COLUMNS, refuse_above
 from justright.table.column import COMPLEX_REFUSAL, Column, is_a, to_column, without_views
 from justright.table.names import distinct_names, find_columns, numbered_names
-from justright.table.names import find_column as find_column
 from justright.table.stream import Stream, stream_dask
 
 _SHORT_ROWS, _MANY_COLUMNS = 10_000, 15

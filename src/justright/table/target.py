@@ -15,7 +15,8 @@ from justright.table.keys import single_column
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
 from justright.table.outliers import find_outliers
-from justright.table.parsing.formats import Format, describe_unparsed, read_labels, type_column
+from justright.table.parsing.formats import describe_unparsed, read_labels, type_column
+from justright.table.parsing.spelling import Format
 from justright.table.preparation import Preparation
 from justright.table.rows import is_sparse, n_rows, take_rows
 from justright.table.sampling import thinned

@@ -8,7 +8,8 @@ from sklearn.pipeline import Pipeline
 from justright.models.adapter import as_last_step, is_pairwise
 from justright.models.constraints import constraints
 from justright.models.describe import describe
-from justright.models.families.registry import Family, predicting_family
+from justright.models.families.library import Family
+from justright.models.families.registry import predicting_family
 from justright.models.fitting import is_built_in
 from justright.models.introspection import layers
 from justright.table.transformer import column_choices

@@ -8,16 +8,9 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.table.keys import check_same_order, read_groups, read_times
-from justright.table.names import counted, find_columns
+from justright.table.names import counted, find_column, find_columns
 from justright.table.parsing.formats import with_formats
-from justright.table.rows import (
-    as_table,
-    column_names,
-    column_values,
-    find_column,
-    n_rows,
-    take_rows,
-)
+from justright.table.rows import as_table, column_names, column_values, n_rows, take_rows
 from justright.table.sampling import checked_weights, thinned_in_runs
 from justright.table.stream import Stream
 from justright.table.target import read_target

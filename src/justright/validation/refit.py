@@ -14,9 +14,9 @@ from sklearn.pipeline import Pipeline
 from justright.errors import InputError
 from justright.metrics.metric import Metric
 from justright.metrics.units import UnitLosses
-from justright.models.adapter import is_pairwise
+from justright.models.adapter import is_pairwise, unfitted
 from justright.models.families.registry import library_of
-from justright.models.fitting import fit, predict, ran_out_of_steps, unfitted
+from justright.models.fitting import fit, predict, ran_out_of_steps
 from justright.models.introspection import layers
 from justright.parallel import Workers
 from justright.progress import announce

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
-from justright.models.adapter import is_pairwise
+from justright.models.adapter import is_pairwise, unfitted
 from justright.models.constraints import columns_named, names_columns
-from justright.models.fitting import is_built_in, unfitted, unwrapped
+from justright.models.fitting import is_built_in, unwrapped
 from justright.models.introspection import (
     column_reader,
     columns_read,

@@ -20,12 +20,12 @@ from justright.table.names import listing, plain_name
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.calendar import YEAR, Zone, numbers_as_dates, offsets_in, utc_and_local
 from justright.table.parsing.formats import (
-    Format,
     describe_unparsed,
     read_labels,
     refuse_many_unparsed,
     type_columns,
 )
+from justright.table.parsing.spelling import Format
 
 PERIODS = {"year": YEAR, "week": 7 * DAY, "day": DAY}
 CALENDAR_PARTS = (*PERIODS, "weekend")

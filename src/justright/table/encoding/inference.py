@@ -29,7 +29,8 @@ from justright.table.parsing.calendar import (
     utc_and_local,
     zones_of,
 )
-from justright.table.parsing.formats import Format, type_columns
+from justright.table.parsing.formats import type_columns
+from justright.table.parsing.spelling import Format
 
 HANDFUL = 5  # so few missing values, or rows of a level, are too few to learn from
 MOST_LEVELS = 300

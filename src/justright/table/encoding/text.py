@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from justright.table.column import Column, label_text
-from justright.table.parsing.formats import Format
+from justright.table.parsing.spelling import Format
 from justright.table.sampling import thinned
 
 MOST_TERMS_OF_TEXT = 20_000

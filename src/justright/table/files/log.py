@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.cells import Cells
-from justright.table.parsing.formats import UNPARSED_NOTE, Format, describe_unparsed
+from justright.table.parsing.formats import UNPARSED_NOTE, describe_unparsed
+from justright.table.parsing.spelling import Format
 
 _MOST_UNPARSED = 1_000
 

@@ -19,7 +19,6 @@ from justright.table.parsing.calendar import (
     names_a_date,
     numbers_as_dates,
 )
-from justright.table.parsing.spelling import DATE_ORDERS as DATE_ORDERS
 from justright.table.parsing.spelling import UNPARSED_SHARE, Format
 from justright.table.rows import (
     attribute,
