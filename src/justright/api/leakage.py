@@ -9,11 +9,12 @@ from justright.api.diagnosis import Diagnosis
 from justright.api.notes import how_to_remove
 from justright.api.scores import Tested
 from justright.api.setup import Setup
-from justright.models.adapter import unfitted
+from justright.models.column_removal import without_columns
 from justright.table.names import listing
+from justright.table.rows import column_names
 from justright.table.transformer import offered_columns
 from justright.validation.candidate import changed_columns
-from justright.validation.dataset import MemoryRows
+from justright.validation.dataset import Dataset, MemoryRows
 from justright.validation.leakage.sample import Leak
 from justright.validation.splitting.splits import UNUSED, split_rows
 from justright.verdicts import Verdict
@@ -23,6 +24,7 @@ _SCORES = {"auc": "AUC", "r2": "R²", "accuracy": "accuracy"}
 
 @dataclass(frozen=True)
 class Leakage:
+    data: Dataset
     leaks: list[Leak]  # each certain
     flattered: Tested  # the model that had them
     is_verdict: bool  # or else a note will do
@@ -47,23 +49,12 @@ class Leakage:
         return replace(setup, evaluator=evaluator, find_leaks=lambda _: [])
 
     def hidden_from(self, model: Any) -> Any:
-        """A copy of the user's model, whose column transformers no longer name the leaks."""
-        if model is None or isinstance(model, str):
+        """A copy of the user's model that no longer asks for the leaks."""
+        if model is None or isinstance(model, str) or not self.columns:
             return model
-        model = unfitted(model)
-        for part in [model, *model.get_params().values()]:
-            if hasattr(part, "transformers") and hasattr(part, "remainder"):
-                part.transformers = [
-                    (name, step, self._others(chosen)) for name, step, chosen in part.transformers
-                ]
-        return model
-
-    def _others(self, chosen: Any) -> Any:
-        if isinstance(chosen, str):
-            return [] if chosen in self.columns else chosen
-        if isinstance(chosen, slice) or callable(chosen):
-            return chosen
-        return [name for name in chosen if name not in self.columns]
+        table = self.data.memory.table
+        offered = offered_columns(table, self.data.columns)
+        return without_columns(model, self.columns, column_names(table), offered)
 
     def reported(self, diagnosis: Diagnosis, is_removed: bool) -> Diagnosis:
         """`diagnosis` is of the table without the leaks, if the model could do without them."""
@@ -109,7 +100,7 @@ def find_leakage(setup: Setup, tested: Tested, is_own_model: bool) -> Leakage | 
         unread = [leak for leak in setup.find_leaks(tuple(others)) if leak.is_certain]
     known = {name for leak in read for name in leak.columns}
     leaks = read + [leak for leak in unread if leak.rows is None and not known >= set(leak.columns)]
-    return Leakage(leaks, tested, is_verdict) if leaks else None
+    return Leakage(data, leaks, tested, is_verdict) if leaks else None
 
 
 def _in_words(scores: dict[str, float]) -> str:

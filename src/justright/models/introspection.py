@@ -110,7 +110,7 @@ def search_grids(model: Any) -> list[dict[str, Any]]:
     return [grids] if isinstance(grids, dict) else list(grids)
 
 
-def _first_step(model: Any) -> Layer | None:
+def first_step(model: Any) -> Layer | None:
     first = next((each for each in layers(model) if isinstance(each.estimator, Pipeline)), None)
     while first is not None and isinstance(first.estimator, Pipeline):
         first = first.step(0)
@@ -119,13 +119,13 @@ def _first_step(model: Any) -> Layer | None:
 
 def column_reader(model: Any) -> Layer | None:
     """The ColumnTransformer that a model begins with, if it drops the columns it does not name."""
-    first = _first_step(model)
+    first = first_step(model)
     return first if first and getattr(first.estimator, "remainder", None) == "drop" else None
 
 
 def preparing_step(model: Any) -> Layer | None:
     """The PrepareColumns that a model begins with, if any."""
-    first = _first_step(model)
+    first = first_step(model)
     return first if first and isinstance(first.estimator, PrepareColumns) else None
 
 
@@ -135,14 +135,23 @@ def columns_read(reader: Any, table: Any, offered: list[str]) -> list[str]:
     for _, step, chosen in reader.transformers:
         if isinstance(step, str) and step == "drop":
             continue
-        among = names
         if callable(chosen):
-            chosen, among = chosen(take_columns(table, offered)), offered
-        if isinstance(chosen, slice) and isinstance(chosen.start or chosen.stop, str):
-            # As in pandas, a slice of names includes its end.
-            start = chosen.start and among.index(chosen.start)
-            chosen = slice(start, chosen.stop and among.index(chosen.stop) + 1)
-        if isinstance(chosen, slice) or np.asarray(chosen).dtype.kind in "biu":
-            chosen = np.array(among, dtype=object)[chosen]
-        read.update(np.atleast_1d(chosen).tolist())
+            read.update(names_chosen(chosen(take_columns(table, offered)), offered))
+        else:
+            read.update(names_chosen(chosen, names))
     return [name for name in names if name in read]
+
+
+def names_chosen(chosen: Any, names: list[str]) -> list[str]:
+    """From a ColumnTransformer's choice among these columns: names, positions, mask or slice."""
+    if isinstance(chosen, slice) and isinstance(chosen.start or chosen.stop, str):
+        # As in pandas, a slice of names includes its end.
+        start = chosen.start and names.index(chosen.start)
+        chosen = slice(start, chosen.stop and names.index(chosen.stop) + 1)
+    if is_positional(chosen):
+        chosen = np.array(names, dtype=object)[chosen]
+    return np.atleast_1d(chosen).tolist()
+
+
+def is_positional(chosen: Any) -> bool:
+    return isinstance(chosen, slice) or np.asarray(chosen).dtype.kind in "biu"

@@ -6,13 +6,17 @@ import pytest
 from imblearn.over_sampling import SMOTE
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs, make_moons
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import justright as jr
+from justright.api.leakage import find_leakage
+from justright.api.scores import fit_and_test
 from justright.api.setup import set_up
+from justright.validation.user_model import make_candidate
 
 N = 600
 random = np.random.default_rng(0)
@@ -138,6 +142,38 @@ def test_a_leak_is_the_verdict_and_nothing_leans_on_it(model):
     best = found.best_model.predict_proba
     np.testing.assert_array_equal(best(OFFERS), best(OFFERS.assign(invoice=np.nan)))
     assert "LEAKAGE" in str(found)
+
+
+def one_hot(kind, *others, **options):
+    encoder = (OneHotEncoder(handle_unknown="ignore", sparse_output=False), kind)
+    return make_pipeline(make_column_transformer(encoder, *others, **options), LinearRegression())
+
+
+@pytest.mark.parametrize(
+    ("model", "honest"),
+    [
+        (one_hot([2], remainder="passthrough"), one_hot([1], remainder="passthrough")),
+        (
+            one_hot([False, False, True, False], ("passthrough", slice(0, 2))),
+            one_hot([1], ("passthrough", [0])),
+        ),
+        (
+            HistGradientBoostingRegressor(max_iter=10, categorical_features=[2]),
+            HistGradientBoostingRegressor(max_iter=10, categorical_features=[1]),
+        ),
+    ],
+    ids=["remainder", "mask and slice", "parameter"],
+)
+def test_positions_mean_the_same_columns_once_a_leak_is_gone(model, honest):
+    kind = np.floor(3 * UNIFORM)
+    y = (A + 4 * (kind == 1) + NOISE).to_numpy()
+    X = np.column_stack([3 * y + 0.01 * OTHER_NOISE, A, kind, B])
+    setup = set_up(X, y, {"n_jobs": 1, "cv": 2}, [model])
+    result = setup.evaluator.evaluate(make_candidate(setup.evaluator, model))
+    leakage = find_leakage(setup, fit_and_test(setup.evaluator, result), is_own_model=True)
+    without = make_candidate(leakage.removed_from(setup).evaluator, leakage.hidden_from(model))
+    expected = honest.fit(X[:, 1:], y).predict(X[:, 1:])
+    np.testing.assert_allclose(without.model.fit(X, y).predict(X), expected)
 
 
 def test_a_trusted_column_is_read():
