@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingRegressor
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
@@ -25,6 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler, TargetEncoder
 from sklearn.svm import SVR
 from sklearn.tree import ExtraTreeRegressor
+from xgboost import XGBRegressor
 
 import justright as jr
 from justright.models.fitting import fresh, ran_out_of_steps
@@ -248,3 +250,28 @@ def test_a_precomputed_kernel_is_cut_both_ways():
     assert scored(model, kernel).model.predict(kernel).shape == y.shape
     with pytest.raises(jr.InputError, match="120 rows and 3 columns"):
         scored(model)
+
+
+TEXTS = ["good fine", "bad poor", "fine bad", "good poor"] * 30
+REVERSED_SERIES = pd.Series(TEXTS, index=range(120, 0, -1))
+
+
+@pytest.mark.parametrize(
+    ("given", "plain", "steps"),
+    [
+        (REVERSED_SERIES, np.array(TEXTS), [TfidfVectorizer()]),
+        (TEXTS, np.array(TEXTS), [TfidfVectorizer()]),
+        (X.tolist(), X, []),
+        (sparse.coo_array(X), sparse.csr_array(X), []),
+    ],
+    ids=["series of texts", "list of texts", "lists", "coo"],
+)
+def test_our_wrappers_take_what_the_model_inside_takes(given, plain, steps):
+    booster = XGBRegressor(n_estimators=3, early_stopping_rounds=2, n_jobs=1)
+    for model, target in [
+        (jr.LogTargetRegressor(make_pipeline(*steps, SVR())), np.exp(y)),
+        (jr.Adapter(make_pipeline(*steps, booster)), y),
+        (jr.AdjustedClassifier(make_pipeline(*steps, LogisticRegression()), True), y > 0),
+    ]:
+        expected = model.fit(plain, target).predict(plain)
+        np.testing.assert_array_equal(model.fit(given, target).predict(plain), expected)

@@ -15,7 +15,7 @@ from justright.models.adapter import unfitted
 from justright.models.estimator_checks import has_probabilities
 from justright.models.fitting import fit, predict
 from justright.models.losses import softmax
-from justright.table.rows import as_table, take_rows
+from justright.table.rows import as_indexable, take_rows
 from justright.table.sampling import checked_weights
 
 INNER_FOLDS = 5
@@ -128,7 +128,7 @@ class AdjustedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return self
 
     def _out_of_fold(self, X: Any, y: np.ndarray, weight: Any, groups: Any) -> np.ndarray:
-        table = np.asarray(X) if np.ndim(X) == 1 else as_table(X)  # Texts come flat.
+        table = as_indexable(X)
         if groups is not None and (n_groups := len(np.unique(groups))) > 1:
             folds = GroupKFold(min(INNER_FOLDS, n_groups)).split(y, y, groups)
         else:

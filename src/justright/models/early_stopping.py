@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 
 from justright.models.families.registry import library_of
 from justright.models.introspection import final_step, is_sampler, transformers
-from justright.table.rows import take_rows
+from justright.table.rows import as_indexable, take_rows
 
 # One row or group in this many decides when to stop, as in a fold of five.
 STOPPING_ONE_IN = 5
@@ -52,7 +52,7 @@ def fit_stopping_early(
     model: Any, X: Any, y: np.ndarray, weight: np.ndarray | None, groups: np.ndarray | None
 ) -> None:
     """The stopping rows are set aside first, so that no encoder or sampler learns from them."""
-    steps, booster = transformers(model), final_step(model)
+    X, steps, booster = as_indexable(X), transformers(model), final_step(model)
     is_held = _stopping_rows(y.ravel(), groups, is_classifier(booster))
     train, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
     X_train, y_train = fit_steps(steps, take_rows(X, train), y[train])

@@ -88,7 +88,8 @@ def in_threads(model: Any, count: int) -> Iterator[None]:
 
 def _with_short_indices(X: Any) -> Any:
     """Trees and SVMs refuse the 64-bit indices that a sparse array keeps from its maker."""
-    if not is_sparse(X) or X.indices.dtype == np.int32 or X.nnz > np.iinfo(np.int32).max:
+    is_compressed = is_sparse(X) and X.format in ("csr", "csc")
+    if not is_compressed or X.indices.dtype == np.int32 or X.nnz > np.iinfo(np.int32).max:
         return X
     return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
 

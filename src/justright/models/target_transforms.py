@@ -11,7 +11,7 @@ from justright.errors import InputError
 from justright.models.adapter import unfitted
 from justright.models.families.registry import is_parametric
 from justright.models.fitting import fit
-from justright.table.rows import as_table, take_rows
+from justright.table.rows import as_indexable, take_rows
 from justright.table.sampling import checked_weights
 
 # A prediction is held to this multiple of the largest target: exp() of a far-off row can explode.
@@ -77,7 +77,7 @@ class LogTargetRegressor(_OfAmounts):
         """A flexible model hides its errors on its own rows, so each half predicts the other."""
         if is_parametric(self.regressor):
             return self._exp(self.regressor_, X)
-        predicted, table = np.empty(len(logs)), X if np.ndim(X) == 1 else as_table(X)
+        predicted, table = np.empty(len(logs)), as_indexable(X)
         for half in (np.arange(len(logs)) % 2 == side for side in (0, 1)):
             weights = None if weight is None else weight[half]
             fitted = self._fitted(take_rows(table, half), logs[half], weights)

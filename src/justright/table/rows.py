@@ -48,6 +48,12 @@ def as_table(X: Any) -> Any:
     return table
 
 
+def as_indexable(X: Any) -> Any:
+    """For `take_rows`. Arrays keep their shape, and texts stay flat, as a vectorizer needs them."""
+    keeps_shape = not is_frame(X) and (isinstance(X, np.ndarray) or np.ndim(X) == 1)
+    return _as_array(X) if keeps_shape else as_table(X)
+
+
 def _two_dimensional(X: Any) -> Any:
     if _is_arrow(X) and any("_view" in str(kind) for kind in X.schema.types):
         schema = X.schema
