@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from justright.persistence.saving import load as load
     from justright.persistence.saving import save as save
     from justright.remedies.remedy import Remedy as Remedy
-    from justright.table.reading import ReadOptions as ReadOptions
+    from justright.table.files.options import ReadOptions as ReadOptions
     from justright.table.reading import read_table as read_table
     from justright.table.transformer import DropOutputs as DropOutputs
     from justright.table.transformer import KeepColumns as KeepColumns
@@ -90,7 +90,7 @@ _HOMES = {
     "PolynomialRegressor": "models.polynomial.estimators",
     "load": "persistence.saving",
     "save": "persistence.saving",
-    "ReadOptions": "table.reading",
+    "ReadOptions": "table.files.options",
     "read_table": "table.reading",
     "LogLinkRegressor": "models.target_transforms",
     "LogTargetRegressor": "models.target_transforms",

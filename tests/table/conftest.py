@@ -1,6 +1,7 @@
 import pytest
 
-from justright.table.reading import ReadOptions, read_table
+from justright.table.files.options import ReadOptions
+from justright.table.reading import read_table
 
 
 @pytest.fixture

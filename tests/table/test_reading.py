@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 from justright.errors import InputError
+from justright.table.files.options import ReadOptions
 from justright.table.preparation import Preparation
-from justright.table.reading import ReadOptions, read_table
+from justright.table.reading import read_table
 from justright.table.target import read_target
 
 NAN = float("nan")

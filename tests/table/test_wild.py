@@ -7,7 +7,8 @@ import pytest
 
 from justright.api.setup import set_up
 from justright.errors import InputError
-from justright.table.reading import ReadOptions, read_table
+from justright.table.files.options import ReadOptions
+from justright.table.reading import read_table
 from justright.table.rows import take_rows
 
 

@@ -19,7 +19,7 @@ from justright.table.rows import as_indexable, take_rows
 from justright.table.sampling import checked_weights
 
 INNER_FOLDS = 5
-MATCHING_SWEEPS = 20  # over more than two classes
+MATCHING_PASSES = 20  # over more than two classes
 
 
 def log_odds(probabilities: np.ndarray) -> np.ndarray:
@@ -78,7 +78,7 @@ def predicted_shares(probabilities: np.ndarray, weight: np.ndarray | None) -> np
 def offsets_for(probabilities: np.ndarray, shares: Any, weight: np.ndarray | None) -> np.ndarray:
     """Those after which each class is predicted for its share of the rows, as far as ties allow."""
     z, offsets = log_odds(probabilities), np.zeros(len(shares))
-    for k in [1] if len(shares) == 2 else [*range(len(shares))] * MATCHING_SWEEPS:
+    for k in [1] if len(shares) == 2 else [*range(len(shares))] * MATCHING_PASSES:
         lacking = np.delete(z + offsets, k, axis=1).max(axis=1) - z[:, k]
         levels, level = np.unique(lacking, return_inverse=True)
         reached = np.cumsum([0, *np.bincount(level, weight)])

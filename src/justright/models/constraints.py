@@ -10,6 +10,8 @@ from justright.models.families.library import Form
 from justright.models.families.registry import library_of
 from justright.models.introspection import layers, parts
 
+_UNREADABLE = (ValueError, SyntaxError, IndexError, TypeError)  # what `_read` may raise
+
 
 def _is_set(value: Any) -> bool:
     return value is not None and str(value) not in ("False", "auto", "from_dtype", "[]", "()", "{}")
@@ -64,9 +66,8 @@ def _read(form: Form, value: Any, names: Sequence[str]) -> Any:
             return {name_of(column): int(sign) for column, sign in pairs if sign}
         case "columns":
             is_mask = np.asarray(value).dtype == bool
-            return list(
-                map(name_of, np.flatnonzero(value) if is_mask else np.ravel(value).tolist())
-            )
+            columns = np.flatnonzero(value) if is_mask else np.ravel(value)
+            return list(map(name_of, columns.tolist()))
         case "groups":
             return [[name_of(column) for column in group] for group in value]
     raise ValueError(f"no way to read {value!r}")
@@ -77,7 +78,7 @@ def columns_named(model: Any, names: Sequence[str], form: Form) -> list[str]:
     found = column_parameters(layers(model)[-1].estimator).values()
     try:
         return [name for own, value in found if own == form for name in _read(own, value, names)]
-    except (ValueError, SyntaxError, IndexError, TypeError):
+    except _UNREADABLE:
         return []
 
 
@@ -91,7 +92,7 @@ def renumbered(model: Any, before: Sequence[str], after: Sequence[str]) -> dict[
     for param, (form, value) in column_parameters(last.estimator).items():
         try:
             read = _read(form, value, before)
-        except (ValueError, SyntaxError, IndexError, TypeError):
+        except _UNREADABLE:
             return None
         new: list[Any]
         if form == "signs":

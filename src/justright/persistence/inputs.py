@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from justright.table.names import locate_columns, numbered_names
-from justright.table.parsing.spelling import Format
+from justright.table.parsing.spelling import KINDS, Format
 from justright.table.rows import column_names
 
-_HOLDS = {"i": "number", "u": "number", "f": "number", "M": "date"}
 # Where wrappers keep the fitted estimators to which they pass the table.
 _WRAPPED = ("best_estimator_", "estimator_", "estimators_", "regressor_", "transformer_")
 _NAMES = ("feature_names_in_", "feature_names_", "columns_in_")
@@ -30,7 +29,7 @@ class Inputs:
         for name, dtype in zip(column_names(X), frame.dtypes, strict=True):
             if isinstance(dtype, pd.CategoricalDtype):
                 inputs.categories[name], dtype = dtype.categories.tolist(), dtype.categories.dtype
-            plain = Format(_HOLDS.get(dtype.kind, "text"))
+            plain = Format(KINDS.get(dtype.kind, "text"))
             known = spelled.get(name, plain)
             known = known if known.kind == plain.kind or known.stays_text else plain
             inputs.formats[name] = None if dtype.kind == "b" else known

@@ -93,12 +93,12 @@ def decode_polynomial(stored: dict[str, Any]) -> Polynomial:
     outputs = 1 if classes is None or len(classes) == 2 else len(classes)
     size, width = basis.size, len(basis.columns.origin)
     guard = None
-    if (fence := stored["guard"]) is not None:
+    if (bounds := stored["guard"]) is not None:
         guard = Guard(
             # In the memory order of a fitted one, on which the last digit of a product depends.
-            np.asfortranarray(_numbers(fence, "line", outputs, 1 + width)),
-            _numbers(fence, "low", outputs),
-            _numbers(fence, "high", outputs),
+            np.asfortranarray(_numbers(bounds, "line", outputs, 1 + width)),
+            _numbers(bounds, "low", outputs),
+            _numbers(bounds, "high", outputs),
         )
         _require((guard.low <= guard.high).all(), "guard")
     coef = _numbers(stored, "coefficients", outputs, size)
@@ -145,9 +145,8 @@ def _divisors(stored: dict[str, Any], name: str, count: int) -> np.ndarray:
 
 
 def _positions(stored: dict[str, Any], name: str, width: int, *shape: int) -> np.ndarray:
-    array = (
-        _numbers(stored, name, len(stored[name]), *shape) if stored[name] else np.zeros((0, *shape))
-    )
+    count = len(stored[name])
+    array = _numbers(stored, name, count, *shape) if count else np.zeros((0, *shape))
     _require(np.isin(array, np.arange(width)).all(), name)
     return array.astype(np.int64)
 

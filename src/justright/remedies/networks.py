@@ -1,6 +1,6 @@
 """Width × depth × λ for a neural network, and how long to train it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -226,7 +226,7 @@ class NetworkGrid:
         )
 
 
-def _with_own(values: list[Any], own: Any, size: Any) -> list[Any]:
+def _with_own(values: list[Any], own: Any, size: Callable[[Any], float]) -> list[Any]:
     """Ascending, with the model's own value in place of a standard one that is close to it."""
     distance = [abs(np.log(size(value) / size(own))) for value in values]
     if min(distance) < np.log(2.5) or (not isinstance(own, tuple) and own < min(values)):

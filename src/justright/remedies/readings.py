@@ -49,7 +49,7 @@ def other_readings(context: Context) -> Iterator[Proposal]:
 
     if added := _left_out(context, learned) + unread_columns(evaluator, context.base):
         # Among `features`, numbers that were taken for codes would become numbers again.
-        levelled = [e.column for e in learned.encoders or () if isinstance(e, CategoryEncoder)]
+        levelled = [each.column for each in learned.encoders_of(CategoryEncoder)]
         choices = {
             "features": learned.inputs + added,
             "ignore": [name for name in given.get("ignore", ()) if name not in added],
@@ -58,7 +58,7 @@ def other_readings(context: Context) -> Iterator[Proposal]:
         description = f"Add {counted(len(added), 'unused column')}: {listing(added, 3)}"
         yield from _reading(context, description, choices, added)
 
-    coded = [e for e in learned.encoders or () if isinstance(e, NumberEncoder) and e.codes]
+    coded = [each for each in learned.encoders_of(NumberEncoder) if each.codes]
     if coded and not context.candidate.takes_matrix and _takes_any_numbers(context):
         found = describe_codes(sorted({code for each in coded for code in each.codes}))
         description = f"Read {found} in {listing([each.column for each in coded], 3)} as missing"
@@ -73,10 +73,9 @@ def unread_columns(evaluator: Evaluator, base: Incumbent) -> list[str]:
     table, residuals = _residuals(base)
     found = []
     for name in evaluator.prepared(columns).learned.unused:
+        encoder = PrepareColumns([name], task="regression")
         try:
-            effects = PrepareColumns([name], task="regression").fit_transform(table, residuals)[
-                :, 0
-            ]
+            effects = encoder.fit_transform(table, residuals)[:, 0]
         except InputError:  # In these rows, its parts do not repeat.
             continue
         # Cross-fitting uses each pair of rows twice, which doubles the variance of this statistic.
@@ -102,7 +101,7 @@ def _residuals(base: Incumbent) -> tuple[Any, np.ndarray]:
 
 def _likely_codes(learned: Preparation, base: Incumbent) -> list[str]:
     """Columns of whole numbers, from one of which to the next the mean residual jumps about."""
-    names = [each.column for each in learned.encoders or () if isinstance(each, NumberEncoder)]
+    names = [each.column for each in learned.encoders_of(NumberEncoder)]
     if not 0 < len(names) <= MOST_SCREENED_COLUMNS or base.is_perfect:
         return []
     table, residuals = _residuals(base)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from justright.table.rows import (
 from justright.table.stream import Stream
 
 Columns = Iterable[str | int]
+Kind = TypeVar("Kind")
 _SAMPLE_ROWS = 200_000
 _MEDIAN_ROWS = 20_000
 
@@ -146,6 +147,9 @@ class Preparation:
         if self.encoders is None:
             return self.inputs
         return [encoder.column for encoder in self.encoders for _ in encoder.names]
+
+    def encoders_of(self, kind: type[Kind]) -> list[Kind]:
+        return [each for each in self.encoders or () if isinstance(each, kind)]
 
     @property
     def wide(self) -> list[CategoryEncoder | TextEncoder]:

@@ -26,11 +26,9 @@ from justright.table.files.typed import read_typed
 from justright.table.names import find_column, match_columns, named_columns
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.formats import formats_attribute, refuse_many_unparsed, type_columns
-from justright.table.parsing.spelling import Format
+from justright.table.parsing.spelling import KINDS, Format
 from justright.table.rows import as_table
 from justright.table.stream import Stream
-
-__all__ = ["Loaded", "ReadOptions", "read_table"]
 
 # Larger files are streamed.
 MOST_TEXT_BYTES = 100_000_000
@@ -177,9 +175,8 @@ def _read_parquet(source: InputFile, request: Request, stream: bool | None) -> L
         head = table.parts[0].read()
     else:
         table = head = table.read()
-    kinds = {"i": "number", "u": "number", "f": "number", "M": "date"}
     formats = {
-        name: Format(kinds[dtype.kind]) if dtype.kind in kinds else Format(na_is_label=True)
+        name: Format(KINDS[dtype.kind]) if dtype.kind in KINDS else Format(na_is_label=True)
         for name, dtype in head.dtypes.items()
     }
     return _with_text_read(Loaded(table, [], formats), head, request)

@@ -19,7 +19,7 @@ def thinned(rows: np.ndarray | int, most: int = SAMPLE_ROWS) -> np.ndarray:
 
 
 def thinned_in_runs(rows: np.ndarray | int, most: int, run: int = 4) -> np.ndarray:
-    """The same in short runs of neighbours, among which copies are most often found."""
+    """The same in short runs of neighbours, among which duplicates are most often found."""
     count = len(rows) if isinstance(rows, np.ndarray) else rows
     chosen = np.arange(min(count, most))
     if count > most:

@@ -28,7 +28,6 @@ from justright.table.parsing.formats import (
 from justright.table.parsing.spelling import Format
 
 PERIODS = {"year": YEAR, "week": 7 * DAY, "day": DAY}
-CALENDAR_PARTS = (*PERIODS, "weekend")
 _TRUTH = {"true": "1", "false": "0"}
 
 

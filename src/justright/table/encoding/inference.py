@@ -73,7 +73,7 @@ def learn_encoders(
         known = values[np.isfinite(values)]
         known.sort()
         n_missing = len(values) - len(known)
-        if named and _is_constant_or_tick(known, n_missing):
+        if named and _is_constant_or_checkbox(known, n_missing):
             labels[name] = column.as_labels()
         elif column.kind == "date":
             encoders[name] = _date_encoder(name, column, spelling, notes)
@@ -145,8 +145,8 @@ def plain_encoder(name: str, ordered: np.ndarray) -> NumberEncoder:
     return NumberEncoder(name, _median(ordered), limits=limits)
 
 
-def _is_constant_or_tick(known: np.ndarray, n_missing: int) -> bool:
-    """Whether sorted numbers hold one value. If many are missing it must be 1, as in a ticked box.
+def _is_constant_or_checkbox(known: np.ndarray, n_missing: int) -> bool:
+    """Whether sorted numbers hold one value. If many are missing it must be 1, as in a checkbox.
 
     Any other value stays a number or a date, since a later file may spell it in another way.
     """
@@ -214,9 +214,9 @@ def _learn_categories(labels: Mapping[str, Column], notes: ColumnNotes) -> dict[
                 notes.add(
                     "Joined labels that differ only in case: {}.", name, listing(respelled, 3)
                 )
-    allowance = _allowance([len(common) for common in frequent.values()])
+    most = _most_levels([len(common) for common in frequent.values()])
     return {
-        name: _category_encoder(name, merged[name], counts[name], common, allowance, notes)
+        name: _category_encoder(name, merged[name], counts[name], common, most, notes)
         for name, common in frequent.items()
     }
 
@@ -231,7 +231,7 @@ def _frequent_levels(column: Column, counts: np.ndarray) -> list[int]:
     return sorted(frequent, key=lambda level: (-counts[level], label_text(column.levels[level])))
 
 
-def _allowance(sizes: list[int]) -> int:
+def _most_levels(sizes: list[int]) -> int:
     """The most levels that a column may keep, so that all together stay within the budget."""
     caps = np.arange(4, MOST_LEVELS + 1)
     totals = np.minimum.outer(caps, np.array(sizes, int)).sum(axis=1)

@@ -164,7 +164,7 @@ class TextFile:
         spaced = self.splitter.separator == " "
         joined = " ".join(record)
         if joined.startswith("#") or (spaced and not re.search(r"(^| )[-+.]?\d", joined)):
-            record = [joined]  # a remark
+            record = [joined]  # a comment
         elif any(record[width:]) or (spaced and record):
             way_out = (
                 "Quote cells that hold spaces, and write NA in empty ones"

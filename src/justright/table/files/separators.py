@@ -120,12 +120,12 @@ def _regularity(records: list[list[str]]) -> float:
     return sum(len(record) == width for record in records) / len(records) if width > 1 else 0.0
 
 
-def _spaces_part_numbers(lines: list[str], rival: str) -> bool:
-    """Whether spaces separate the columns although `rival` is regular too, as in 1,5 2,25."""
-    if rival == "\t":
+def _spaces_part_numbers(lines: list[str], other: str) -> bool:
+    """Whether spaces separate the columns although `other` is regular too, as in 1,5 2,25."""
+    if other == "\t":
         return all(re.search(r"[\d.?] {2,}[-\d.?]", line) for line in lines)
-    words = [word for line in lines for word in line.split() if rival in word]
-    return rival == "," and all(re.fullmatch(r"[-+]?\d+,\d+", word) for word in words)
+    words = [word for line in lines for word in line.split() if other in word]
+    return other == "," and all(re.fullmatch(r"[-+]?\d+,\d+", word) for word in words)
 
 
 def _has_gutters(line: str, n_columns: int) -> bool:

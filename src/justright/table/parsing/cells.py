@@ -41,8 +41,9 @@ def is_text(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_dictionary(kind)
 
 
-def as_mask(flags: pa.Array) -> np.ndarray:
-    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
+def as_mask(booleans: pa.Array) -> np.ndarray:
+    filled = booleans.fill_null(False) if booleans.null_count else booleans
+    return filled.to_numpy(zero_copy_only=False)
 
 
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:

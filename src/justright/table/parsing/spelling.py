@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from justright.errors import InputError
 
+KINDS = {"i": "number", "u": "number", "f": "number", "M": "date"}  # by the kind of NumPy dtype
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 # A few words among numbers or dates are missing values. More than this share make the column text.
 UNPARSED_SHARE = 0.2
