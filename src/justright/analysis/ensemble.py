@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.ensemble import VotingClassifier, VotingRegressor
 
+from justright.metrics.estimate import Z90
 from justright.models.reference import blend_weights
 from justright.validation.cv_result import CVResult, Predictions
 from justright.validation.scorer import Scorer
@@ -85,7 +86,7 @@ def _by_metric(
     best = min(options, key=lambda each: scorer.value(rows, np.tensordot(each, values, 1)))
     before, after = (scorer.score(rows, np.tensordot(w, values, 1)) for w in (likeliest, best))
     gain, error = before.minus(after)
-    return best if gain > error else likeliest
+    return best if gain > Z90 * error else likeliest
 
 
 def _by_weight(weights: np.ndarray, members: Sequence[Member]) -> list[tuple[float, Member]]:

@@ -138,7 +138,8 @@ def _shift(
     by how far the same guess is off for the model. `resemblance` is how much of that correction
     applies: 1 if the proposal gains nothing, and 0 if it gains all that is within reach.
     """
-    if base.is_perfect:
+    # A ranking of the training rows can be perfect, which says nothing of further rows.
+    if base.is_perfect or base.scorer.metric.is_ordinal:
         return 0.0
     parts = proposal.members or [(1.0, result)]
     fall = sum(weight * _prior_fall(base, each) for weight, each in parts)

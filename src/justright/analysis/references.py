@@ -9,6 +9,7 @@ import numpy as np
 from justright.analysis.ensemble import Ensemble, Member
 from justright.analysis.signal import shows_signal
 from justright.metrics.comparison import LogRatio, selection_bias
+from justright.metrics.registry import METRICS
 from justright.models.reference import reference_models
 from justright.remedies.proposal import Proposal
 from justright.remedies.remedy import RemedyKind
@@ -125,7 +126,9 @@ def fit_references(evaluator: Evaluator, base: Incumbent) -> References | None:
 
 
 def _best_polynomial(evaluator: Evaluator, base: Incumbent) -> Member:
-    search = evaluator.search(base.candidate.columns, Grid())
+    # A noisy metric would pick a lucky polynomial, and perhaps one that is too flat to average.
+    guide = evaluator.with_metric(METRICS["log_loss"]) if evaluator.metric.is_ordinal else evaluator
+    search = guide.search(base.candidate.columns, Grid())
     # The best of hundreds is flattered, so a higher degree must lead by a standard error.
     degree = search.results["degree"][search.choose("simplest")]
     result = evaluator.evaluate(search.candidate(search.choose("lowest", top_degree=degree)))

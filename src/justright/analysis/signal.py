@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from justright.metrics.classification import RocAuc
 from justright.metrics.comparison import LogRatio
 from justright.metrics.registry import METRICS
 from justright.validation.cv_result import CVResult, Predictions
@@ -19,8 +20,10 @@ def shows_signal(base: Incumbent, others: Iterable[CVResult]) -> bool:
     """Whether the model, or else one of `others`, beats a constant."""
     squared = replace(base.scorer, metric=METRICS["brier" if base.scorer.data.n_classes else "mse"])
     mean = squared.constant().predictions
+    # Of the metrics that ignore calibration, AUC shows a signal with the fewest rows.
+    own = replace(squared, metric=RocAuc("auc")) if base.scorer.metric.is_ordinal else base.scorer
     return any(
-        _beats_constant(base, base.scorer, base.constant.predictions, result, 1.0)
+        _beats_constant(base, own, base.constant.predictions, result, 1.0)
         # A small step from the mean towards a model gains even where the whole step loses, so
         # testing that finds a weak signal with a quarter of the rows (Clark and West's test).
         or any(_beats_constant(base, squared, mean, result, share) for share in (0.1, 1.0))

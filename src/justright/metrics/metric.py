@@ -12,6 +12,8 @@ from typing import Any, Literal
 import numpy as np
 
 from justright.metrics.names import is_score
+from justright.models.adjustment import log_odds
+from justright.models.losses import softmax
 from justright.models.polynomial.solvers.objective import UNSEEN_CLASS_ROWS
 
 # Of class probabilities: their size, only their order among the rows, or only each row's largest.
@@ -32,6 +34,11 @@ class Metric(ABC):
     task: str | None = None  # None if it suits both
     reads: Reads = "values"
     averages_folds: bool = True  # each fold counts alike, whatever its size
+
+    @property
+    def is_ordinal(self) -> bool:
+        """Whether it sees only the order of the rows, or their labels: a noisy guide."""
+        return self.averages_folds and self.reads in ("ranks", "labels")
 
     @abstractmethod
     def losses(
@@ -76,6 +83,9 @@ class Metric(ABC):
 
     def centre(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The central prediction of two fits, around which their variance is measured."""
+        if self.is_ordinal:
+            # A mean of probabilities would follow whichever fit is the more confident.
+            return softmax((log_odds(first) + log_odds(second)) / 2, axis=1)
         return (first + second) / 2
 
     def scores(self, loss: float, constant_loss: float) -> dict[str, float]:

@@ -40,22 +40,24 @@ class Calibration:
 
     @classmethod
     def learn(cls, probabilities: np.ndarray, y: np.ndarray, weight: np.ndarray | None) -> Self:
-        (n_rows, n_classes), z = probabilities.shape, log_odds(probabilities)
+        # Each class is a row of these arrays, since sums along a short last axis are slow.
+        z = np.ascontiguousarray(log_odds(probabilities).T)
+        n_classes, n_rows = z.shape
         shares = np.full(n_rows, 1 / n_rows) if weight is None else weight / weight.sum()
         # Platt's smoothed targets keep the slopes finite where the classes are separated.
-        counts = np.bincount(y)[y, None]
-        targets = (np.eye(n_classes)[y] * counts + 1 / n_classes) / (counts + 1)
+        counts, is_actual = np.bincount(y)[y], np.arange(n_classes)[:, None] == y
+        targets = shares * (is_actual * counts + 1 / n_classes) / (counts + 1)
         terms = np.array([z, np.arcsinh(z)])
-        means, scale = terms.mean(axis=1), terms.std(axis=1).max(axis=1) + 1e-12
-        terms = ((terms - means[:, None]) / scale[:, None, None]).reshape(2, -1)
+        means, scale = terms.mean(axis=2), terms.std(axis=2).max(axis=1) + 1e-12
+        terms = ((terms - means[:, :, None]) / scale[:, None, None]).reshape(2, -1)
 
         def log_loss(coef: np.ndarray) -> tuple[float, np.ndarray]:
-            found = softmax((coef[:2] @ terms).reshape(z.shape) + coef[2:], axis=1)
-            errors = shares[:, None] * (found - targets)
-            loss = -np.sum(shares @ (targets * np.log(found + 1e-300)))
-            return loss, np.concatenate([terms @ errors.ravel(), errors.sum(axis=0)])
+            found = softmax((coef[:2] @ terms).reshape(z.shape) + coef[2:, None], axis=0)
+            errors = shares * found - targets
+            loss = -np.sum(targets * np.log(found + 1e-300))
+            return loss, np.concatenate([terms @ errors.ravel(), errors.sum(axis=1)])
 
-        start = np.array([0.5, 0, *np.log(shares @ targets)])
+        start = np.array([0.5, 0, *np.log(targets.sum(axis=1))])
         bounds = [(0, None)] * 2 + [(None, None)] * n_classes
         coef = minimize(log_loss, start, jac=True, bounds=bounds, tol=1e-6).x
         return cls(coef[:2] / scale, coef[2:] - coef[:2] / scale @ means)
