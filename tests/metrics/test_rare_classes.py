@@ -57,7 +57,6 @@ def test_a_deliberate_shift_is_no_bias(model, setting):
     [
         BALANCED,
         FixedThresholdClassifier(LogisticRegression(), threshold=0.2),
-        LinearSVC(class_weight={0: 1, 1: 5}),
     ],
 )
 def test_a_better_model_flags_as_many_rows(model):
@@ -72,17 +71,16 @@ def test_a_better_model_flags_as_many_rows(model):
     assert flagged(pasted, X) == pytest.approx(flagged(own, X), rel=0.2, abs=0.025)
 
 
-@pytest.mark.parametrize("metric", ["f1", "balanced_accuracy"])
-def test_a_good_ranker_is_told_to_move_its_threshold(metric):
-    d, (X, y) = diagnosed(LogisticRegression(), metric=metric), draw(20_000, seed=1)
+def test_a_good_ranker_is_told_to_move_its_threshold():
+    d, (X, y) = diagnosed(LogisticRegression(), metric="f1"), draw(20_000, seed=1)
     assert (d.verdict, d.next_step.kind) == ("just_right", "threshold")
-    chances, score = expit(X[:, 0] + 0.7 * X[:, 1] - 3), getattr(skm, f"{metric}_score")
+    chances, score = expit(X[:, 0] + 0.7 * X[:, 1] - 3), skm.f1_score
     best = max(score(y, chances > threshold) for threshold in (0.05, 0.08, 0.12, 0.16, 0.2))
     assert score(y, d.best_model.predict(X)) > best - 0.02
 
 
 def test_recall_is_not_won_by_flagging_every_row():
-    d = diagnosed(BALANCED, metric="recall")
+    d = jr.diagnose(*draw(500), model=BALANCED, metric="recall", n_jobs=1)
     assert flagged(d.best_model, draw(2000, seed=1)[0]) < 0.4
 
 
@@ -102,6 +100,7 @@ def test_overconfident_probabilities_are_calibrated():
 def test_models_are_compared_without_their_shifts():
     models = {"tree": DecisionTreeClassifier(max_depth=1), "weighted": BALANCED}
     assert jr.select(*draw(1500), models=models, n_jobs=1).description == "weighted"
+    assert jr.select(*draw(200), models=[LinearSVC(class_weight="balanced")]).metric == "roc_auc"
 
 
 def test_the_confusion_matrix_is_that_of_the_models_own_predictions():

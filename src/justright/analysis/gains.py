@@ -73,6 +73,8 @@ def measure_gains(
         least = (
             -0.7 * ratio.value if ratio.value > 0 else ratio.value - 0.02 * bool(proposal.members)
         )
+        if base.scorer.metric.is_ordinal:  # A perfect ranking in training promises nothing.
+            least = max(least, 0.0)
         by_kind[proposal.kind][proposal] = replace(ratio, value=ratio.value + max(shift, least))
 
     scored = []
@@ -138,8 +140,7 @@ def _shift(
     by how far the same guess is off for the model. `resemblance` is how much of that correction
     applies: 1 if the proposal gains nothing, and 0 if it gains all that is within reach.
     """
-    # A ranking of the training rows can be perfect, which says nothing of further rows.
-    if base.is_perfect or base.scorer.metric.is_ordinal:
+    if base.is_perfect:
         return 0.0
     parts = proposal.members or [(1.0, result)]
     fall = sum(weight * _prior_fall(base, each) for weight, each in parts)

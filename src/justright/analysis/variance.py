@@ -26,6 +26,8 @@ LEAST_KEPT, MOST_KEPT = 0.5, 0.97
 MOST_KEPT_IF_PENALIZED = 2.0
 # One pair of fits is itself a draw: its spread has about this relative error.
 PAIR_ERROR = 0.4
+# Where noise swamps a ranking, the correction for it is too unsure to go beyond this factor.
+MOST_ATTENUATION = 3
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,21 @@ def variance_between(
     # By the delta method: rows that carry much of the variance carry much of the loss too.
     influence = variance.losses / variance.mean.value - loss.losses / loss.mean.value
     error = np.hypot(mean_and_error(influence, loss.weights)[1], PAIR_ERROR / np.sqrt(n_pairs))
-    return Variance(variance.mean.value / loss.mean.value, half_rows, kept, float(error))
+    value = variance.mean.value
+    if scorer.metric.is_ordinal:
+        value = _disattenuated(value, scorer.constant().loss.value - loss.mean.value)
+    return Variance(value / loss.mean.value, half_rows, kept, float(error))
+
+
+def _disattenuated(spread: float, lead: float) -> float:
+    """What an average of endless fits would gain, if one leads a constant by `lead`.
+
+    A ranking's lead grows as a correlation does, so averaging two noisy fits shows less than half
+    of that. By Spearman and Brown's formula, 1 / lead² is linear in 1 / (fits averaged).
+    """
+    inverse_square = 2 / (lead + spread / 2) ** 2 - 1 / lead**2 if lead > 0 else 0.0
+    gain = inverse_square**-0.5 - lead if inverse_square > 0 else np.inf
+    return float(min(gain, MOST_ATTENUATION * spread))
 
 
 def spread(scorer: Scorer, rows: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
