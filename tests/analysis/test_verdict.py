@@ -60,6 +60,7 @@ CASES = [
     case("more rows are no change", "just_right", bias=0.1, gains={"more_rows": 0.3}),
     case("some bias beside variance", "high_variance", bias=0.08, variance=0.15, gains=STIFFER),
     case("overconfidence", "high_variance", bias=0.15, variance=0.15, gains=STIFFER),
+    case("only a column to drop", "just_right", bias=0.1, gains={"fewer_features": 0.05}),
     case("nothing beats a constant", "no_signal", has_signal=False),
     case("a given floor shows a signal", "just_right", has_signal=False, floor_is_given=True),
     case("few rows", "inconclusive", bias=0.2, gains={"larger_model": 0.2}, n_rows=30),

@@ -6,7 +6,13 @@ from dataclasses import dataclass, field, replace
 from justright.analysis.decomposition import LossParts
 from justright.metrics.estimate import Estimate
 from justright.metrics.loss_units import LossUnits
-from justright.remedies.remedy import COLLECTING_ROWS, LEAST_GAIN, Remedy, RemedyKind
+from justright.remedies.remedy import (
+    AGAINST_VARIANCE,
+    COLLECTING_ROWS,
+    LEAST_GAIN,
+    Remedy,
+    RemedyKind,
+)
 from justright.table.names import listing
 from justright.verdicts import Verdict
 
@@ -242,5 +248,8 @@ def _high_parts(
         # Something is surely amiss, so it is the larger part.
         return bias >= variance, variance > bias
     # Report bias only if a remedy reduces it: the floor is an estimate.
-    is_reduced = any(change.gain.value >= HIGH_SHARE / 2 for change in changes)
+    # A slight gain that a remedy against variance gets too is no sign of it.
+    simpler = [each.gain.value for each in changes if each.kind in AGAINST_VARIANCE and not beaten]
+    needed = HIGH_SHARE / 2 + max([0.0, *simpler])
+    is_reduced = any(change.gain.value >= needed for change in changes)
     return high_bias and (is_reduced or evidence.floor_is_given), high_variance
