@@ -73,10 +73,14 @@ def analyse_errors(
     features = Features.of(evaluator, base.candidate.columns)
     mismatch = measure_mismatch(evaluator, base, model, features, curve, references)
     probabilities = has_probabilities(base.candidate.estimator)
+    # The references stand for each row's floor only where they have learned from such rows.
+    differ = mismatch and mismatch.avoidable and mismatch.rows != "test"
     fields = {
         "mismatch": mismatch,
         "drift": mismatch.drift if mismatch else [],
-        "slices": find_slices(base, references, subsets, features, evaluator.splits.n_rows),
+        "slices": []
+        if differ
+        else find_slices(base, references, subsets, features, evaluator.splits.n_rows),
         "suspects": find_suspects(base, references),
         "importances": measure_importances(evaluator, base, model, features),
         "_out_of_fold": OutOfFold.of(evaluator.data, base.result.predictions, probabilities),

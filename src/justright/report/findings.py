@@ -7,7 +7,6 @@ from justright.api.diagnosis import Diagnosis
 from justright.metrics.loss_units import LossUnits
 from justright.report.charts.bars import Bar
 from justright.report.formatting import metric_name, number, percent, setting
-from justright.report.summary import slice_sentence
 from justright.table.names import counted, listing
 
 MOST_BARS = 6
@@ -44,7 +43,12 @@ def _drift(result: Diagnosis) -> Iterator[Finding]:
 def _slices(result: Diagnosis) -> Iterator[Finding]:
     if slices := result.slices:
         bars = [Bar(each.description, each.gain.value, percent(each.gain)) for each in slices]
-        sentence = f"Most can be gained where {slice_sentence(slices[0])}"
+        first = slices[0]
+        needs = f", with {first.needs}" if first.needs else ""
+        sentence = (
+            f"Most can be gained where {first.description} ({counted(first.rows, 'row')}): "
+            f"{percent(first.gain)} of the loss{needs}."
+        )
         yield Finding("Where does the model fail?", bars, "fall in loss within reach", sentence)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from justright.analysis.errors.slices import Slice
 from justright.analysis.plot_data import MOST_DRAWN_CLASSES
 from justright.api.diagnosis import Decomposition, Diagnosis, Improvement
 from justright.api.result import Result
@@ -116,7 +115,7 @@ def _diagnosis(result: Diagnosis) -> Summary:
         remedies=[RemedyLine.of(remedy) for remedy in result.remedies],
         improvement=_improved(improvement, result.metric) if improvement else None,
         is_root=LossUnits.of(result.metric, result.cv_loss).is_root,
-        weakest=slice_sentence(result.slices[0]) if result.slices else None,
+        weakest=next((f"{s.description} ({percent(s.gain)})" for s in result.slices), None),
     )
 
 
@@ -176,11 +175,6 @@ def _decomposition(result: Decomposition) -> Summary:
         context=_context(result),
         details=Table(["", metric_name(result.metric), INTERVAL, "share"], rows, len(rows) - 1),
     )
-
-
-def slice_sentence(part: Slice) -> str:
-    needs = f", with {part.needs}" if part.needs else ""
-    return f"{part.description} ({part.rows:,} rows): {percent(part.gain)} of the loss{needs}."
 
 
 def _context(result: Result) -> list[str]:

@@ -76,6 +76,7 @@ class Mismatch:
             bias=parts.bias.times(kept),
             variance=parts.variance.times(kept),
             noise=self.loss.times(floor / self.loss.value),
+            floor_source=f"what half of the {self.rows} rows teach of the other half",
             mismatch=self.avoidable,
         )
 
