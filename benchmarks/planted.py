@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from sklearn import ensemble, linear_model, metrics
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -151,6 +152,17 @@ def slices(table, rng):
             yield Case(
                 f"{table.name}, {what}{decoy}", X, target, task, model("linear", task), truth
             )
+
+
+def gain_from_knowing(case):
+    """The fall in loss when the model is told the planted region, and may fit it apart."""
+    told = np.column_stack([case.X, case.truth, case.X.mul(case.truth, axis=0)])
+    scoring = "neg_mean_squared_error" if case.task == REGRESSION else "neg_log_loss"
+    own, *better = (
+        cross_val_score(case.model, X, case.y, scoring=scoring).mean()
+        for X in (case.X, told, told[:, : case.X.shape[1] + 1])
+    )
+    return 1 - max(better) / own
 
 
 def wrong_labels(table, rng):

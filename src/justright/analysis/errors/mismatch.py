@@ -140,14 +140,12 @@ class _Comparison:
             return found
 
         reached = [fix.predictions for fix in fixes] + self.corrected_references(references)
-        # In time order, any smooth series passes for a signal on rows close to its own.
-        telling = [best.predictions] + [self.like] * (not self.evaluator.splits.looks_forward)
         return replace(
             found,
             avoidable=best.beyond.times(loss.value * share / best.beyond.value),
             drift=shift.ranked(share),
             floor=loss.value * min(1 - self.gain(each, own).value for each in reached),
-            has_signal=any(map(self.beats_constant, telling)),
+            has_signal=self.beats_constant(best.predictions) or self.beats_constant(self.like),
         )
 
     def shift(self) -> Shift:
