@@ -10,6 +10,7 @@ import argparse
 import time
 import warnings
 import zlib
+from contextlib import suppress
 from unittest import mock
 
 import numpy as np
@@ -75,6 +76,7 @@ def our_slice(case):
 
 def deepchecks_slice(case):
     """Its weakest segment on out-of-fold predictions, if its default condition fails."""
+    from deepchecks.core.errors import DeepchecksProcessError
     from deepchecks.tabular import Dataset
     from deepchecks.tabular.checks import WeakSegmentsPerformance
 
@@ -86,9 +88,11 @@ def deepchecks_slice(case):
     kind, fitted = "regression" if is_number else "multiclass", time.process_time()
     data = Dataset(case.X, label=case.y, cat_features=[], label_type=kind)
     check = WeakSegmentsPerformance().add_condition_segments_relative_performance_greater_than()
-    result = check.run(data, with_display=False, **given)
+    result = None
+    with suppress(DeepchecksProcessError):  # its way of saying that it found no segment
+        result = check.run(data, with_display=False, **given)
     SECONDS.append((time.process_time() - fitted, time.process_time() - start))
-    if result.passed_conditions():
+    if result is None or result.passed_conditions():
         return None
     return case.X.index.isin(result.value["weak_segments_list"].iloc[0]["Samples in Segment"])
 
