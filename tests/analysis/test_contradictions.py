@@ -39,7 +39,7 @@ def test_advice_that_the_test_rows_do_not_bear_out_stands_in_the_summary(bend):
 def test_a_column_that_could_not_be_used_leaves_the_verdict_open():
     files = [f"{'abcde'[row % 5]}x_{'pqr'[row % 3]}y_{row * 7919:x}.png" for row in range(500)]
     frame = pd.DataFrame({"x": X[:, 0], "file": files})
-    found = jr.diagnose(frame, X[:, 0] + NOISE, degrees=1)
+    found = jr.diagnose(frame, X[:, 0] + NOISE + 0.3 * (np.arange(500) % 3 == 0), degrees=1)
     assert (found.verdict, '"file"' in found.summary) == ("inconclusive", True)
 
 

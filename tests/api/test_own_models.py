@@ -140,8 +140,8 @@ def test_text_and_the_steps_to_its_best_model(check_remedies):
     model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=0.1))
     d = jr.diagnose(texts, y, model=model, **QUICKLY)
     assert d.verdict == "high_bias"
-    assert d.remedies[0] is check_remedies(d, model, texts, y)["decrease_lambda"]
-    assert any("cannot read this table" in note for note in d.notes)
+    assert check_remedies(d, model, texts, y)["decrease_lambda"].gain.value > 0.9
+    assert not any("cannot read" in note for note in d.notes)
     assert d.best_model.predict(pd.Series(["w1 w3 w5", "w1 w2 w5"])).tolist() == [True, False]
 
 

@@ -69,7 +69,7 @@ def choose_metric(
     """From the user's option. `y` holds the targets of the rows that are used."""
     task = "regression" if classes is None else "classification"
     own = _of_numbers(y) if classes is None else _of_classes(positive_class(y, classes))
-    named = {m.name: m for m in (*(m for m in METRICS.values() if m.task == task), *own)}
+    named = {m.name: m for m in (*(m for m in METRICS.values() if m.task in (task, None)), *own)}
     if metric is None:
         return _default_for_numbers(named, y, models) if classes is None else _for_classes(models)
     if callable(metric) and not is_scorer(metric):

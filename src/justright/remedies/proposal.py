@@ -44,9 +44,9 @@ class Proposal:
         return cls(kind, description, original.but(edit.estimator), code, **rest)
 
     def matters(self, ratio: LogRatio) -> bool:
-        """Not if it moves a parameter too little to change the fit."""
+        """Not if it moves λ too little to change the fit."""
         is_lambda = self.kind in (RemedyKind.increase_lambda, RemedyKind.decrease_lambda)
-        return not (ratio.is_negligible and (is_lambda or self.change is not None))
+        return not (is_lambda and ratio.is_negligible)
 
     def code(self, complete: bool = True) -> str:
         """Python that rebinds `model`.

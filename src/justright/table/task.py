@@ -16,6 +16,7 @@ _LEAST_ROWS = 5  # of a value, or of the rarer side of a binary column, to have 
 # Bounds on `_Trend.smoothness`, set on simulated targets and on columns of 200 real tables.
 _JUMPY, _UNCLEAR, _SMOOTH = 0.3, 0.5, 0.75
 _STRONG = 0.1  # a `_Trend.strength` that can overrule the histogram
+_AMPLE = 40  # `_Trend.strength` × rows: with less, a few class means line up by chance
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def guess_task(y: np.ndarray, matrix: np.ndarray | None) -> Guess:
     if like_counts:
         is_quantity = trend.smoothness >= _UNCLEAR or trend.strength < _STRONG
         return Guess(is_quantity, is_close=trend.smoothness < _SMOOTH)
-    return Guess(trend.smoothness >= _SMOOTH, is_close=trend.smoothness > _JUMPY)
+    is_smooth = trend.smoothness >= _SMOOTH and trend.strength * len(y) >= _AMPLE
+    return Guess(is_smooth, is_close=trend.smoothness > _JUMPY)
 
 
 def _is_flat(counts: np.ndarray) -> bool:

@@ -168,9 +168,9 @@ class DropOutputs(_TakesAnyTable):
 
     Positions would not do: one-hot columns move with the categories that a fit has seen.
 
-    >>> import pandas as pd
+    >>> import pandas as pd, justright as jr
     >>> table = pd.DataFrame({"age": [30, 50], "rooms": [2, 5]})
-    >>> DropOutputs(PrepareColumns(), drop=["age"]).fit_transform(table).tolist()
+    >>> jr.DropOutputs(jr.PrepareColumns(), drop=["age"]).fit_transform(table).tolist()
     [[2.0], [5.0]]
     """
 

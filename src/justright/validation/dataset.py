@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 
 from justright.table.rows import is_sparse, take_rows
+from justright.table.sampling import thinned
 from justright.table.stream import Stream
+
+WIDE_STREAM = 80  # columns
+MOST_TIMES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,3 +94,12 @@ class Dataset:
             group_labels=None,
             ids=self.row_ids(rows),
         )
+
+    def with_more_in_memory(self) -> "Dataset":
+        """Of a narrow stream, as many more rows as take the memory of a wide one's."""
+        times = int(np.clip(WIDE_STREAM // self.X.shape[1], 1, MOST_TIMES))
+        if times == 1 or len(self.memory.rows) == self.n_used:
+            return self
+        more = thinned(np.flatnonzero(self.used), (times - 1) * len(self.memory.rows))
+        rows = np.union1d(self.memory.rows, more)
+        return replace(self, memory=MemoryRows(rows, take_rows(self.X, rows)))

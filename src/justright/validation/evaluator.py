@@ -88,17 +88,19 @@ class Evaluator:
     @cached_property
     def sample(self) -> "Evaluator":
         """On `sample_rows`, with the same folds."""
-        return self._on_rows(self.sample_rows) if self.has_sample else self
+        return self._on_rows(self.data, self.sample_rows) if self.has_sample else self
 
     def on_sample(self, candidate: Candidate) -> Candidate:
         return replace(candidate, on_sample=True) if self.has_sample else candidate
 
     @cached_property
     def _in_memory(self) -> "Evaluator":
-        return self._on_rows(self.data.memory.rows)
+        """For models that cannot stream."""
+        data = self.data.with_more_in_memory()
+        return self._on_rows(data, data.memory.rows)
 
-    def _on_rows(self, rows: np.ndarray) -> "Evaluator":
-        data, splits = self.data.take(rows), self.splits.on_rows(rows)
+    def _on_rows(self, whole: Dataset, rows: np.ndarray) -> "Evaluator":
+        data, splits = whole.take(rows), self.splits.on_rows(rows)
         return replace(self, data=data, splits=splits, parent=self)
 
     def serving(self, candidate: Candidate) -> "Evaluator":
@@ -251,7 +253,7 @@ class Evaluator:
         """Rows in memory, or any rows of a table that is not streamed."""
         own, at = self, rows
         if self.data.is_streamed:
-            own, at = self._in_memory, self.data.memory.rows.searchsorted(rows)
+            own, at = self._on_rows(self.data, rows), np.arange(len(rows))
         with caught_warnings():
             return FitData.of(own.scorer).predict(fitted, at, self.splits.n_learning)
 

@@ -18,7 +18,6 @@ from justright.table.transformer import column_choices
 from justright.validation.dataset import Dataset, MemoryRows
 
 MEMORY_ROWS = 100_000  # of a longer table; see `MemoryRows`
-WIDE_STREAM = 80  # columns; a narrower stream keeps as many cells, for boosting to learn from
 
 
 def make_dataset(
@@ -84,10 +83,7 @@ def _check_length(name: str, values: np.ndarray | None, count: int) -> None:
 
 
 def _memory_rows(table: Any, used: np.ndarray) -> MemoryRows:
-    most = MEMORY_ROWS
-    if isinstance(table, Stream):
-        most *= int(np.clip(WIDE_STREAM // table.shape[1], 1, 10))
-    rows = thinned_in_runs(len(used) if used.all() else np.flatnonzero(used), most)
+    rows = thinned_in_runs(len(used) if used.all() else np.flatnonzero(used), MEMORY_ROWS)
     is_whole = len(rows) == len(used) and not isinstance(table, Stream)
     return MemoryRows(rows, table if is_whole else take_rows(table, rows))
 

@@ -23,9 +23,9 @@ def table(rows, columns):
     return X, X[:, :5].sum(axis=1) + rng.normal(size=rows)
 
 
-def losses_in_memory_and_on_dask(X, y, standardize=True):
+def losses_in_memory_and_on_dask(X, y, standardize=True, task=None):
     frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
-    options = {"degrees": 1, "lambdas": [0], "cv": FOLDS, "test_size": 0}
+    options = {"degrees": 1, "lambdas": [0], "cv": FOLDS, "test_size": 0, "task": task}
     return [
         jr.select(each, "y", standardize=standardize, **options).cv_loss.value
         for each in (frame, dd.from_pandas(frame, npartitions=3))
@@ -69,6 +69,6 @@ def test_separated_classes_equal_a_vanishing_penalty(rows, columns, classes):
         exact = LogisticRegression(C=1e8 / len(train), solver="newton-cholesky", tol=1e-14)
         predicted = exact.fit(Z[train], y[train]).predict_proba(Z[valid])
         losses.append(log_loss(y[valid], np.maximum(predicted, 1e-15), labels=range(classes)))
-    in_memory, on_dask = losses_in_memory_and_on_dask(X, y)
+    in_memory, on_dask = losses_in_memory_and_on_dask(X, y, task="classification")
     assert on_dask == pytest.approx(in_memory, rel=1e-6)
     assert in_memory == pytest.approx(np.mean(losses), rel=1e-3)
