@@ -36,11 +36,13 @@ def test_advice_that_the_test_rows_do_not_bear_out_stands_in_the_summary(bend):
     assert ("do not bear out the advice" in found.summary) == (bend == 0)
 
 
-def test_a_column_that_could_not_be_used_leaves_the_verdict_open():
+@pytest.mark.parametrize("effect", [0, 1])
+def test_a_column_that_was_left_out_is_offered_back_if_its_parts_hold_signal(effect):
     files = [f"{'abcde'[row % 5]}x_{'pqr'[row % 3]}y_{row * 7919:x}.png" for row in range(500)]
     frame = pd.DataFrame({"x": X[:, 0], "file": files})
-    found = jr.diagnose(frame, X[:, 0] + NOISE + 0.3 * (np.arange(500) % 3 == 0), degrees=1)
-    assert (found.verdict, '"file"' in found.summary) == ("inconclusive", True)
+    found = jr.diagnose(frame, X[:, 0] + NOISE + effect * (np.arange(500) % 3 == 0), degrees=1)
+    assert found.verdict == ("high_bias" if effect else "just_right")
+    assert ('"file"' in found.advice) == bool(effect)
 
 
 def test_no_remedy_adds_a_leak_that_the_model_did_not_read():

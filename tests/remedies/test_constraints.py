@@ -93,7 +93,7 @@ def test_another_model_takes_the_same_columns_as_categories():
 
 @pytest.mark.parametrize("first", [StandardScaler(), SimpleImputer()])
 def test_a_resampling_pipeline_gets_new_steps(first):
-    labels = X.price**2 + X["size"] ** 2 + rng.normal(size=240) > 4
+    labels = X.price**2 + X["size"] ** 2 + np.random.default_rng(1).normal(size=240) > 4
     model = make_resampling_pipeline(first, SMOTE(random_state=0), LogisticRegression())
     found = changes(jr.diagnose(X, labels, model=model, **QUICKLY))
     assert found["polynomial_features"].helps

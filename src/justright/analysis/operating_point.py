@@ -105,10 +105,12 @@ class OperatingPoint:
     def as_used(self, scored: Sequence[ScoredProposal], curve: Curve) -> list[ScoredProposal]:
         """The remedies as they would ship, with their gains over the model as it is."""
         alone = self._adjustment_alone(curve)
+        unhelpful = []
         if self.ignored is not None and any(map(_may_be_advised, alone)):
             # Any other change would owe its gain to the adjustment that comes with it.
+            unhelpful = [each for each in scored if not _may_be_advised(each)]
             scored = [s for s in scored if s.helps and (1 - s.gain.value) * AS_GOOD < 1]
-        found = [*alone, *(self.finished(each, curve) for each in scored)]
+        found = [*alone, *(self.finished(each, curve) for each in scored), *unhelpful]
         return sorted(found, key=lambda each: -each.gain.value)
 
     def _adjustment_alone(self, curve: Curve) -> list[ScoredProposal]:
