@@ -14,7 +14,10 @@ class Shape(NamedTuple):
     frequencies: tuple[float, ...] = ()  # in radians per standard deviation
 
 
-_indicator = np.float32  # 1 where true, and 0 elsewhere
+def _indicator(holds: np.ndarray) -> np.ndarray:
+    return holds.astype(np.float32)
+
+
 _WAVES = (1, 2, 3.2, 4.5, 6)
 SHAPES = {
     "line": Shape(lambda z, _: z, "({c})", 3),
