@@ -107,6 +107,15 @@ def test_unordered_codes_are_classes_however_many(n_classes, seed):
     assert read_target(y + 1, X=X).task == read_target(codes[y], X=X).task == "classification"
 
 
+def test_prices_stay_a_quantity_though_each_seller_has_a_favourite():
+    rng = np.random.default_rng(0)
+    prices = np.r_[np.arange(500, 2000, 50), 998, 999, 1299]
+    which = rng.integers(len(prices), size=1200)
+    seller = np.eye(len(prices))[np.where(rng.random(1200) < 0.7, which, rng.permutation(which))]
+    area = prices[which] + rng.normal(0, 500, 1200)
+    assert read_target(prices[which], X=np.c_[area, seller]).task == "regression"
+
+
 @pytest.mark.parametrize("load", [datasets.load_iris, datasets.load_wine, datasets.load_digits])
 def test_the_classic_tables_stay_classes(load):
     X, y = load(return_X_y=True)

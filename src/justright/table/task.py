@@ -7,11 +7,12 @@ mostly has one peak. From one class to the next, the means jump about.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import betaincinv, chdtri
 
 FEW_VALUES = 12  # unless the columns say otherwise, so many are classes, and more are a quantity
 _TOO_FEW_FOR_ORDER = 3  # any three means lie near some curve
 _SIGNIFICANCE = 0.01
+_BY_CHANCE = 0.001  # how often many codes may pass for ordered
 _LEAST_ROWS = 5  # of a value, or of the rarer side of a binary column, to have a mean
 # Bounds on `_Trend.smoothness`, set on simulated targets and on columns of 200 real tables.
 _JUMPY, _UNCLEAR, _SMOOTH = 0.3, 0.5, 0.75
@@ -31,6 +32,7 @@ class _Trend:
 
     smoothness: float  # 1 if they follow a smooth curve, and 0 if no better than in a random order
     strength: float  # the largest share of a column's variance that the values explain
+    is_ordered: bool  # some column's means rise or fall with the values, as in no random order
 
 
 def guess_task(y: np.ndarray, matrix: np.ndarray | None) -> Guess:
@@ -46,7 +48,7 @@ def guess_task(y: np.ndarray, matrix: np.ndarray | None) -> Guess:
     steps = np.diff(values.astype(float))
     sparsity = steps.mean() / steps.min()  # 1 if no value is skipped
     if len(values) > FEW_VALUES:
-        if trend is None or trend.smoothness > _JUMPY:
+        if trend is None or trend.smoothness > _JUMPY or trend.is_ordered:
             return Guess(is_quantity=True, is_close=trend is None and _is_flat(counts))
         # Ages of a few dozen people, each in many rows, jump about too. They leave a few holes.
         is_numbered = sparsity <= (1.25 if values[0] in (0, 1) else 1)
@@ -103,7 +105,20 @@ def _trend(columns: np.ndarray, positions: np.ndarray, counts: np.ndarray) -> _T
     signal = between - dof * noise
     smooth_signal = (smooth - degree * noise).sum()
     share, by_chance = smooth_signal / max(signal.sum(), smooth_signal), degree / dof
-    return _Trend(float((share - by_chance) / (1 - by_chance)), float(signal.max() / n_rows))
+    return _Trend(
+        smoothness=float((share - by_chance) / (1 - by_chance)),
+        strength=float(signal.max() / n_rows),
+        is_ordered=_follows_order(effects[:, depends] / np.sqrt(counts)[:, None]),
+    )
+
+
+def _follows_order(means: np.ndarray) -> bool:
+    """Whether a column of `means`, with a row for each value, correlates with their order."""
+    n_values, n_columns = means.shape
+    centred, order = means - means.mean(axis=0), np.arange(n_values) - (n_values - 1) / 2
+    r_squared = (order @ centred) ** 2 / (order @ order) / (centred**2).sum(axis=0)
+    # In a random order, 1 − r² is about Beta((n − 2) / 2, 1 / 2).
+    return bool(1 - r_squared.max() < betaincinv(n_values / 2 - 1, 0.5, _BY_CHANCE / n_columns))
 
 
 def _standardized(columns: np.ndarray) -> np.ndarray:
