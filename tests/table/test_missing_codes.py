@@ -1,8 +1,9 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.tables import from_folder
 from justright.table.preparation import Preparation
 from justright.table.target import read_target
 
@@ -69,7 +70,10 @@ def test_a_target_keeps_lost_stakes_a_class_99_and_all_that_is_trusted():
 
 
 def test_the_real_tables_raise_no_alarm(public_data):
-    for table in from_folder(public_data / "tables"):
-        numbers = table.X.select_dtypes("number").to_numpy(float)
-        assert "codes for missing" not in " ".join(Preparation.learn(numbers).notes), table.name
-        assert read_target(table.y, table.task).present is None, table.name
+    for entry in json.loads((public_data / "tables" / "manifest.json").read_text()):
+        X = pd.read_csv(public_data / "tables" / entry["file"], na_values="?")
+        X = X.dropna(subset=entry["target"])
+        y, task = X.pop(entry["target"]), "regression" if entry["task"] == "regression" else None
+        numbers = X.select_dtypes("number").to_numpy(float)
+        assert "codes for missing" not in " ".join(Preparation.learn(numbers).notes), entry["name"]
+        assert read_target(y.to_numpy(), task).present is None, entry["name"]

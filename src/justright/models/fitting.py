@@ -197,7 +197,7 @@ def innermost(fitted: Any) -> Any:
     """The fitted model inside pipelines, searches and target transformers."""
     if isinstance(fitted, Pipeline):
         return innermost(fitted[-1])
-    if isinstance(fitted, Adapter):
+    if isinstance(fitted, Adapter) and hasattr(fitted, "estimator_"):
         return innermost(fitted.estimator_)
     for name in ("best_estimator_", "regressor_"):
         if hasattr(fitted, name):
