@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
+from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -37,6 +38,12 @@ def test_references_that_still_improve_widen_the_floor_downwards():
     avoidable = 1 - d.decomposition.shares["noise"]
     assert max(remedy.gain.value for remedy in d.remedies) <= avoidable + 1e-9
     assert d.curve.forecast(4).value <= avoidable + 1e-9
+
+
+def test_a_floor_that_a_line_has_reached_is_not_said_to_be_falling():
+    d = jr.diagnose(*load_diabetes(return_X_y=True), model=Ridge(0.1), n_jobs=1)
+    assert d.floor.low > 0.75 * d.floor.value
+    assert "the floor may be" not in d.summary
 
 
 def test_a_few_huge_losses_do_not_hide_a_gain():

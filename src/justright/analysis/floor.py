@@ -16,12 +16,10 @@ from justright.validation.splitting.folds import only_folds
 
 # No floor is put further than this below a loss that the references have really reached.
 MOST_OWN_VARIANCE = 0.5
-# A doubling of the rows lowers the log of the references' loss by about their variance share.
-# Their limit is where this many doublings would lead, but at least this share of their loss.
-DOUBLINGS, LEAST_LIMIT = 10, 1 / 3
-# Where a doubling keeps little of that share, as for least squares, all of them gain it just once.
-# These, like those above, were chosen on the development tables of the benchmarks.
-KEPT_IF_LEVELLING, KEPT_IF_GROWING = 0.6, 0.8
+# A doubling of the rows lowers the log of a nonparametric model's loss by about its variance share.
+# The references' limit is where this many doublings would lead, but at least this share of their
+# loss. Both were chosen on the development tables of the benchmarks.
+DOUBLINGS, LEAST_LIMIT = 14, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,9 @@ def fit_floor(evaluator: Evaluator, references: References | None, base: Incumbe
     if others and (variance := _fit_variance(evaluator.sample, others)):
         rows = np.average([m.result.n_train for _, m in others], weights=[w for w, _ in others])
         share += (1 - weight) * variance.share_at(rows)
-        times = np.interp(variance.kept, (KEPT_IF_LEVELLING, KEPT_IF_GROWING), (1, DOUBLINGS))
-        limit = loss * max(float(np.exp(-times * variance.share_at(rows))), LEAST_LIMIT)
+        growing = sum(own for own, member in others if member.result.candidate.is_nonparametric)
+        fall = DOUBLINGS * growing * variance.share_at(rows)
+        limit = loss * max(float(np.exp(-fall)), LEAST_LIMIT)
     own_variance = loss * min(share, MOST_OWN_VARIANCE)
     error = float(np.hypot(error, own_variance / 2))
     return Floor(loss - own_variance, error, ensemble.name, limit)

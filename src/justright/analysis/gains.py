@@ -11,8 +11,6 @@ from justright.analysis.learning_curve import Curve
 from justright.metrics.comparison import LogRatio, selection_bias
 from justright.metrics.estimate import Z90, Estimate
 from justright.models.adapter import unfitted
-from justright.models.families.registry import is_parametric
-from justright.models.reference import StepwiseClassifier, StepwiseRegressor
 from justright.remedies.halving import LEAST_SEEN_GAIN
 from justright.remedies.proposal import Proposal
 from justright.remedies.remedy import LEAST_GAIN, Remedy, RemedyKind
@@ -120,10 +118,7 @@ def _gamma_draws(shape: float, n_units: int) -> np.ndarray:
 
 def _prior_fall(base: Incumbent, result: CVResult) -> float:
     """The share of its loss that a model would shed with all the rows, going by its gap alone."""
-    estimator, factor = result.candidate.estimator, base.n_rows / result.n_train
-    memorizes = not is_parametric(estimator) and not isinstance(
-        estimator, StepwiseRegressor | StepwiseClassifier
-    )
+    memorizes, factor = result.candidate.is_nonparametric, base.n_rows / result.n_train
     if memorizes:
         # A reference that saw only a sample is not credited with rows that it never saw.
         factor = min(factor, base.n_rows / base.result.n_train)

@@ -9,9 +9,10 @@ from justright.models.adapter import as_last_step, is_pairwise
 from justright.models.constraints import constraints
 from justright.models.describe import describe
 from justright.models.families.library import Family
-from justright.models.families.registry import predicting_family
+from justright.models.families.registry import is_parametric, predicting_family
 from justright.models.fitting import is_built_in
 from justright.models.introspection import layers
+from justright.models.reference import StepwiseClassifier, StepwiseRegressor
 from justright.table.transformer import column_choices
 from justright.validation.frozen import GivenPredictions
 
@@ -60,6 +61,13 @@ class Candidate:
     @property
     def is_polynomial(self) -> bool:
         return self.takes_matrix and is_built_in(self.estimator)
+
+    @property
+    def is_nonparametric(self) -> bool:
+        """Whether its capacity grows with the rows, as that of trees and kernels does."""
+        last = layers(self.estimator)[-1].estimator
+        is_stepwise = isinstance(last, StepwiseRegressor | StepwiseClassifier)
+        return not is_stepwise and not is_parametric(self.estimator)
 
     @property
     def is_frozen(self) -> bool:
