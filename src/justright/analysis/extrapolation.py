@@ -88,7 +88,7 @@ class _Prior:
             slope = TYPICAL_SLOPE if memorizes else 0.22
             return cls(slope, 0.6, levelling=0.08, sampling=1.0, misfit=(0.04, 0.8))
         if memorizes:
-            return cls(TYPICAL_SLOPE, 1.1, levelling=0.05, sampling=3.0, misfit=(0.033, 0.8))
+            return cls(0.11, 1.1, levelling=0.1, sampling=3.0, misfit=(0.033, 0.8))
         gap, trend = float(_gap(ratio)), trend or 0.0
         slope = 0.006 * min(math.sqrt(400 / size), 1)
         slope += 1.15 * gap / (1 + 1.6 * gap) * math.exp(0.17 * min(trend, 0))
