@@ -73,7 +73,8 @@ def gather_evidence(found: Findings, keep_model: bool) -> Evidence:
     others = [each.result for each in found.scored if each.helps]
     others += found.references.ensemble.results if found.references else []
     counts = np.bincount(data.y[data.memory.rows]) if data.n_classes else None
-    step, test_loss = advised_step(found.advisable, keep_model), found.diagnosed.tested.test_loss
+    has_signal, test_loss = shows_signal(base, others), found.diagnosed.tested.test_loss
+    step = advised_step(found.advisable, keep_model, may_hope=has_signal)
     on_all_rows = found.parts.loss.value * (point.base.loss / base.loss if base.loss else 1)
     evidence = Evidence(
         cv_loss=base.loss,
@@ -82,7 +83,7 @@ def gather_evidence(found: Findings, keep_model: bool) -> Evidence:
         n_units=int(np.count_nonzero(base.result.units.scored)),
         n_minority=None if counts is None else int(counts.sum() - counts.max()),
         units=LossUnits.of(found.evaluator.metric.name, base.loss),
-        has_signal=shows_signal(base, others),
+        has_signal=has_signal,
         is_perfect=base.is_perfect,
         floor_is_given=floor is not None and floor.is_given,
         floor_limit=None if floor is None else floor.limit,
