@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_friedman1
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
 
@@ -52,6 +53,12 @@ def test_one_that_is_a_little_behind_stops_early(monkeypatch):
 def test_a_slow_models_settled_gain_stops_early(monkeypatch, fit_seconds, expected):
     n_folds, ratio = race(monkeypatch, tree(1), tree(7), fit_seconds)
     assert (n_folds, ratio) == (expected, pytest.approx(plain_ratio(tree(1), tree(7)), rel=0.1))
+
+
+def test_a_small_gain_that_is_precise_stops_early(monkeypatch):
+    model, other = Ridge(alpha=8), Ridge(alpha=4)
+    n_folds, ratio = race(monkeypatch, model, other)
+    assert (n_folds, ratio) == (1, pytest.approx(plain_ratio(model, other), abs=0.01))
 
 
 def test_one_stretch_of_time_settles_nothing(monkeypatch):

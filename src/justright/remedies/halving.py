@@ -19,6 +19,8 @@ SCORED_TRAINING_ROWS = 2000
 ENOUGH_UNITS = 250
 # A slow model's gain of this many standard errors on two folds is not measured on more.
 SETTLED_ERRORS = 12
+# Nor is any gain whose standard error is below this share of the loss.
+PRECISE = 0.005
 
 
 def needs_two_folds(evaluator: Evaluator) -> bool:
@@ -54,8 +56,8 @@ def successive_halving(
             break
         running = _survivors(latest, base, kept)
         if _folds_are_alike(evaluator):
-            ratios = {each: base.compare(latest[each]) for each in running}
-            running = [each for each in running if _is_open(ratios[each], kept > 1, budget.is_slow)]
+            ratios = {each: ratio for each in running if (ratio := base.compare(latest[each]))}
+            running = _still_open(ratios, kept > 1, budget.is_slow)
     return {each: results[each] for each in proposals}
 
 
@@ -66,14 +68,24 @@ def _folds_are_alike(evaluator: Evaluator) -> bool:
     return is_large and not splits.looks_forward
 
 
-def _is_open(ratio: LogRatio | None, is_first_round: bool, is_slow: bool) -> bool:
+def _still_open(
+    ratios: dict[Proposal, LogRatio], is_first_round: bool, is_slow: bool
+) -> list[Proposal]:
+    """Of proposals that come best first. A kind ends with its leader."""
+    leaders = {each.kind: ratios[each] for each in reversed(ratios)}
+    return [
+        each
+        for each, ratio in ratios.items()
+        if leaders[each.kind].error > PRECISE and _is_open(ratio, is_first_round, is_slow)
+    ]
+
+
+def _is_open(ratio: LogRatio, is_first_round: bool, is_slow: bool) -> bool:
     """Whether the other folds could change what is said of a proposal (stochastic curtailment).
 
     One that is a standard error behind after a fifth of the folds, or level after two fifths,
     has at most about 2 chances in 100 of ending clearly ahead, if its error is normal.
     """
-    if ratio is None:
-        return False
     if is_first_round:
         return ratio.value <= ratio.error
     return ratio.value < 0 and not (is_slow and -ratio.value > SETTLED_ERRORS * ratio.error)
