@@ -120,15 +120,6 @@ def test_what_cannot_be_loaded_is_not_saved(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_torch_network_is_refused_since_only_a_pickle_could_hold_it(tmp_path):
-    skorch, torch = pytest.importorskip("skorch"), pytest.importorskip("torch")
-    network = skorch.NeuralNetRegressor(
-        torch.nn.Linear, module__in_features=1, module__out_features=1
-    )
-    with pytest.raises(jr.InputError, match="PyTorch network"):
-        jr.save(network.initialize(), tmp_path / "model.json")
-
-
 KILLED_MIDWAY = """
 import resource, signal
 from justright.cli import main

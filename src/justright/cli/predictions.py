@@ -126,7 +126,9 @@ def predict_with(model: Any, inputs: Inputs, frame: Any) -> pa.Table:
             # steps that cannot transform, such as samplers.
             X, model = model[:-1].transform(X), model[-1]
         predictions = np.asarray(model.predict(X)).reshape(len(frame))
-        probabilities = model.predict_proba(X) if hasattr(model, "predict_proba") else None
+        # A regressor of skorch has `predict_proba` too.
+        has_probabilities = hasattr(model, "predict_proba") and hasattr(model, "classes_")
+        probabilities = model.predict_proba(X) if has_probabilities else None
     except (InputError, MemoryError):
         raise
     except Exception as error:  # A user's estimator can raise anything.

@@ -1,7 +1,8 @@
 """Other libraries' objects, kept in one skops archive and loaded only if their types are trusted.
 
 One of our objects inside theirs is left out of the archive, which would name its class. An empty
-estimator holds its place, and it is stored as data beside the archive.
+estimator holds its place, and it is stored as data beside the archive. So is a PyTorch
+network, and the classes and functions of PyTorch and skorch are listed there by name.
 """
 
 import io
@@ -9,6 +10,7 @@ import pickle
 import sys
 from collections.abc import Collection
 from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import pandas as pd
@@ -16,6 +18,7 @@ import skops.io
 from sklearn.base import BaseEstimator
 
 from justright.errors import InputError
+from justright.persistence import networks
 from justright.persistence.serialization import decode, encode, from_text, is_ours, to_text
 
 # Besides the types that skops trusts, the estimators of these libraries are known.
@@ -38,6 +41,7 @@ _KNOWN_MODULES = {
 }
 _KNOWN_NAMES = {
     "builtins.object",
+    "builtins.print",
     "catboost.core.CatBoostClassifier",
     "catboost.core.CatBoostRegressor",
     "collections.OrderedDict",
@@ -72,42 +76,56 @@ def pack(objects: list[Any]) -> dict[str, Any]:
     class Writer(pickle.Pickler):
         def persistent_id(self, value: Any) -> Any:
             library = type(value).__module__.partition(".")[0]
-            if library in ("skorch", "torch"):  # Its state is a pickle, which could run any code.
-                raise TypeError("it holds a PyTorch network. Use skorch's save_params")
+            is_data = is_ours(value) or networks.kind_of(type(value)) in networks.WITH_STATE
+            if not is_data and (library in networks.LIBRARIES or networks.name_of(value)):
+                name = networks.name_of(value) or f"{library}'s {type(value).__name__}"
+                raise TypeError(f"it holds {name} outside a network's own arguments and layers")
             if hasattr(type(value), "fit") and not is_ours(value):
                 libraries.add(library)
             if isinstance(value, pd.Index):  # skops cannot restore one.
                 return value.to_numpy()
-            if is_ours(value) and id(value) not in places:
+            if is_data and id(value) not in places:
                 places[id(value)] = BaseEstimator()
                 inside.append(encode(value, objects))
-            return id(value) if is_ours(value) else None
+            return id(value) if is_data else None
 
     class Reader(pickle.Unpickler):
         def persistent_load(self, key: Any) -> Any:
             return places[key] if isinstance(key, int) else key
 
     writer = Writer(buffer := io.BytesIO())
-    for one in objects:
-        writer.dump(one)
+    names = {}
+    for position, one in enumerate(objects):
+        if name := networks.name_of(one):
+            names[str(position)] = name
+            libraries.add(name.partition(".")[0])
+        writer.dump(None if name else one)
     buffer.seek(0)
     reader = Reader(buffer)
     archive = skops.io.dumps(([reader.load() for _ in objects], list(places.values())))
     # skops writes some objects that it cannot read, which is better found out now.
     skops.io.loads(archive, skops.io.get_untrusted_types(data=archive))
     versions = {name: one for name in sorted(libraries) if (one := version_of(name))}
-    return {"libraries": versions, "inside": inside, "skops": to_text(archive)}
+    return {"libraries": versions, "inside": inside, "names": names, "skops": to_text(archive)}
 
 
 def unpack(stored: dict[str, Any], allow: Collection[str]) -> list[Any]:
     archive = from_text(stored["skops"])
     types = skops.io.get_untrusted_types(data=archive)
-    if unknown := [name for name in types if name not in allow and not _is_known(name)]:
+    names = stored.get("names", {})
+    # skops would hand such an object its state, which is a pickle.
+    if any(name.partition(".")[0] in networks.LIBRARIES for name in types):
+        raise TypeError("its archive holds PyTorch objects, which justright never puts there")
+    unknown = [name for name in types if not _is_known(name)]
+    unknown += [name for name in names.values() if not networks.is_known(name)]
+    if unknown := [name for name in dict.fromkeys(unknown) if name not in allow]:
         raise InputError(
             "The model holds types that justright does not know, and loading them runs their "
             f"code. If you trust the file, give allow={unknown} or --allow {','.join(unknown)}."
         )
     objects, places = skops.io.loads(archive, types)
+    for position, name in names.items():
+        objects[int(position)] = resolve_name(name)
     for place, part in zip(places, decode(stored["inside"], objects), strict=True):
         vars(place).update(vars(part))
         place.__class__ = type(part)

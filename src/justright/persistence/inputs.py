@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from justright.persistence import networks
 from justright.table.names import locate_columns, numbered_names
 from justright.table.parsing.spelling import KINDS, Format
 from justright.table.rows import column_names
@@ -72,8 +73,20 @@ class Inputs:
                 # In the training order, since a booster may read their codes.
                 levels = list(dict.fromkeys([*levels, *frame[name].dropna().unique()]))
                 frame[name] = frame[name].astype("category").cat.set_categories(levels)
+        if _network_reads_array(model, frame):
+            return frame.to_numpy("float32", copy=True)
         was_array = trained == numbered_names("x", len(needed))
         return frame.to_numpy() if was_array and not hasattr(model, "feature_names_in_") else frame
+
+
+def _network_reads_array(model: Any, frame: pd.DataFrame) -> bool:
+    """A network takes single precision, and would take a frame's columns for keywords."""
+    from justright.models.introspection import parts  # This imports scikit-learn.
+
+    has_names = any(hasattr(part, one) for part in _readers(model) for one in _NAMES)
+    if has_names or any(dtype.kind not in "biuf" for dtype in frame.dtypes):
+        return False
+    return any(networks.kind_of(type(part)) == "network" for part in parts(model))
 
 
 def _typed(texts: pd.Series) -> pd.Series:

@@ -40,6 +40,8 @@ def read_model_file(path: str | os.PathLike[str]) -> dict[str, Any]:
 def naming_damage(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except (LookupError, TypeError, ValueError, OverflowError, AttributeError) as error:
         fault = f'"{error.args[0]}" is missing' if isinstance(error, KeyError) else str(error)
         fault = fault.rstrip(".")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from justright.persistence import polynomials
+from justright.persistence import networks, polynomials
 from justright.persistence.kinds import ESTIMATOR_FIELDS, KINDS, kind_of
 
 
@@ -44,6 +44,9 @@ def encode(value: Any, external: list[Any]) -> Any:
         return {"kind": "array", "npy": to_text(npy.getvalue())}
     if name := kind_of(cls):
         return {"kind": name, **_encode_fields(value, name, external)}
+    if name := networks.kind_of(cls):
+        stored = networks.fields_of(value, name)
+        return {"kind": name, **dict(zip(stored, each(stored.values()), strict=True))}
     if is_ours(value):
         raise TypeError(f"{cls.__name__} is missing from justright.persistence.kinds")
     external.append(value)
@@ -67,7 +70,7 @@ def _encode_fields(value: Any, name: str, external: list[Any]) -> dict[str, Any]
 
 
 def decode(stored: Any, external: list[Any]) -> Any:
-    """The inverse of `encode`. It makes no class but those in `KINDS`."""
+    """The inverse of `encode`. It makes no class but those in `KINDS` or in `external`."""
     match stored:
         case list():
             return [decode(one, external) for one in stored]
@@ -83,6 +86,8 @@ def decode(stored: Any, external: list[Any]) -> Any:
             return np.load(io.BytesIO(from_text(text)), allow_pickle=False)
         case {"kind": "external", "position": position}:
             return external[position]
+        case {"kind": kind} if kind in networks.KINDS:
+            return networks.restored(kind, lambda name: decode(stored[name], external))
         case dict():
             return _decode_object(stored, external)
     return stored
