@@ -96,10 +96,8 @@ def diagnose(
         without = leakage.removed_from(setup)
         # The leak may be all that there is to read, or a model may insist on it.
         with suppress(InputError):
-            diagnosed, setup = (
-                fit_diagnosed(without, leakage.hidden_from(model), grid, rule),
-                without,
-            )
+            hidden = leakage.hidden_from(model, setup.evaluator, without.evaluator)
+            diagnosed, setup = fit_diagnosed(without, hidden, grid, rule), without
 
     candidate = diagnosed.tested.result.candidate
     settings = settings_of(diagnose, arguments, setup.evaluator, candidate)

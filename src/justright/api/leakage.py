@@ -9,14 +9,19 @@ from justright.api.diagnosis import Diagnosis
 from justright.api.notes import how_to_remove
 from justright.api.scores import Tested
 from justright.api.setup import Setup
+from justright.errors import InputError
 from justright.models.column_removal import without_columns
-from justright.table.names import listing
+from justright.models.constraints import names_columns, renumbered
+from justright.remedies.step_inputs import StepInputs
+from justright.table.names import listing, numbered_names
 from justright.table.rows import column_names
 from justright.table.transformer import offered_columns
 from justright.validation.candidate import changed_columns
 from justright.validation.dataset import Dataset, MemoryRows
+from justright.validation.evaluator import Evaluator
 from justright.validation.leakage.sample import Leak
 from justright.validation.splitting.splits import UNUSED, split_rows
+from justright.validation.user_model import make_candidate
 from justright.verdicts import Verdict
 
 _SCORES = {"auc": "AUC", "r2": "R²", "accuracy": "accuracy"}
@@ -48,13 +53,20 @@ class Leakage:
         evaluator = replace(setup.evaluator, data=data, splits=splits)
         return replace(setup, evaluator=evaluator, find_leaks=lambda _: [])
 
-    def hidden_from(self, model: Any) -> Any:
+    def hidden_from(self, model: Any, with_leaks: Evaluator, without: Evaluator) -> Any:
         """A copy of the user's model that no longer asks for the leaks."""
         if model is None or isinstance(model, str) or not self.columns:
             return model
         table = self.data.memory.table
         offered = offered_columns(table, self.data.columns)
-        return without_columns(model, self.columns, column_names(table), offered)
+        hidden = without_columns(model, self.columns, column_names(table), offered)
+        if not names_columns(model):
+            return hidden
+        before, after = _predictor_columns(with_leaks, model), _predictor_columns(without, hidden)
+        # A step that names no outputs is taken to keep the columns, if it keeps their count.
+        if after == numbered_names("x", len(after)) and len(before) == len(offered):
+            before, after = offered, [name for name in offered if name not in self.columns]
+        return hidden.set_params(**renumbered(hidden, before, after) or {})
 
     def reported(self, diagnosis: Diagnosis, is_removed: bool) -> Diagnosis:
         """`diagnosis` is of the table without the leaks, if the model could do without them."""
@@ -101,6 +113,12 @@ def find_leakage(setup: Setup, tested: Tested, is_own_model: bool) -> Leakage | 
     known = {name for leak in read for name in leak.columns}
     leaks = read + [leak for leak in unread if leak.rows is None and not known >= set(leak.columns)]
     return Leakage(data, leaks, tested, is_verdict) if leaks else None
+
+
+def _predictor_columns(evaluator: Evaluator, model: Any) -> list[str]:
+    if inputs := StepInputs.for_predictor(evaluator, make_candidate(evaluator, model)):
+        return inputs.names
+    raise InputError("The model's steps cannot be fitted.")
 
 
 def _in_words(scores: dict[str, float]) -> str:

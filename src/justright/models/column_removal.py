@@ -7,14 +7,7 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 
 from justright.models.adapter import unfitted
-from justright.models.constraints import renumbered
-from justright.models.introspection import (
-    first_step,
-    is_positional,
-    names_chosen,
-    parts,
-    transformers,
-)
+from justright.models.introspection import first_step, is_positional, names_chosen, parts
 
 
 def without_columns(
@@ -23,8 +16,6 @@ def without_columns(
     """An unfitted copy. Of a table with these `names`, it gets those `offered` and not removed."""
     model = unfitted(model)
     before, after = offered, [name for name in offered if name not in removed]
-    if not transformers(model) and (changes := renumbered(model, before, after)):
-        model.set_params(**changes)
     first = first_step(model)
     for part in parts(model):
         if not isinstance(part, ColumnTransformer):

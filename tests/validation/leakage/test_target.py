@@ -149,6 +149,14 @@ def one_hot(kind, *others, **options):
     return make_pipeline(make_column_transformer(encoder, *others, **options), LinearRegression())
 
 
+def first(columns, **options):
+    return make_column_transformer(("passthrough", columns), **options)
+
+
+def booster(*steps, **options):
+    return make_pipeline(*steps, HistGradientBoostingRegressor(max_iter=10, **options))
+
+
 @pytest.mark.parametrize(
     ("model", "honest"),
     [
@@ -158,11 +166,23 @@ def one_hot(kind, *others, **options):
             one_hot([1], ("passthrough", [0])),
         ),
         (
-            HistGradientBoostingRegressor(max_iter=10, categorical_features=[2]),
-            HistGradientBoostingRegressor(max_iter=10, categorical_features=[1]),
+            booster(categorical_features=[2]),
+            booster(categorical_features=[1]),
+        ),
+        (
+            booster(SimpleImputer(), categorical_features=[2], monotonic_cst=[0, 1, 0, -1]),
+            booster(SimpleImputer(), categorical_features=[1], monotonic_cst=[1, 0, -1]),
+        ),
+        (
+            booster(first([2], remainder="passthrough"), interaction_cst=[[0, 2], [1, 3]]),
+            booster(first([1], remainder="passthrough"), interaction_cst=[[0, 1], [2]]),
+        ),
+        (
+            booster(FunctionTransformer(np.abs), categorical_features=[2]),
+            booster(FunctionTransformer(np.abs), categorical_features=[1]),
         ),
     ],
-    ids=["remainder", "mask and slice", "parameter"],
+    ids=["remainder", "mask and slice", "parameter", "imputed", "reordered", "nameless step"],
 )
 def test_positions_mean_the_same_columns_once_a_leak_is_gone(model, honest):
     kind = np.floor(3 * UNIFORM)
@@ -171,7 +191,8 @@ def test_positions_mean_the_same_columns_once_a_leak_is_gone(model, honest):
     setup = set_up(X, y, {"n_jobs": 1, "cv": 2}, [model])
     result = setup.evaluator.evaluate(make_candidate(setup.evaluator, model))
     leakage = find_leakage(setup, fit_and_test(setup.evaluator, result), is_own_model=True)
-    without = make_candidate(leakage.removed_from(setup).evaluator, leakage.hidden_from(model))
+    evaluator = leakage.removed_from(setup).evaluator
+    without = make_candidate(evaluator, leakage.hidden_from(model, setup.evaluator, evaluator))
     expected = honest.fit(X[:, 1:], y).predict(X[:, 1:])
     np.testing.assert_allclose(without.model.fit(X, y).predict(X), expected)
 
