@@ -17,6 +17,9 @@ SPELLINGS = [
     (["23.4 kmpl", "17 kmpl", "0"], [23.4, 17, 0]),
     (["1,5 kg", "2 kg", "500 g"], [1.5, 2, 0.5]),
     (["85m2", "102.5 m²", "60 m2"], [85, 102.5, 60]),
+    (["1,328 sqft", "2728 sq. ft.", "900 ft2", "0.5 acres"], [1328, 2728, 900, 21_780]),
+    (["1,328 kg", "2728 kg", "1270 kg", "2,205 kg", "824 kg"], [1328, 2728, 1270, 2205, 824]),
+    (["1,125 t", "1,250 t", "2728 t", "3 t", "2 t"], [1.125, 1.25, 2728, 3, 2]),
     (["-3.5 °C", "+12°C", "0 °C"], [-3.5, 12, 0]),
     (["36 months", "60 months", "2 years"], [36, 60, 24]),
     (["< 1 year", "1 year", "4 years", "10+ years"], [0.5, 1, 4, 10]),
@@ -87,6 +90,11 @@ def test_another_measure_or_a_slip_is_reported_and_not_stripped(read):
     assert "26 km/kg" in loaded.notes[-1]
     for slips in (["12O"], ["20b"], ["20B", "21A"], ["5 ft", "7 lb"]):
         assert read(as_file([*map(str, range(30)), *slips])).table["a"][30:].isna().all()
+
+
+def test_a_word_for_not_known_is_no_level_of_a_count(read):
+    beds = read(as_file(["1", "2", "3", "Unknown"] * 20)).table["a"]
+    np.testing.assert_array_equal(beds, [1, 2, 3, NAN] * 20)
 
 
 def test_a_saved_model_converts_units_and_refuses_other_measures(tmp_path):

@@ -25,6 +25,8 @@ UNIT = rf"(?:{CURRENCY}|%)"
 _SPACE = r"[\s\p{Zs}]*"
 _GROUP = r"['’\p{Zs}]"
 FEW_VALUES = 12
+_ENOUGH_TO_COMPARE = 3  # distinct numbers
+_NOT_KNOWN = r"(?i)unknown|unk|missing|tb[acd]|not (?:known|available|given|recorded|stated)|\?+"
 # A sign in front, from a country that writes a decimal point.
 _DOLLARS_OR_POUNDS = r"[-+(]?(?:(?:US|AU?|CA?|NZ|HK)?\$|[£¥₹]|USD|GBP).*"
 _COMMA_NOTE = "Read the comma as the decimal mark in {}; --decimal . says otherwise."
@@ -138,9 +140,18 @@ def examine_marks(cells: Cells, bare: pa.Array) -> Numbers:
     widest = pc.max(pc.binary_length(pc.utf8_ltrim(bare.filter(whole), "+-0"))).as_py() or 0
     for mark in ",.":
         if (marked := by_dot & matches(bare, rf".*[{mark}].*")).any():
+            if widest > 3 and _are_thousands_beside(bare, marked, whole, mark):
+                widest = 3  # The long ones were typed without their separator.
             money = _is_money_in_thousands(cells.texts, bare, mark)
             return Numbers(None, mark, cells.example(marked), widest, money)
     return Numbers()
+
+
+def _are_thousands_beside(bare: pa.Array, marked: np.ndarray, whole: np.ndarray, mark: str) -> bool:
+    """Whether cells such as 1,395 are nearer to the whole numbers as 1395 than as 1.395."""
+    sizes = np.abs(parse_numbers(bare, mark))
+    is_nearer = np.median(sizes[whole]) > 1000**0.5 * np.median(sizes[marked])
+    return bool(is_nearer and whole.sum() >= _ENOUGH_TO_COMPARE)
 
 
 def _is_money_in_thousands(texts: pa.Array, bare: pa.Array, mark: str) -> bool:
@@ -156,6 +167,8 @@ def mostly_numbers(cells: Cells, fits: np.ndarray) -> bool:
         return True
     n_numbers, n_words = (len(cells.texts.filter(mask).unique()) for mask in (fits, ~fits))
     unparsed = cells.share(~fits)
+    if n_numbers > 2 and matches(cells.texts, _NOT_KNOWN)[~fits].all():
+        return True
     if n_numbers > FEW_VALUES:
         return unparsed <= UNPARSED_SHARE or n_words <= 3
     if cells.counts[fits].sum() < 2 * n_numbers:  # a short column of measurements

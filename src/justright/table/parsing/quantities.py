@@ -29,7 +29,7 @@ from justright.table.parsing.spelling import UNPARSED_SHARE
 
 
 def _scale(sizes: dict[str, float]) -> dict[str, float]:
-    return {word: size for words, size in sizes.items() for word in words.split()}
+    return {w.replace("_", " "): size for words, size in sizes.items() for w in words.split()}
 
 
 _DAY, _YEAR = 24, 24 * 365.25  # in hours
@@ -44,6 +44,9 @@ _SCALES = [
     _scale({"mg": 1e-3, "g gram": 1, "kg": 1e3, "t tonne": 1e6})
     | _scale({"oz ounce": 28.349523125, "lb pound": 453.59237}),
     _scale({"ml cc cm³": 1, "cl": 10, "l liter litre": 1e3}),
+    _scale({"m² sqm sq_m square_meter square_metre": 1, "ha hectare": 1e4, "km² sq_km": 1e6})
+    | _scale({"ft² sqft sq_ft sf square_foot square_feet": 0.09290304, "acre ac": 4046.8564224})
+    | _scale({"yd² sq_yd sq_yard square_yard": 0.83612736}),
     _scale({"kb": 1, "mb": 2**10, "gb": 2**20, "tb": 2**30}),
 ]
 _MAGNITUDES = _scale({"k thousand": 1e3, "lakh lac": 1e5, "M m mn million": 1e6})
