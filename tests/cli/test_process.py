@@ -69,6 +69,21 @@ def test_a_closed_pipe_is_quiet_and_the_files_are_still_written(tmp_path, homes)
 
 
 @posix_only
+@pytest.mark.parametrize("is_pipe", [True, False], ids=["pipe", "descriptor"])
+@pytest.mark.parametrize(
+    "words", ["--help", "diagnose homes.csv -t price --degree 1 --predict homes.csv --save m.json"]
+)
+def test_both_outputs_may_be_closed(tmp_path, homes, words, is_pipe):
+    reader, writer = os.pipe()
+    os.close(reader)
+    closing = [] if is_pipe else ["sh", "-c", '"$@" >&- 2>&-', "sh"]
+    command = [*closing, *COMMAND, *words.split()]
+    done = subprocess.run(command, stdout=writer, stderr=writer, cwd=tmp_path)
+    os.close(writer)
+    assert (done.returncode, (tmp_path / "m.json").exists()) == (0, "--save" in words)
+
+
+@posix_only
 def test_a_path_that_names_a_descriptor_is_appended_to(run, homes):
     Path("run.log").write_text("before\n")
     with Path("run.log").open("a") as log:

@@ -3,6 +3,7 @@
 import json
 import sys
 import webbrowser
+from contextlib import suppress
 from pathlib import Path
 
 from justright import report
@@ -16,7 +17,8 @@ from justright.output import write_text
 def write_outputs(result: Result, flags: OutputFlags, stdout_is_taken: bool = False) -> None:
     """The summary comes first, so that it can be read while the page is drawn."""
     if stdout_is_taken:
-        report.show(result, sys.stderr)
+        with suppress(OSError, SystemExit):  # Rich answers a closed pipe with SystemExit.
+            report.show(result, sys.stderr)
     elif flags.json != STANDARD:
         with writing_stdout():
             report.show(result)

@@ -62,12 +62,21 @@ def _disk_full(error: BaseException) -> str | None:
 @contextmanager
 def flushing_streams() -> Iterator[None]:
     """Keep the exit status right when a standard stream cannot be written, even for `--help`."""
+    for number, name in enumerate(("stdout", "stderr"), 1):
+        if getattr(sys, name) is None:  # It was closed before the start, as by `>&-`.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), number)
+            setattr(sys, name, os.fdopen(number, "w"))
     try:
         yield
+    except SystemExit as ended:
+        # Typer answers a closed pipe with 1, which here means a failed gate.
+        raise SystemExit(
+            0 if isinstance(ended.__context__, BrokenPipeError) else ended.code
+        ) from None
     except OSError as error:
         _fail(BAD_INPUT, f"Cannot write to standard output: {error.strerror}.")
     finally:
-        for stream in filter(None, (sys.stdout, sys.stderr)):
+        for stream in (sys.stdout, sys.stderr):
             try:
                 stream.flush()
             except OSError:
