@@ -64,6 +64,15 @@ def test_an_amount_is_never_predicted_below_zero(last_model, tmp_path):
         assert each.predict(np.linspace(-2, 1, 50)[:, None]).min() >= 0
 
 
+@pytest.mark.parametrize("model", [None, Ridge()], ids=["selected", "own"])
+def test_a_model_that_is_judged_by_a_deviance_never_predicts_zero(model):
+    X = np.random.default_rng(0).uniform(size=(300, 1))
+    claims = np.random.default_rng(1).poisson(3 * X[:, 0])
+    d = jr.diagnose(X, claims, model=model, metric="poisson", task="regression", **QUICKLY)
+    lowest = d.best_model.predict(np.linspace(-2, 1, 50)[:, None]).min()
+    assert lowest == pytest.approx(0.01 * claims.mean())
+
+
 def test_a_target_with_negative_values_keeps_its_scale_and_its_sign():
     X, y, _ = multiplicative(200, 0)
     d = jr.diagnose(X, y - 40, model=Ridge(), **QUICKLY)

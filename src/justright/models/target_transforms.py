@@ -124,7 +124,7 @@ class LogLinkRegressor(_OfAmounts):
 
 
 class NonNegativeRegressor(_OfAmounts):
-    """Predict as `regressor` does, but never below zero. The fitted one is `regressor_`.
+    """Predict as `regressor` does, but never below `least`. The fitted one is `regressor_`.
 
     >>> import justright as jr
     >>> model = jr.NonNegativeRegressor(jr.PolynomialRegressor(lam=0)).fit([[1], [2]], [1, 2])
@@ -132,12 +132,13 @@ class NonNegativeRegressor(_OfAmounts):
     array([0., 3.])
     """
 
-    def __init__(self, regressor: Any) -> None:
+    def __init__(self, regressor: Any, least: float = 0.0) -> None:
         self.regressor = regressor
+        self.least = least
 
     @classmethod
-    def around(cls, fitted: Any) -> Self:
-        model = cls(unfitted(fitted))
+    def around(cls, fitted: Any, least: float = 0.0) -> Self:
+        model = cls(unfitted(fitted), least)
         model.regressor_ = fitted
         return model
 
@@ -147,7 +148,7 @@ class NonNegativeRegressor(_OfAmounts):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return np.maximum(self.regressor_.predict(X), 0)
+        return np.maximum(self.regressor_.predict(X), self.least)
 
     def __getattr__(self, name: str) -> Any:
         """Fitted attributes, such as `coef_`, are those of the model inside."""

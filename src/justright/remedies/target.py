@@ -9,6 +9,7 @@ from scipy.stats import skew
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
+from justright.metrics.regression import TweedieDeviance
 from justright.models.families.registry import own_objective
 from justright.models.introspection import layers
 from justright.models.polynomial.estimators import PolynomialRegressor
@@ -97,12 +98,15 @@ def never_negative(evaluator: Evaluator, candidate: Candidate, fitted: Any) -> A
     last = fitted[-1] if isinstance(fitted, Pipeline) else fitted
     # Trees, forests and neighbours predict means of targets, and ours see to it themselves.
     is_safe = candidate.family.memorizes or isinstance(last, LogTargetRegressor | LogLinkRegressor)
-    if not _is_never_negative(evaluator) or is_safe or getattr(last, "guard", False):
+    is_safe = is_safe or getattr(last, "guard", False)
+    # A deviance is infinite at zero, so it was measured with this in its place.
+    least = evaluator.metric.least if isinstance(evaluator.metric, TweedieDeviance) else 0.0
+    if not _is_never_negative(evaluator) or (is_safe and not least):
         return fitted
     predictions = evaluator.predict(fitted, evaluator.rows_in_memory(evaluator.splits.used_cells))
     if predictions.min() > NEAR_ZERO * np.ptp(predictions):
         return fitted
     if last is fitted:
-        return NonNegativeRegressor.around(fitted)
-    fitted.steps[-1] = (fitted.steps[-1][0], NonNegativeRegressor.around(last))
+        return NonNegativeRegressor.around(fitted, least)
+    fitted.steps[-1] = (fitted.steps[-1][0], NonNegativeRegressor.around(last, least))
     return fitted
