@@ -56,6 +56,18 @@ def test_standardizing_is_named_where_it_gets_most_of_the_gain(gain, named, ahea
     assert ("scale_features" in advise(jr.Verdict.high_bias, remedies)) == named
 
 
+@pytest.mark.parametrize(("gain", "named"), [(0.034, True), (0.05, False)])
+def test_a_change_that_is_passed_over_is_named_if_it_gains_much_more(gain, named):
+    remedies = [remedy("other_model", 0.057), remedy("more_features", gain)]
+    advice = advise(jr.Verdict.high_bias, remedies)
+    assert (advice.startswith("Try more_features"), "other_model" in advice) == (True, named)
+
+
+def test_advice_with_no_change_to_make_says_so():
+    remedies = [remedy("more_rows", 0.24), remedy("other_model", 0.02, helps=False)]
+    assert "No change to the model clearly helps" in advise(jr.Verdict.high_variance, remedies)
+
+
 def test_advice_to_collect_rows_also_names_a_promising_change():
     remedies = [remedy("more_rows", 0.14), remedy("other_model", 0.12, helps=False)]
     assert "other_model" in advise(jr.Verdict.high_bias, remedies)

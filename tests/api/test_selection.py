@@ -228,6 +228,21 @@ def test_a_tiny_class_is_named(count, classes):
     assert any('"rare"' in note for note in found.notes)
 
 
+def test_rows_that_are_encoded_by_their_own_targets_get_no_training_score():
+    rng = np.random.default_rng(0)
+    reviews = [" ".join(f"w{n}" for n in rng.integers(400, size=8)) for _ in range(200)]
+    found = jr.select(pd.DataFrame({"review": reviews}), rng.random(200) < 0.5, degrees=1)
+    assert np.isnan(found.scores["train"]["accuracy"])
+    assert found.scores["cv"]["accuracy"] == pytest.approx(0.5, abs=0.12)
+
+
+@pytest.mark.filterwarnings("ignore:The fit has not converged")
+def test_no_candidate_is_said_to_be_preferred_where_none_converged():
+    x = np.linspace(-1, 1, 60)
+    notes = " ".join(jr.select(x, x > 0, degrees=1, basis="plain", lambdas=0).notes)
+    assert ("can be separated" in notes, "preferred" in notes) == (True, False)
+
+
 def test_a_frame_with_text_gaps_and_absent_targets():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.normal(size=300), "kind": rng.choice(list("abc"), 300)})

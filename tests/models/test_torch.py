@@ -85,6 +85,14 @@ def test_a_network_of_two_epochs_is_told_to_train_longer(classifier):
     assert names["model"].max_epochs == d.next_step.estimator.max_epochs > 20
 
 
+def test_a_network_that_overfits_is_not_said_to_need_more_epochs(classifier):
+    noisy = inside ^ (np.random.default_rng(1).random(len(X)) < 0.25)
+    model = classifier(max_epochs=100, module__width=64, module__depth=2)
+    d = jr.diagnose(X[:120], noisy[:120], model=model, cv=2, n_jobs=1, time_budget=5)
+    assert (d.verdict, d.network.converged) == ("high_variance", False)
+    assert not [note for note in d.notes if "converge" in note]
+
+
 def test_a_network_that_cannot_read_its_table_says_what_it_takes(classifier):
     with pytest.raises(jr.InputError, match="array of float32"):
         jr.diagnose(X.astype(float), inside, model=classifier(), n_jobs=1)

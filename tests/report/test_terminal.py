@@ -60,6 +60,14 @@ def test_only_remedies_that_do_not_help_make_room_and_only_if_that_is_enough(und
         assert len(text.splitlines()) < 24 or not missing
 
 
+def test_the_advised_change_keeps_its_row_even_if_it_is_not_sure_to_help(underfit):
+    hope = replace(underfit.next_step, helps=False)
+    others = [replace(hope, description="Another", code="", gain=jr.Estimate(0.0, -1.0, 1.0))] * 12
+    text = str(replace(underfit, remedies=[*others, hope]))
+    assert "No clear gain" in text
+    assert hope.description[:30] in text.partition("remedy (")[2]
+
+
 def test_harm_is_not_filed_under_no_clear_gain(underfit):
     harmful = replace(underfit.next_step, gain=jr.Estimate(-1.84, -5, -0.3), helps=False)
     text = str(replace(underfit, remedies=[harmful] * 12))

@@ -50,8 +50,15 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy], keep_model: bool = Fals
     elif best.kind == RemedyKind.more_rows and verdict is Verdict.high_bias:
         advice += " Rows seldom cure bias, but this learning curve is still falling."
     if change is None:
-        return advice + _hope_at_hand(remedies)
-    return advice + at_hand + _scaling(helpful, change)
+        return advice + (_hope_at_hand(remedies) or " No change to the model clearly helps.")
+    return advice + at_hand + _scaling(helpful, change) + _passed_over(remedies, change)
+
+
+def _passed_over(remedies: Sequence[Remedy], change: Remedy) -> str:
+    """A simpler change may be advised ahead of the one that heads the table."""
+    first = next(each for each in remedies if each.helps and each.code is not None)
+    is_ahead = first.gain.value > NEARLY * change.gain.value
+    return _aside("A larger change gains more", first) if is_ahead else ""
 
 
 def _hope_at_hand(remedies: Sequence[Remedy]) -> str:

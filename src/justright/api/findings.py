@@ -28,6 +28,7 @@ from justright.api.diagnosis import Decomposition, Diagnosis
 from justright.api.error_analysis import ErrorAnalysis
 from justright.api.improvement import advised_step, further_steps, improve
 from justright.api.notes import (
+    NOT_CONVERGED,
     failure_notes,
     floor_notes,
     outlier_notes,
@@ -43,6 +44,7 @@ from justright.remedies.remedy import Remedy, may_advise
 from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
+from justright.verdicts import Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +118,7 @@ def as_diagnosis(
     step = advised_step(found.advisable, keep_model, verdict.is_fault)
     follow = partial(further_steps, evaluator, base, found.references, keep_model=keep_model)
     return Diagnosis(
-        **result_fields(evaluator, _notes(found)),
+        **result_fields(evaluator, _notes(found, verdict)),
         **tested.fields(evaluator),
         **found.errors.fields,
         verdict=verdict,
@@ -145,7 +147,7 @@ def _parameters(found: Findings) -> list[ParameterResults]:
     return along_polynomial(found.evaluator, result, selection.results if selection else {})
 
 
-def _notes(found: Findings) -> list[str]:
+def _notes(found: Findings, verdict: Verdict) -> list[str]:
     base, baseline = found.base, found.baseline
     notes = [
         *found.diagnosed.notes,
@@ -153,6 +155,9 @@ def _notes(found: Findings) -> list[str]:
         *found.errors.notes,
         *outlier_notes(base),
     ]
+    if found.diagnosed.network and verdict is Verdict.high_variance:
+        # It would suggest more epochs, which only make such a network worse.
+        notes = [note for note in notes if note != NOT_CONVERGED]
     if baseline is None:
         notes += floor_notes(found.evaluator, base.candidate, found.references)
     elif baseline > base.loss:

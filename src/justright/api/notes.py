@@ -22,6 +22,7 @@ from justright.validation.incumbent import Incumbent
 from justright.validation.leakage.sample import Leak
 
 MOST_WARNINGS = 3
+NOT_CONVERGED = "The model stopped before it converged in some folds."
 
 
 def result_fields(evaluator: Evaluator, notes: Sequence[str] = ()) -> dict[str, Any]:
@@ -89,7 +90,7 @@ def model_notes(
             "sample from all along the table."
         )
     if not result.converged:
-        notes.append("The model stopped before it converged in some folds.")
+        notes.append(NOT_CONVERGED)
     notes += [f"The model warned: {text}" for text in result.warnings[:MOST_WARNINGS]]
     if result.failure is not None:
         notes.append(f"The model failed in some folds, which are left out: {result.failure}")

@@ -114,6 +114,9 @@ def _from_predictions(
         "cv": out_of_fold(result),
         "constant": out_of_fold(constant),
     }
+    if evaluator.is_cross_fitted(result.candidate):
+        # The training loss is of rows that were encoded without their own targets. These are not.
+        scores["train"] = dict.fromkeys(scores["train"], np.nan)
     if "auc" in scores["constant"]:
         # Within a fold a constant ranks nothing. Only the folds' slight differences could.
         scores["constant"]["auc"] = 0.5

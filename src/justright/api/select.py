@@ -114,6 +114,8 @@ def select_polynomial(setup: Setup, grid: Grid, rule: str) -> tuple[Selection, T
         notes.append(
             f"{count} of the candidates did not converge, as happens at λ = 0 when classes "
             "can be separated. Those that did were preferred."
+            if search.converged.any()
+            else "At λ = 0 a fit cannot converge if the classes can be separated."
         )
     selection = Selection(
         **result_fields(evaluator, notes),

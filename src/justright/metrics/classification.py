@@ -35,6 +35,11 @@ class PerClassScore(Metric):
         scores = [each for each in found if each is not None]
         return 1 - np.mean(scores, axis=0) if scores else np.full(len(y), np.nan)
 
+    def value(self, y: np.ndarray, predictions: np.ndarray, weight: np.ndarray | None) -> float:
+        # The influences cancel only up to rounding, which a perfect score would show as -7e-18.
+        found = super().value(y, predictions, weight)
+        return 0.0 if abs(found) < 1e-12 else found
+
 
 @dataclass(frozen=True)
 class FScore(PerClassScore):

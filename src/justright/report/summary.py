@@ -287,4 +287,4 @@ def _improved(improvement: Improvement, metric: str) -> str:
     if improvement.test_loss is not None:
         test = LossUnits.of(metric, improvement.cv_loss)(improvement.test_loss.value)
         losses += f", test {number(as_score(metric, test))}"
-    return f"{improvement.description}: {losses}."
+    return f"{improvement.description}, with {losses}."

@@ -58,6 +58,7 @@ class _Screen:
         if isinstance(result, Diagnosis) and result.decomposition.mismatch is not None:
             # Many a change helps a little by chance there, and more of the same rows hardly do.
             idle = [each for each in remedies[1:] if each.kind != "matching_rows"]
+        idle = [each for each in idle if not content.code or each.code != content.code]
         endings = [below]
         if content.weakest is not None:
             weakest = self.hanging([("Most to gain:", content.weakest)], "bold")
@@ -96,7 +97,7 @@ class _Screen:
 
     def footnotes(self, result: Result, content: Summary) -> Iterator[RenderableType]:
         if content.improvement:
-            yield self.hanging([("Best model", content.improvement)], "bold")
+            yield self.hanging([("Best model:", content.improvement)], "bold")
         if result.notes:
             yield self.hanging([("•", note) for note in result.notes], "dim")
 
