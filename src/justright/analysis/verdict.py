@@ -241,6 +241,8 @@ def _high_parts(
     high_variance = variance >= max(least_variance, VARIANCE_BESIDE_BIAS * bias)
     high_bias = bias >= max(HIGH_SHARE, min(variance, AMPLE_SHARE), BIAS_BESIDE_VARIANCE * variance)
     high_bias &= parts.bias.low > 0 or (beaten and bias >= DOUBTFUL_SHARE)
+    # As a second fault it must be high throughout its interval, or the seed would decide.
+    high_bias &= not high_variance or parts.bias.low >= HIGH_SHARE * parts.loss.value
     # What a stiffer model removes was overfitting, as when probabilities are too confident.
     stiffer = max((each.gain.value for each in changes if each.kind in _STIFFER), default=0.0)
     high_bias &= not high_variance or stiffer < variance + bias / 2
