@@ -141,8 +141,8 @@ def test_stepwise_formulas_are_in_the_columns_own_units(rng):
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_boosted_trees_predict_as_lightgbm_does(rng, monkeypatch, n_classes):
-    found, cv = {}, lightgbm.cv
-    monkeypatch.setattr(lightgbm, "cv", lambda *a, **k: found.update(cv(*a, **k)) or found)
+    found, cv = [], lightgbm.cv
+    monkeypatch.setattr(lightgbm, "cv", lambda *a, **k: found.append(cv(*a, **k)) or found[-1])
     X = rng.normal(size=(300, 4))
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     y = X[:, 0] * X[:, 1] + X[:, 2]
@@ -151,12 +151,21 @@ def test_boosted_trees_predict_as_lightgbm_does(rng, monkeypatch, n_classes):
         ours = BoostedTreesClassifier().fit(X, y).predict_proba(X)
     else:
         ours = (BoostedTreesRegressor().fit(X, y).predict(X) - y.mean()) / y.std()
-    boosters = found["cvbooster"]
-    scores = boosters.predict(X.astype("f4"), raw_score=True, num_iteration=boosters.best_iteration)
-    theirs = np.mean(scores, axis=0)
+    scores = [
+        each.predict(X.astype("f4"), raw_score=True, num_iteration=each.best_iteration)
+        for each in (result["cvbooster"] for result in found)
+    ]
+    theirs = np.mean(scores, axis=(0, 1))
     if n_classes:
         theirs = softmax(np.c_[0 * theirs, theirs] if n_classes == 2 else theirs, axis=1)
     np.testing.assert_allclose(ours, theirs, atol=0.002)  # ours are smoothed by half a row
+
+
+def test_boosting_on_few_rows_finds_steps_in_skewed_columns(rng):
+    X = rng.lognormal(0, 1.5, (3000, 6))
+    truth = np.digitize(X[:, 0], [0.3, 0.6, 1.2]) * (1 + (X[:, 1] > 0.5))
+    model = BoostedTreesRegressor().fit(X[2000:], truth[2000:] + 0.1 * rng.normal(size=1000))
+    assert np.mean((model.predict(X[:2000]) - truth[:2000]) ** 2) < 0.05
 
 
 def test_boosting_finds_finer_detail_in_more_rows(rng):

@@ -71,5 +71,5 @@ def reference_models(
     return [
         Reference("stepwise regression", stepwise),
         *references,
-        Reference("gradient boosting", boosting, takes_all_rows=True),
+        Reference("self-tuned boosting", boosting, takes_all_rows=True),
     ]

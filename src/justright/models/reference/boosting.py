@@ -19,7 +19,8 @@ from justright.models.reference.trees import LEAF, Trees
 _PATIENCE = 15  # rounds without a gain
 _LEAF_PENALTY = 5.0  # in rows of typical curvature
 _FEWEST_LEAVES, _MOST_LEAVES = 10, 255
-_RANDOM_SPLIT_ROWS = 3000  # up to here, random thresholds smooth the fit more than they cost
+# Random thresholds smooth a fit, and the best ones find steps. Up to here, boosters use both.
+_RANDOM_SPLIT_ROWS = 3000
 _MOST_HELD_OUT = 10_000
 
 
@@ -64,7 +65,6 @@ class _BoostedTrees(SelfTuningModel):
             "num_leaves": int(np.clip(np.sqrt(n_rows) / 3, _FEWEST_LEAVES, _MOST_LEAVES)),
             "min_data_in_leaf": 3,
             "min_data_in_bin": 1,
-            "extra_trees": n_rows <= _RANDOM_SPLIT_ROWS,
             "seed": int(rng.integers(2**31)),
             "force_col_wise": True,  # or LightGBM chooses by the clock
             "num_threads": 1,  # fits run side by side
@@ -72,16 +72,16 @@ class _BoostedTrees(SelfTuningModel):
         }
         starts = np.tile(start, (n_rows, 1)).squeeze()
         n_boosters = self.n_boosters or int(np.clip(12_000 // n_rows, 1, 4))
-        n_rounds = self.max_rounds or 30 + int(np.clip(n_rows / 10, 100, 600) / len(start))
-        found: Any = lightgbm.cv(
-            settings | objective,
-            lightgbm.Dataset(columns.T.astype("f4"), labels, weight=weights, init_score=starts),
-            num_boost_round=n_rounds,
-            folds=_folds(labels, n_boosters, rng),
-            callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
-            return_cvbooster=True,
-        )["cvbooster"]
-        texts = [booster.model_to_string(found.best_iteration) for booster in found.boosters]
+        n_rounds = self.max_rounds or 30 + int(np.clip(n_rows / 10, 250, 600) / len(start))
+        folds = _folds(labels, n_boosters, rng)
+        n_random = len(folds) // 2 if n_rows <= _RANDOM_SPLIT_ROWS else 0
+        data = lightgbm.Dataset(columns.T.astype("f4"), labels, weight=weights, init_score=starts)
+        texts = []
+        for is_random, own in ((True, folds[:n_random]), (False, folds[n_random:])):
+            if own:
+                texts += _boost(
+                    settings | objective | {"extra_trees": is_random}, data, own, n_rounds
+                )
         # A round has one tree for each score, in turn.
         grown = [tree for text in texts for tree in text.split("\nTree=")[1:]]
         trees = [_read_trees(grown[at :: len(start)], 1 / len(texts)) for at in range(len(start))]
@@ -92,7 +92,7 @@ class BoostedTreesRegressor(_BoostedTrees, SelfTuningRegressor):
     """The average of a few LightGBM boosters, stopped where their held-out rows' loss is lowest.
 
     Args:
-        max_rounds: The most trees in a booster. By default 130 to 630, as the rows grow.
+        max_rounds: The most trees in a booster. By default 280 to 630, as the rows grow.
         depth: The most levels in a tree. By default only the leaves are limited, by the rows.
         learning_rate: What each tree is multiplied by.
         n_boosters: Each holds out different rows. By default four, down to one on long tables.
@@ -119,6 +119,17 @@ class BoostedTreesClassifier(_BoostedTrees, SelfTuningClassifier):
     >>> BoostedTreesClassifier().fit(*load_iris(return_X_y=True)).predict([[5, 3.5, 1.4, 0.2]])
     array([0])
     """
+
+
+def _boost(settings: dict, data: Any, folds: list[tuple], n_rounds: int) -> list[str]:
+    """A booster for each fold, as text. They stop together, where their held-out loss is lowest."""
+    import lightgbm
+
+    stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
+    found: Any = lightgbm.cv(
+        settings, data, n_rounds, folds, callbacks=[stop], return_cvbooster=True
+    )["cvbooster"]
+    return [booster.model_to_string(found.best_iteration) for booster in found.boosters]
 
 
 def _objective(targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict]:
