@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from lightgbm import LGBMRegressor
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import mean_poisson_deviance
 from sklearn.neighbors import KNeighborsRegressor
 
 import justright as jr
@@ -45,3 +47,18 @@ def test_the_variance_share_is_that_of_fresh_draws(model):
     truth = predictions.var(axis=0, ddof=1).mean() / np.mean((predictions - y) ** 2)
     parts = [jr.decompose(*friedman(seed), model=model, baseline=1, n_jobs=1) for seed in (0, 1)]
     assert np.mean([each.shares["variance"] for each in parts]) == pytest.approx(truth, rel=0.25)
+
+
+def test_the_variance_of_rare_counts_is_that_of_fresh_draws():
+    def claims(seed, rows=1500):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(rows, 4))
+        return X, rng.poisson(0.1 * np.exp(0.5 * X[:, 0]))
+
+    model = LGBMRegressor(objective="poisson", n_estimators=60, n_jobs=1, verbose=-1)
+    unseen, y = claims(100, 5000)
+    rates = np.array([model.fit(*claims(seed)).predict(unseen) for seed in range(12)])
+    loss = np.mean([mean_poisson_deviance(y, each) for each in rates])
+    truth = 1 - mean_poisson_deviance(y, np.exp(np.log(rates).mean(axis=0))) / loss
+    found = jr.decompose(*claims(0), model=model, baseline=0, n_jobs=1)
+    assert found.shares["variance"] == pytest.approx(truth, rel=0.3)

@@ -6,6 +6,7 @@ A prediction outside a metric's domain is moved into it: one bad row must not en
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import pmean
 
 from justright.metrics.losses import RowLoss
 from justright.metrics.metric import Metric, weighted_quantile
@@ -93,6 +94,11 @@ class TweedieDeviance(RowLoss):
             return 2 * (xp.log(mean / y) + y / mean - 1)
         at_best = y ** (2 - p) / ((1 - p) * (2 - p))
         return 2 * (at_best - y * mean ** (1 - p) / (1 - p) + mean ** (2 - p) / (2 - p))
+
+    def centre(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The mean of the natural parameters, for which the variance does not depend on y."""
+        means = [np.where(each > 0, each, self.least) for each in (first, second)]
+        return pmean(means, 1 - self.power)
 
     def refuses(self, y: np.ndarray) -> str | None:
         if self.power >= 2:
