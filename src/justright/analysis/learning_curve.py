@@ -33,20 +33,21 @@ def evaluate_curve(evaluator: Evaluator, candidate: Candidate) -> list[CVResult]
     return evaluator.evaluate_subsets([candidate], plan, len(CURVE_SPANS))[0]
 
 
-def fit_learning_curve(results: Sequence[CVResult], seed: int) -> Curve:
+def fit_learning_curve(evaluator: Evaluator, results: Sequence[CVResult]) -> Curve:
     """From results of growing size. Sizes that failed, or that repeat another, are left out."""
     *smaller, largest = results
     complete = [each for each in smaller if each.is_usable] + [largest]
     by_size = {round(each.n_train): each for each in complete if each.folds}
     kept = on_common_folds([by_size[size] for size in sorted(by_size)])
-    units = kept[-1].units
+    units, candidate = kept[-1].units, largest.candidate
     forecaster = Forecaster.fit(
         np.array(sorted(by_size)),
         np.array([each.units.losses[units.scored] for each in kept]),
         units.weights[units.scored] / units.weights.sum(),
         np.array([each.mean_train_loss for each in kept]),
-        memorizes=largest.candidate.family.memorizes,
-        seed=seed,
+        # Under cross-fitting too, the training loss says nothing of how far the curve may fall.
+        memorizes=candidate.family.memorizes or evaluator.is_cross_fitted(candidate),
+        seed=evaluator.splits.seed,
     )
     failure = next((each.failure for each in reversed(smaller) if each.failure), None)
     return Curve(kept, forecaster, failure)
@@ -56,4 +57,4 @@ def fit_latest_curve(evaluator: Evaluator, candidate: Candidate) -> Curve | None
     """Of the fold with the whole history. None unless there are several folds in time order."""
     if curve_splits(evaluator.splits) is evaluator.splits:
         return None
-    return fit_learning_curve(evaluate_curve(evaluator, candidate), evaluator.splits.seed)
+    return fit_learning_curve(evaluator, evaluate_curve(evaluator, candidate))

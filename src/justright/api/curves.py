@@ -81,7 +81,7 @@ def learning_curve(
     if not any(result.folds for result in results):
         raise cannot_fit(candidate, str(results[-1].failure))
     notes += weight_notes(evaluator, {candidate: "The model"})
-    curve = as_learning_curve(evaluator, fit_learning_curve(results, evaluator.splits.seed), notes)
+    curve = as_learning_curve(evaluator, fit_learning_curve(evaluator, results), notes)
     return replace(curve, settings=settings_of(learning_curve, arguments, evaluator, candidate))
 
 

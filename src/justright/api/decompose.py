@@ -60,7 +60,7 @@ def decompose(
         evaluator, base = point.judged()
         notes += point.notes(base) + outlier_notes(base)
         subsets = evaluate_subsets(evaluator, base)
-        curve = fit_learning_curve(subsets.growing, evaluator.splits.seed)
+        curve = fit_learning_curve(evaluator, subsets.growing)
         variance = estimate_variance(
             subsets, base.scorer, evaluator.is_cross_fitted(base.candidate)
         )

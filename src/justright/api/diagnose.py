@@ -125,7 +125,7 @@ def _measure(evaluator: Evaluator, diagnosed: Diagnosed, baseline: float | None)
 
     # How it does on fewer rows.
     subsets = evaluate_subsets(evaluator, base)
-    curve = fit_learning_curve(subsets.growing, evaluator.splits.seed)
+    curve = fit_learning_curve(evaluator, subsets.growing)
     latest_curve = fit_latest_curve(evaluator, base.candidate) or curve
     variance = estimate_variance(subsets, base.scorer, evaluator.is_cross_fitted(base.candidate))
 

@@ -29,11 +29,15 @@ from justright.remedies.remedy import (
 from justright.remedies.target import never_negative
 from justright.remedies.tuning import joint_changes
 from justright.table.transformer import PrepareColumns
+from justright.validation.budget import QUICK_SECONDS, Budget
+from justright.validation.candidate import Candidate
 from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
 
 MOST_STEPS = 4
+# Each step is a diagnosis, so none follows a change that makes a slow fit this much slower.
+MOST_SLOWDOWN = 4
 
 
 def try_remedies(
@@ -61,16 +65,25 @@ def further_steps(
         # The references tune themselves, and what a sample showed cannot be built upon.
         if steps[-1].proposal.kind == RemedyKind.other_model or candidate.on_sample:
             break
+        if not candidate.is_polynomial and _is_far_slower(evaluator, candidate):
+            break
         evaluator.budget.restart()
         base = Incumbent.of(evaluator, evaluator.evaluate(candidate), base.constant)
         if candidate.columns != previous.candidate.columns:
             references = fit_references(evaluator, base)
-        curve = fit_learning_curve(evaluate_subsets(evaluator, base).growing, evaluator.splits.seed)
+        curve = fit_learning_curve(evaluator, evaluate_subsets(evaluator, base).growing)
         tried = try_remedies(evaluator, base, references, NetworkGrid.around(candidate))
         if not (step := advised_step(measure_gains(tried, base, curve), keep_model)):
             break
         steps.append(step)
     return steps
+
+
+def _is_far_slower(evaluator: Evaluator, candidate: Candidate) -> bool:
+    timed = Budget()
+    with timed.timing_a_fit(evaluator.threads_for(candidate)):
+        evaluator.fit(candidate)
+    return timed.fit_seconds > MOST_SLOWDOWN * max(evaluator.budget.fit_seconds, QUICK_SECONDS)
 
 
 def improve(
