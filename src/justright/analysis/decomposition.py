@@ -12,9 +12,8 @@ from justright.analysis.variance import Variance
 from justright.metrics.estimate import Estimate
 from justright.validation.incumbent import Incumbent
 
-FORECAST_REACH = (
-    4  # times the rows: as far as the charted curve goes, which must not pass the floor
-)
+# Times the rows: as far as the charted curve goes, which must not pass the floor.
+FORECAST_REACH = 4
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,8 @@ def split_loss(
         floor = min([*floors, floor] if floor else floors, key=lambda each: each.value)
     noise = loss if base.is_perfect else float(np.clip(floor.value, min(0.0, loss), loss))
     variance = min(variance, loss - noise)
-    bias, variance_error = loss - noise - variance, variance * measured.relative_error
+    bias = 0.0 if np.isclose(noise + variance, loss, 1e-12, 0) else loss - noise - variance
+    variance_error = variance * measured.relative_error
     # Luck in the validation rows scales both parts, so bias bears only its share of that.
     share = max(bias / (loss - noise), 0.5) if bias else 1.0
     relative_error = base.result.loss.error / (abs(base.loss) or 1.0)

@@ -113,7 +113,7 @@ def _caveats(
         yield f"It is a close call with {other.replace('_', ' ')}."
     limit = evidence.floor_limit
     if limit is not None and limit < (1 - STILL_FALLING) * parts.noise.value:
-        lower = 1 - parts.noise.low / parts.noise.value
+        lower = 1 - limit / parts.noise.value
         yield f"The references still gain from rows, so the floor may be {lower:.0%} lower."
 
 

@@ -78,6 +78,8 @@ class Leakage:
             return replace(diagnosis, notes=[*diagnosis.notes, note], leaks=self.columns)
 
         removals = [how_to_remove(leak) for leak in self.leaks if leak.rows is not None]
+        if removals and self.data.n_used > len(self.data.memory.rows):
+            causes += f" Only {len(self.data.memory.rows):,} rows were searched, and are used here."
         if self.columns:
             removals.append(
                 f"Leave out {listing(self.columns)} with ignore (--ignore), or name {it} in trust "

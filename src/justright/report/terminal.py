@@ -55,10 +55,10 @@ class _Screen:
         remedies, loss = content.remedies, "MSE" if content.is_root else "loss"
         # Whether more rows would help is always worth a line.
         idle = [each for each in remedies if each.effect != "helps" and each.kind != "more_rows"]
+        idle = [each for each in idle if not content.code or each.code != content.code]
         if isinstance(result, Diagnosis) and result.decomposition.mismatch is not None:
             # Many a change helps a little by chance there, and more of the same rows hardly do.
             idle = [each for each in remedies[1:] if each.kind != "matching_rows"]
-        idle = [each for each in idle if not content.code or each.code != content.code]
         endings = [below]
         if content.weakest is not None:
             weakest = self.hanging([("Most to gain:", content.weakest)], "bold")
