@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from justright.analysis.ensemble import Member
-from justright.analysis.references import SCREENING_ROWS, References
+from justright.analysis.references import References
 from justright.analysis.subsets import HALVES
 from justright.analysis.variance import Variance, gap_share, variance_between
 from justright.validation.budget import REFERENCES_END
@@ -20,6 +20,8 @@ MOST_OWN_VARIANCE = 0.5
 # The references' limit is where this many doublings would lead, but at least this share of their
 # loss. Both were chosen on the development tables of the benchmarks.
 DOUBLINGS, LEAST_LIMIT = 14, 1 / 3
+# Their variance is measured on one fold, or two if it has fewer validation rows than this.
+VARIANCE_ROWS = 150
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def _fit_variance(sample: Evaluator, weighted: list[tuple[float, Member]]) -> Va
     weights, members = zip(*weighted, strict=True)
     halves = sample.evaluate_subsets(
         [member.result.candidate for member in members],
-        only_folds(splits.within(HALVES), splits.last_folds(SCREENING_ROWS)[-2:]),
+        only_folds(splits.within(HALVES), splits.last_folds(VARIANCE_ROWS)[-2:]),
         len(HALVES),
         "Measuring the floor",
         deadline=sample.budget.deadline(REFERENCES_END),

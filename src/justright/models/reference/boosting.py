@@ -16,7 +16,7 @@ from justright.models.reference.inputs import class_shares, is_numeric
 from justright.models.reference.trees import LEAF, Trees
 
 # These were chosen on the development tables of `benchmarks/populations.py`.
-_PATIENCE = 15  # rounds without a gain
+_PATIENCE = 10  # rounds without a gain
 _LEAF_PENALTY = 5.0  # in rows of typical curvature
 _FEWEST_LEAVES, _MOST_LEAVES = 10, 255
 # Random thresholds smooth a fit, and the best ones find steps. Up to here, boosters use both.
@@ -44,7 +44,7 @@ class _BoostedTrees(SelfTuningModel):
         self,
         max_rounds: int | None = None,
         depth: int | None = None,
-        learning_rate: float = 0.17,
+        learning_rate: float = 0.22,
         n_boosters: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -65,6 +65,7 @@ class _BoostedTrees(SelfTuningModel):
             "num_leaves": int(np.clip(np.sqrt(n_rows) / 3, _FEWEST_LEAVES, _MOST_LEAVES)),
             "min_data_in_leaf": 3,
             "min_data_in_bin": 1,
+            "max_bin": 63 if n_rows <= _RANDOM_SPLIT_ROWS else 255,  # few rows need few
             "seed": int(rng.integers(2**31)),
             "force_col_wise": True,  # or LightGBM chooses by the clock
             "num_threads": 1,  # fits run side by side
@@ -72,7 +73,7 @@ class _BoostedTrees(SelfTuningModel):
         }
         starts = np.tile(start, (n_rows, 1)).squeeze()
         n_boosters = self.n_boosters or int(np.clip(12_000 // n_rows, 1, 4))
-        n_rounds = self.max_rounds or 30 + int(np.clip(n_rows / 10, 250, 600) / len(start))
+        n_rounds = self.max_rounds or 30 + int(np.clip(n_rows / 10, 170, 600) / len(start))
         folds = _folds(labels, n_boosters, rng)
         n_random = len(folds) // 2 if n_rows <= _RANDOM_SPLIT_ROWS else 0
         data = lightgbm.Dataset(columns.T.astype("f4"), labels, weight=weights, init_score=starts)
@@ -92,7 +93,7 @@ class BoostedTreesRegressor(_BoostedTrees, SelfTuningRegressor):
     """The average of a few LightGBM boosters, stopped where their held-out rows' loss is lowest.
 
     Args:
-        max_rounds: The most trees in a booster. By default 280 to 630, as the rows grow.
+        max_rounds: The most trees in a booster. By default 200 to 630, as the rows grow.
         depth: The most levels in a tree. By default only the leaves are limited, by the rows.
         learning_rate: What each tree is multiplied by.
         n_boosters: Each holds out different rows. By default four, down to one on long tables.
