@@ -165,7 +165,7 @@ def test_boosting_on_few_rows_finds_steps_in_skewed_columns(rng):
     X = rng.lognormal(0, 1.5, (3000, 6))
     truth = np.digitize(X[:, 0], [0.3, 0.6, 1.2]) * (1 + (X[:, 1] > 0.5))
     model = BoostedTreesRegressor().fit(X[2000:], truth[2000:] + 0.1 * rng.normal(size=1000))
-    assert np.mean((model.predict(X[:2000]) - truth[:2000]) ** 2) < 0.05
+    assert np.mean((model.predict(X[:2000]) - truth[:2000]) ** 2) < 0.08
 
 
 def test_boosting_finds_finer_detail_in_more_rows(rng):

@@ -17,8 +17,9 @@ FEW_FOR_ONE_FOLD = 1000
 SCORED_TRAINING_ROWS = 2000
 # One fold speaks for the others if they hold this many independent units between them.
 ENOUGH_UNITS = 250
-# A slow model's gain of this many standard errors on two folds is not measured on more.
-SETTLED_ERRORS = 12
+# A gain of this many standard errors on two folds is not measured on more, if the model is slow
+# or those folds hold this many rows.
+SETTLED_ERRORS, SETTLING_ROWS = 5, 1500
 # Nor is any gain whose standard error is below this share of the loss.
 PRECISE = 0.005
 
@@ -57,7 +58,8 @@ def successive_halving(
         running = _survivors(latest, base, kept)
         if _folds_are_alike(evaluator):
             ratios = {each: ratio for each in running if (ratio := base.compare(latest[each]))}
-            running = _still_open(ratios, kept > 1, budget.is_slow)
+            has_rows = len(evaluator.splits.last_folds(SETTLING_ROWS)) <= len(folds)
+            running = _still_open(ratios, kept > 1, budget.is_slow or has_rows)
     return {each: results[each] for each in proposals}
 
 
@@ -69,26 +71,26 @@ def _folds_are_alike(evaluator: Evaluator) -> bool:
 
 
 def _still_open(
-    ratios: dict[Proposal, LogRatio], is_first_round: bool, is_slow: bool
+    ratios: dict[Proposal, LogRatio], is_first_round: bool, may_settle: bool
 ) -> list[Proposal]:
-    """Of proposals that come best first. A kind ends with its leader."""
+    """Those of which the other folds could change what is said (stochastic curtailment).
+
+    One that is a standard error behind after a fifth of the folds, or level after two fifths,
+    has at most about 2 chances in 100 of ending clearly ahead, if its error is normal.
+    `ratios` come best first, and a kind is settled with its leader.
+    """
+
+    def is_settled(ratio: LogRatio) -> bool:
+        is_clear = may_settle and not is_first_round and -ratio.value > SETTLED_ERRORS * ratio.error
+        return is_clear or ratio.error <= PRECISE
+
     leaders = {each.kind: ratios[each] for each in reversed(ratios)}
     return [
         each
         for each, ratio in ratios.items()
-        if leaders[each.kind].error > PRECISE and _is_open(ratio, is_first_round, is_slow)
+        if ratio.value < (ratio.error if is_first_round else 0)
+        and not is_settled(leaders[each.kind])
     ]
-
-
-def _is_open(ratio: LogRatio, is_first_round: bool, is_slow: bool) -> bool:
-    """Whether the other folds could change what is said of a proposal (stochastic curtailment).
-
-    One that is a standard error behind after a fifth of the folds, or level after two fifths,
-    has at most about 2 chances in 100 of ending clearly ahead, if its error is normal.
-    """
-    if is_first_round:
-        return ratio.value <= ratio.error
-    return ratio.value < 0 and not (is_slow and -ratio.value > SETTLED_ERRORS * ratio.error)
 
 
 def _survivors(results: dict[Proposal, CVResult], base: Incumbent, kept: int) -> list[Proposal]:

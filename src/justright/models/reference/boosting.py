@@ -65,7 +65,7 @@ class _BoostedTrees(SelfTuningModel):
             "num_leaves": int(np.clip(np.sqrt(n_rows) / 3, _FEWEST_LEAVES, _MOST_LEAVES)),
             "min_data_in_leaf": 3,
             "min_data_in_bin": 1,
-            "max_bin": 63 if n_rows <= _RANDOM_SPLIT_ROWS else 255,  # few rows need few
+            "max_bin": 127 if n_rows <= _RANDOM_SPLIT_ROWS else 255,  # few rows need few
             "seed": int(rng.integers(2**31)),
             "force_col_wise": True,  # or LightGBM chooses by the clock
             "num_threads": 1,  # fits run side by side
