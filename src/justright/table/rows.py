@@ -48,6 +48,16 @@ def as_table(X: Any) -> Any:
     return table
 
 
+def with_index_as_columns(X: Any) -> Any:
+    """A pandas frame, followed by the levels of its index that have a name or hold dates."""
+    if not _is_pandas(X) or X.columns.nlevels > 1:
+        return X
+    levels = (X.index.get_level_values(at) for at in range(X.index.nlevels))
+    named = {str(one.name or "index"): one for one in levels if one.name or one.dtype.kind == "M"}
+    added = {name: one for name, one in named.items() if name not in column_names(X)}
+    return X.assign(**added) if added else X
+
+
 def as_indexable(X: Any) -> Any:
     """For `take_rows`. Arrays keep their shape, and texts stay flat, as a vectorizer needs them."""
     keeps_shape = not is_frame(X) and (isinstance(X, np.ndarray) or np.ndim(X) == 1)

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from justright.table.column import Column
+from justright.table.encoding.missing_codes import find_codes
 from justright.table.names import listing
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.formats import attached_formats, type_columns
-from justright.table.rows import column_names, columns_at
+from justright.table.rows import column_names, columns_at, with_index_as_columns
 from justright.table.sampling import thinned
 from justright.validation.dataset import Dataset
 from justright.validation.leakage.association import standardized, target_signals
@@ -46,15 +47,15 @@ class Sample:
 
     @classmethod
     def of(cls, data: Dataset) -> "Sample":
-        """A sparse matrix gives no columns."""
-        table, y = data.memory.table, data.y[data.memory.rows]
+        """A sparse matrix gives no columns. A frame's index may give some."""
+        table, y = with_index_as_columns(data.memory.table), data.y[data.memory.rows]
         names = [] if data.is_sparse else column_names(table)
         cells = dict(zip(names, columns_at(table, range(len(names))), strict=True))
         if data.target_column in cells:
             del cells[data.target_column]
         kept = _screened(cells, y, data.n_classes)
-        typed = type_columns(kept, ColumnNotes(), attached_formats(table))
-        columns = {name: column for name, (column, _) in typed.items()}
+        typed = type_columns(kept, ColumnNotes(), attached_formats(data.memory.table))
+        columns = {name: _without_codes(column) for name, (column, _) in typed.items()}
         return cls(columns, list(columns), y, data.n_classes, data.target)
 
     def reading(self, inputs: Iterable[str]) -> "Sample":
@@ -83,6 +84,15 @@ class Sample:
     def is_missing(self, name: str) -> np.ndarray:
         column = self.columns[name]
         return column.values < 0 if column.kind == "label" else ~np.isfinite(column.values)
+
+
+def _without_codes(column: Column) -> Column:
+    """As the models read it, with codes such as -999 missing."""
+    if column.kind != "number":
+        return column
+    values = column.floats()
+    codes = find_codes(np.sort(values[np.isfinite(values)]))
+    return Column("number", np.where(np.isin(values, codes), np.nan, values)) if codes else column
 
 
 def _filled(values: np.ndarray) -> np.ndarray:

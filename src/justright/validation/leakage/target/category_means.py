@@ -28,27 +28,41 @@ def find_target_means(sample: Sample) -> Leak | None:
         for name in sample.inputs
         if name in sample.numbers
         and sizes[name] >= FEWEST_LEVELS
-        and _is_target_mean(sample, name, targets, keys)
+        and (_is_target_mean(sample, name, targets, keys) or _is_target_median(sample, name))
     ]
-    sentence = "{columns} hold{s} a mean of the target, taken before the rows were split."
+    sentence = "{columns} hold{s} an average of the target, taken before the rows were split."
     return Leak(sentence, found) if found else None
 
 
 def _is_target_mean(sample: Sample, name: str, targets: np.ndarray, keys: list[str]) -> bool:
     x = sample.numbers[name]
     y = targets[np.abs(standardized(targets) @ standardized(x)).argmax()]
-    groupings = [sample.codes[name]]
+    groupings, is_binary = [sample.codes[name]], sample.n_classes == 2
     for codes in (sample.codes[key] for key in keys if key != name):
         x_within, y_within = within_groups(np.array([x, y]), codes)
         if np.abs(x_within).max() <= 1e-9 * np.abs(x).max():
             groupings.insert(0, codes)
             continue
         # A mean that leaves the row out falls by 1 / (n − 1) of its target, within the category.
-        falls = _correlation(x_within * (np.bincount(codes)[codes] - 1), y_within) < -0.98
-        varies = np.mean(x_within != 0) > 0.3
-        if falls and varies and _correlation(x - x_within, y - y_within) > 0.5:
+        between = _correlation(x - x_within, y - y_within)
+        within = _correlation(x_within * (np.bincount(codes)[codes] - 1), y_within)
+        sign = np.sign(between) if is_binary else 1  # it may be the share of either class
+        if sign * within < -0.98 and sign * between > 0.5 and np.mean(x_within != 0) > 0.3:
             return True
-    return _fits_too_well(x, y, groupings[0])
+    return _fits_too_well(x, 1 - y if is_binary and _correlation(x, y) < 0 else y, groupings[0])
+
+
+def _is_target_median(sample: Sample, name: str) -> bool:
+    """An honest column may equal the middle target of its rows, but not lie halfway between two."""
+    codes = sample.codes[name]
+    n = np.bincount(codes)
+    if sample.n_classes or not LEAST_OWN_WEIGHT < len(n) / len(codes) < 0.8:
+        return False
+    order, starts = np.lexsort((sample.y, codes)), n.cumsum() - n
+    low, high = (sample.y[order[starts + middle]] for middle in ((n - 1) // 2, n // 2))
+    misses = np.abs(sample.numbers[name][order[starts]] - (low + high) / 2)
+    is_halfway = (misses < 0.01 * (high - low))[high > low]
+    return bool(len(is_halfway) >= FEWEST_LEVELS and is_halfway.mean() > 0.8)
 
 
 def _correlation(a: np.ndarray, b: np.ndarray) -> float:

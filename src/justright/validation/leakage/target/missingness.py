@@ -11,6 +11,8 @@ FEWEST_CASES = 10
 FILLED_APART, ZEROS_APART = 0.7, 0.85
 # A column that is filled for this share of the outcome is enough, if for next to no other row.
 PART_OF_OUTCOME, PURITY = 0.3, 0.97
+PART_BESIDE_STAND_INS = 0.5  # the same, where a zero or a word stands for the empty cells
+_BLANK_WORDS = {"none", "na", "not applicable", "unknown", "missing", "blank", "-"}
 
 
 def find_telling_missingness(sample: Sample) -> Leak | None:
@@ -29,21 +31,23 @@ def find_telling_missingness(sample: Sample) -> Leak | None:
 
 def _tells(sample: Sample, name: str, outcomes: np.ndarray) -> bool:
     filled = ~sample.is_missing(name)
-    by_zeros = filled.all()
-    is_amount = name in sample.numbers and sample.codes[name].max() >= FEWEST_CASES
-    if by_zeros and is_amount and sample.n_classes <= 2:
+    column, by_stand_ins = sample.columns[name], filled.all()
+    if by_stand_ins and column.kind == "label":
+        words = [str(level).lower() not in _BLANK_WORDS for level in column.levels]
+        filled = column.spread(words, False, bool)
+    elif by_stand_ins and sample.codes[name].max() >= FEWEST_CASES and sample.n_classes <= 2:
         filled = sample.numbers[name] != 0
+    apart, part = (FILLED_APART, PART_OF_OUTCOME)
+    if by_stand_ins:
+        apart, part = ZEROS_APART, PART_BESIDE_STAND_INS
     if not FEWEST_CASES <= filled.sum() < len(filled):
         return False
     for outcome in outcomes:
         inside, outside = filled[outcome].mean(), filled[~outcome].mean()
         # An outcome of most rows is easily told, so purity counts from the share that it has.
         is_pure = np.mean(~outcome[filled]) <= (1 - PURITY) * np.mean(~outcome)
-        if by_zeros:
-            tells = abs(inside - outside) >= ZEROS_APART
-        else:
-            is_exclusive = is_pure and inside >= PART_OF_OUTCOME and outcome.mean() < 2 / 3
-            tells = abs(inside - outside) >= FILLED_APART or is_exclusive
+        is_exclusive = is_pure and inside >= part and outcome.mean() < 2 / 3
+        tells = abs(inside - outside) >= apart or is_exclusive
         if tells and variance_explained(outcome[None] * 1.0, filled * 1)[1] < CHANCE:
             return True
     return False

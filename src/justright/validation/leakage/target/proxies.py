@@ -25,6 +25,7 @@ TARGET_LEAKAGE_ROWS, FEWEST_ROWS = 5000, 20
 EXACT, NOISY_COPY, NOISY_LABEL = 1.5e-4, 0.015, 0.05
 TOO_CLOSE_FOR_A_CAUSE = 3e-3
 PREDICTS_BY_CHANCE = 1e-3
+FEWEST_FILLED, LEAST_FILLED = 50, 0.3  # cells of a column, and their share
 
 
 def find_target_proxies(whole: Sample) -> Leak | None:
@@ -55,8 +56,12 @@ def find_target_proxies(whole: Sample) -> Leak | None:
 
 
 def _find_formula(sample: Sample) -> Leak | None:
-    numbers = {name: sample.numbers[name] for name in sample.inputs if name in sample.numbers}
-    terms = [] if sample.n_classes else exact_formula(numbers, sample.y)
+    names = [name for name in sample.inputs if name in sample.numbers]
+    if sample.n_classes or len(names) < 2:
+        return None
+    is_whole = ~np.any([sample.is_missing(name) for name in names], axis=0)
+    rows = is_whole if is_whole.sum() >= FEWEST_FILLED else slice(None)
+    terms = exact_formula({name: sample.numbers[name][rows] for name in names}, sample.y[rows])
     if not terms:
         return None
     sentence = "{columns} give{s} the target away, as a sum, difference, product or ratio."
@@ -80,11 +85,18 @@ def _unexplained(sample: Sample, name: str, tolerance: float) -> np.ndarray | No
         return nothing if is_class or _is_cut(x, y) else None
     if np.mean(x == y) > 0.95:
         return nothing
-    # In other units, or after any function that keeps the order.
-    for pair in ([x, y], [ranks(x), sample.signals[0]]):
-        a, b = standardized(np.array(pair))
-        if 1 - (a @ b) ** 2 < tolerance and codes.max() >= min(50, len(np.unique(y)) - 1):
-            return ((a * np.sign(a @ b) - abs(a @ b) * b) * np.sqrt(len(y))).round(6)
+    if codes.max() < min(FEWEST_FILLED, len(np.unique(y)) - 1):
+        return None
+    # A copy with blanks, or with zeros for them, still gives the other rows away.
+    filled = ~sample.is_missing(name) & (x != 0)
+    is_partial = max(FEWEST_FILLED, LEAST_FILLED * len(y)) <= filled.sum() < len(y)
+    for rows in [slice(None), filled][: 1 + is_partial]:
+        # In other units, or after any function that keeps the order.
+        for pair in ([x[rows], y[rows]], [ranks(x[rows]), ranks(y[rows])]):
+            a, b = standardized(np.array(pair))
+            if 1 - (a @ b) ** 2 < tolerance:
+                nothing[rows] = (a * np.sign(a @ b) - abs(a @ b) * b) * np.sqrt(len(y))
+                return nothing.round(6)
     return None
 
 
