@@ -28,6 +28,7 @@ def split_of(X, y, **options):
     [
         ({"patient_id": SUBJECT}, LEVEL + NOISE, {}),
         ({"Subject #": SUBJECT}, LEVEL + NOISE, {"ignore": ["Subject #"]}),
+        ({"member_id": SUBJECT}, LEVEL + NOISE, {}),
         ({"code": NAME}, COIN, {}),
         ({"code": SUBJECT}, LEVEL + 0.1 * NOISE, {}),
         ({"code": NAME}, COIN, {"features": ["a"]}),
@@ -44,6 +45,7 @@ def test_subjects_become_groups(column, y, options):
     [
         ({"code": NAME}, LEVEL + NOISE, {}),
         ({"shop_id": SUBJECT}, LEVEL + 0.2 * NOISE, {}),
+        ({"device": NAME}, LEVEL + NOISE, {}),
         ({"customer_id": SUBJECT}, NOISE, {}),
         ({"age": SUBJECT}, np.sin(SUBJECT / 5) + 0.01 * NOISE, {}),
         ({"patient_id": SUBJECT}, COIN, {"trust": ["patient_id"]}),
@@ -79,9 +81,17 @@ def test_an_order_without_a_date_is_kept(case):
     assert np.all(np.diff(split_of(*SERIES[case]).times) > 0)
 
 
-def test_a_counter_restores_the_order_of_shuffled_rows():
-    times = split_of(SENSORS.assign(n=ROW).iloc[SHUFFLE], WALKS[0][SHUFFLE]).times
-    np.testing.assert_array_equal(times, SHUFFLE)
+@pytest.mark.parametrize("step", [1, 60])
+def test_a_counter_restores_the_order_of_shuffled_rows(step):
+    times = split_of(SENSORS.assign(n=step * ROW).iloc[SHUFFLE], WALKS[0][SHUFFLE]).times
+    np.testing.assert_array_equal(times, step * SHUFFLE)
+
+
+def test_an_index_names_subjects_or_gives_the_time():
+    assert split_of(FRAME.set_index(pd.Index(SUBJECT, name="patient")), COIN).groups.max() == 59
+    dated = FRAME.set_index(pd.date_range("2020", periods=N))
+    assert np.all(np.diff(split_of(dated, ROW / 300 + NOISE).times) > 0)
+    assert split_of(dated, NOISE).times is None
 
 
 def sorted_by(key, X, y):

@@ -8,6 +8,7 @@ import numpy as np
 
 from justright.errors import InputError
 from justright.table.preparation import Preparation
+from justright.table.rows import with_index_as_columns
 from justright.table.sampling import SAMPLE_ROWS, thinned_in_runs
 from justright.table.transformer import offered_columns
 from justright.validation.candidate import changed_columns
@@ -43,6 +44,11 @@ class SplitContext:
     seed: int
     has_own_model: bool  # which may memorize rows, and may read text
     prepares_columns: bool  # no model takes X as it is, so a column can be left out
+
+    @cached_property
+    def table(self) -> Any:
+        """X with its index, which no model reads, but which may name subjects or give the time."""
+        return with_index_as_columns(self.data.X)
 
     @cached_property
     def is_huge(self) -> bool:

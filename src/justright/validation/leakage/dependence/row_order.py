@@ -35,7 +35,7 @@ from justright.validation.leakage.dependence.time_order import (
 from justright.validation.leakage.sample import Sample
 
 _CLOCK = re.compile(
-    r"(t|time ?step|time|timestamp|step|tick|frame|cycle|epoch|period|day|week|month)"
+    r"(ts?|(unix )?time ?(step|stamp)?|step|tick|frame|cycle|epoch|period|day|week|month)"
     r"( (s|ms|min|h|id|no|nr|num|number|index|idx))?|(.* )?(elapsed|seconds?|secs?)( .*)?"
 )
 FEWEST_ROWS = 80
@@ -60,7 +60,7 @@ def check_order(context: SplitContext) -> Dependence | None:
         if find_order(sample.take(np.sort(firsts))) is None:
             return None
     if order.column is not None:
-        return drift_along(data.X, order.column, _read_numbers)
+        return drift_along(context.table, order.column, _read_numbers)
     positions = np.arange(len(data.y), dtype=float)
     return Dependence(f"Neighbouring rows are alike, {LOOKING_FORWARD}", times=positions)
 
@@ -76,7 +76,7 @@ def find_order(sample: Sample) -> Order | None:
     for name, times in sample.numbers.items():
         counts_up, is_named = is_counter(times), bool(_CLOCK.fullmatch(name_words(name)))
         is_fine = sample.codes[name].max() >= len(times) / 2
-        if not (is_named or counts_up or (name in keys and is_fine)):
+        if not (is_named or counts_up or (is_fine and (name in keys or _is_regular(times)))):
             continue
         ordered = sample.take(np.argsort(times, kind="stable")[stretches(len(times))])
         is_clock = is_named or (counts_up and name in sample.inputs and not sample.n_classes)
@@ -87,6 +87,12 @@ def find_order(sample: Sample) -> Order | None:
         if counts_up and _has_runs_of_like_rows(ordered):
             return Order(name)
     return Order(None) if _has_runs_of_like_rows(sample.take(stretches(len(sample.y)))) else None
+
+
+def _is_regular(times: np.ndarray) -> bool:
+    """Whether most values are one step apart, as the times of a logger's readings are."""
+    steps = np.diff(np.sort(times))
+    return bool(steps.min() > 0 and np.median(steps) < 1.001 * steps.min())
 
 
 def _fluctuates(values: np.ndarray) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from justright.table.column import to_column
 from justright.table.encoding.identifiers import name_words
-from justright.table.rows import column_values
+from justright.table.rows import column_names, column_values
 from justright.validation.leakage.association import group_means, variance_explained, within_groups
 from justright.validation.leakage.dependence.context import Dependence, SplitContext
 from justright.validation.leakage.dependence.exact_duplicates import row_hashes
@@ -17,9 +17,13 @@ from justright.validation.leakage.sample import Sample
 
 _WHO = (
     "(subj(ect)?|patient|participant|person|individual|respondent|volunteer|donor|speaker|writer"
-    "|user|customer|client|student|pupil|child|employee|driver|player|athlete|animal|mouse|rat)"
+    "|user|customer|client|student|pupil|child|employee|driver|player|athlete|animal|mouse|rat"
+    "|applicant|borrower|specimen|cow"
+    # Alone, these may name a kind or a size.
+    "|(pat|member|household|hh|family|account|worker|device)(?!$))"
 )
-_SUBJECT = re.compile(rf"id|[psu]id|{_WHO}|(.* )?{_WHO} ?(id|no|nr|num|number|code|key|name|#)")
+_LABEL = "(u?u?id|no|nr|num|number|code|key|name|ref|hash|#)"
+_SUBJECT = re.compile(rf"id|[epsu]id|mrn|{_WHO}|(.* )?{_WHO} ?{_LABEL}|id {_WHO}")
 # New rows come from the same places and products, so their effect is there to be learned.
 _CATEGORY = re.compile(
     r"\b(shop|store|branch|town|city|zip|zipcode|postcode|postal|district|region|state|country"
@@ -52,15 +56,16 @@ def _grouped_by(context: SplitContext, columns: list[str], is_named: bool) -> De
     name = min(found, key=lambda name: sample.codes[name].max(), default=None)
     if name is None or sample.codes[name].max() < context.n_folds:
         return None
-    column = to_column(column_values(context.data.X, name)).as_labels()
+    column = to_column(column_values(context.table, name)).as_labels()
     # Rows of an unknown subject each stand alone.
     keys = np.where(column.values < 0, -1 - np.arange(len(column.values)), column.values)
     holds_names = is_named or sample.columns[name].kind == "label"
     hides = holds_names and context.prepares_columns and {name} < set(context.inputs)
+    is_column = name in column_names(context.data.X)
     reason = (
         f'Rows that share a "{name}" belong together, and stay in one fold'
         f"{'; the model does not read that column' if hides else ''}. If new rows will have the "
-        "same values of it, name it in trust (--trust)."
+        f"same values of it, {'name it in trust (--trust)' if is_column else 'drop the index'}."
     )
     return Dependence(
         reason, np.unique(keys, return_inverse=True)[1], unread=name if hides else None

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import fdtrc, ndtr
 
 from justright.table.keys import date_columns
-from justright.table.rows import take_columns
+from justright.table.rows import take_columns, with_index_as_columns
 from justright.table.stream import Stream
 from justright.validation.leakage.association import (
     CHANCE,
@@ -34,9 +34,9 @@ LOOKING_FORWARD = (
 
 def check_dates(context: SplitContext) -> Dependence | None:
     data = context.data
-    for name, times in date_columns(data.memory.table).items():
+    for name, times in date_columns(with_index_as_columns(data.memory.table)).items():
         if name != data.target_column and drifts(times, context.sample.y, data.n_classes):
-            return drift_along(data.X, name, _read_dates)
+            return drift_along(context.table, name, _read_dates)
     return None
 
 
