@@ -12,10 +12,13 @@ from justright.table.keys import check_same_order
 from justright.table.names import counted, find_columns, listing
 from justright.table.rows import as_table, column_names, columns_at, take_columns
 from justright.validation.dataset import Dataset
+from justright.validation.leakage.association import standardized
 from justright.validation.splitting.given import part_names
 
 # Probabilities that were rounded when saved may add up to this much more or less than one.
 ROUNDING = 0.02
+# Among so many training rows, a correlation so many standard errors below 0 is no accident.
+FEWEST_CHECKED, REVERSED_ERRORS = 20, 4
 
 
 class GivenPredictions(BaseEstimator):
@@ -58,6 +61,7 @@ def with_predictions(data: Dataset, predictions: Any) -> Dataset:
         table = _as_table(data, predictions)
     given = dict(zip(column_names(table), columns_at(table, range(table.shape[1])), strict=True))
     values = _checked(given, data.classes, data.used)
+    _check_meaning(values, data, data.used & (parts == "train"))
     return replace(data, predictions=values, parts=parts, columns=columns)
 
 
@@ -94,6 +98,27 @@ def _checked(given: dict[str, Column], classes: np.ndarray | None, used: np.ndar
             'probabilities, give task="classification".'
         )
     return _numbers(given, used)[:, 0]
+
+
+def _check_meaning(values: np.ndarray, data: Dataset, trained: np.ndarray) -> None:
+    """No model is this wrong on the rows that it learned from, so they were saved otherwise."""
+    values, y = values[trained], data.y[trained]
+    if len(y) < FEWEST_CHECKED or not np.ptp(y):
+        return
+    if data.classes is None and (values.max() < y.min() or values.min() > y.max()):
+        raise InputError(
+            f"In the training rows predictions runs from {values.min():.4g} to {values.max():.4g}, "
+            f"and the target from {y.min():.4g} to {y.max():.4g}. Give them in the target's units, "
+            "and not as logarithms or scaled."
+        )
+    if data.classes is not None and len(data.classes) == 2:
+        z = standardized(values[:, 1]) @ standardized(1.0 * y) * np.sqrt(len(y))
+        if z < -REVERSED_ERRORS:
+            first, second = (listing([label_text(each)]) for each in data.classes.tolist())
+            raise InputError(
+                f"In the training rows predictions mostly takes {first} for {second}. Give the "
+                f"probability of {second}, or a column for each class in that order."
+            )
 
 
 def _numbers(given: dict[str, Column], used: np.ndarray) -> np.ndarray:

@@ -85,6 +85,7 @@ HALF = np.full(600, 0.5)
         (False, {"predictions": 3.0}, "for each row"),
         (False, {"predictions": HALF, "split": None}, "give split"),
         (False, {"predictions": HALF, "model": "linear"}, "not both"),
+        (False, {"predictions": HALF * 999}, "in the target's units"),
         (True, {"predictions": HALF * 5}, 'holds "2.5", but must hold the classes'),
         (True, {"predictions": np.ones((600, 2))}, "add up to 1"),
         (True, {"predictions": np.ones((600, 3)) / 3}, "3 columns, but the target has 2 classes"),
@@ -94,3 +95,9 @@ def test_faulty_predictions_are_refused_with_the_cause(table, classes, options, 
     X, y = table
     with pytest.raises(jr.InputError, match=cause):
         jr.diagnose(X, y > 0 if classes else y, **{"split": SPLIT, **options})
+
+
+def test_the_probability_of_the_other_class_is_refused(table):
+    X, y = table
+    with pytest.raises(jr.InputError, match='Give the probability of "safe"'):
+        jr.diagnose(X, np.where(y > 0, "fraud", "safe"), predictions=expit(X.a), split=SPLIT)
