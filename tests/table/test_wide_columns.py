@@ -79,6 +79,15 @@ def test_lists_and_chinese_are_text_and_names_of_rows_are_not(join, is_text):
     assert ("cell" in preparation.inputs) == is_text
 
 
+def test_lists_that_repeat_are_read_by_their_items():
+    has = np.random.default_rng(0).random((600, 7)) < 0.5
+    items = np.array(["wifi", "pool", "gym", "pets", "park", "bar", "spa"])
+    lists = Preparation.learn(pd.DataFrame({"tags": ["|".join(items[row]) for row in has]}))
+    assert 'tags has "pool"' in lists.names
+    fields = [f"{items[row % 7]}, {row % 9}" for row in range(600)]
+    assert "kind=pool, 3" in Preparation.learn(pd.DataFrame({"kind": fields})).names
+
+
 def test_effects_and_codes_are_saved_as_plain_data(tmp_path):
     X, y = stores(2000, 400)
     X = X.join(reviews(2000)[0]).assign(x=X["x"].mask(X.index < 9, -999))

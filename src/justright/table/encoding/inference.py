@@ -19,7 +19,7 @@ from justright.table.encoding.identifiers import (
     numbers_are_codes,
 )
 from justright.table.encoding.missing_codes import describe_codes, find_codes, limits_of
-from justright.table.encoding.text import TextEncoder, learn_terms, mean_length
+from justright.table.encoding.text import TextEncoder, holds_lists, learn_terms, mean_length
 from justright.table.names import counted, listing
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.calendar import (
@@ -91,7 +91,7 @@ def learn_encoders(
         column = labels[name]
         share = _distinct_share(column)
         is_varied = len(column.levels) > MOST_LEVELS and holds_sentences(column)
-        if share <= _SELDOM_REPEATED and not is_varied:
+        if share <= _SELDOM_REPEATED and not is_varied and not holds_lists(column):
             continue
         text = None if labels_are_serials(name, column) else _text_encoder(name, column)
         is_identifier = share > _MOSTLY_DISTINCT

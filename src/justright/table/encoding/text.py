@@ -22,11 +22,21 @@ _LETTER = (
 )
 _WORD = re.compile(rf"{_LETTER}+|\d+|[{_UNSPACED}]")
 _BETWEEN_SPACES = re.compile(rf"[^\s,;|{_UNSPACED}]+|[{_UNSPACED}]")
+_BETWEEN_ITEMS = re.compile(r" *[,;|] *")
+_FEWEST_LISTS = 30
 
 
 def mean_length(column: Column) -> float:
     """In words, or items of a list."""
     return float(np.mean([len(_BETWEEN_SPACES.findall(str(x))) for x in column.levels[:200]]))
+
+
+def holds_lists(column: Column) -> bool:
+    """Whether many labels are combinations of a few items, such as "pool|gym" and "gym|spa"."""
+    lists = [_BETWEEN_ITEMS.split(str(level)) for level in column.levels[:2000]]
+    items = set().union(*lists)
+    # Fixed fields, such as "red, large", are always as many.
+    return len(lists) >= max(3 * len(items), _FEWEST_LISTS) and len(set(map(len, lists))) > 2
 
 
 def _terms(label: Any) -> list[str]:

@@ -63,10 +63,18 @@ _ABOVE = re.compile(
 )
 _TO = re.compile(r"(?<=[^ ]) ?(?:-|to) ?(?=-?#)")
 _PLAIN = r"[-+]?[\d,]*(?:\.\d{3})*(?:[.,]\d*)?"
-_STARTS_AS_AMOUNT = r"(?i)(?:under|over|below|above|up to|\w+ than|[a-z]{2,3})?[^a-z]*\d.*"
+_STARTS_AS_AMOUNT = (
+    r"(?i)(?:under|over|below|above|up to|\w+ than|approx|about|[a-z]{2,3})?[^a-z]*\d.*"
+)
 _REWRITES = (
     (r"[−–—]", "-"),
     (r"\p{Zs}+", " "),
+    # Remarks around an amount: its precision, a footnote, its conditions, the top of its scale.
+    (r"(?i)^(?:[~≈]|approx\.?|about) ?| ?(?:±|\+/-|@ ?\d).*$|\*+$", ""),
+    (r"^(.*\d) \(.*\d.*\)$|^(.*\d ?\pL+) ?\(.*\)$", r"\1\2"),
+    (r"(?i)^([\d.,]+) ?(?:/|out of) ?(?:5|10|100)(?: \pL+)?$", r"\1"),
+    (r"^(\d\d?:\d\d) \d\d? \pL{3}$", r"\1"),  # an arrival on another day
+    (r"^\((-?[\d.]+), (-?[\d.]+)\]$|^\[(-?[\d.]+)(?:, |-)(-?[\d.]+)\)$", r"\1\3 to \2\4"),
     (rf"^([-<>]? ?){CURRENCY} ?| ?{CURRENCY}$|\p{{Sc}}|%", r"\1"),
     (r"(m|ft)2$", r"\1²"),
     (r"(m|ft)3$", r"\1³"),
