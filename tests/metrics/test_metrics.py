@@ -93,6 +93,14 @@ def test_metrics_of_classes_agree_with_cross_val_score(model, y, metric):
     assert selected(model, y, metric).cv_loss.value == pytest.approx(expected, rel=1e-4)
 
 
+def test_f_beta_is_computed_without_the_scorer():
+    def kind(**options):
+        scorer = skm.make_scorer(skm.fbeta_score, beta=2, **options)
+        return type(choose_metric(scorer, RARE, np.arange(2), [], False)).__name__
+
+    assert (kind(), kind(average="weighted")) == ("FScore", "ScorerMetric")
+
+
 def test_of_two_text_labels_the_rarer_is_positive():
     expected = expected_loss(GaussianNB(), RARE, "f1")
     assert selected(GaussianNB(), TEXT, "f1").cv_loss.value == pytest.approx(expected)

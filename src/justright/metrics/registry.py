@@ -135,6 +135,10 @@ def _of_scorer(
     known = [each for each in known if each.name != "log_loss" and not each.refuses(y)]
     if labels is not None and len(labels) == 2:
         known += _of_classes(0) + _of_classes(1)
+    # A search for thresholds would call scikit-learn's Fβ some ten thousand times.
+    if labels is not None and 0 < (beta := getattr(scorer, "_kwargs", {}).get("beta", 0)) < np.inf:
+        a = beta**2 / (1 + beta**2)
+        known += [FScore("fbeta_score", positive=k, a=a) for k in (None, 0, 1)]
     task = "regression" if labels is None else "classification"
     function = getattr(scorer, "_score_func", scorer)
     name = given if isinstance(given, str) else getattr(function, "__name__", "custom")
