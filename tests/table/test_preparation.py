@@ -215,6 +215,11 @@ def test_prediction_refuses_labels_that_are_mostly_unseen(smokers):
     np.testing.assert_allclose(smokers.predict(later), 0, atol=1e-5)
 
 
+def test_prediction_refuses_one_of_two_labels_respelled(smokers):
+    with pytest.raises(InputError, match='10 cells: "Y"'):
+        smokers.predict(pd.DataFrame({"smoker": ["Y", "no", "no"] * 10, "town": "A"}))
+
+
 @pytest.mark.parametrize("towns", [["new"], ["A", "B", "new"]])
 def test_prediction_reports_a_few_unseen_labels(smokers, towns):
     with pytest.warns(UserWarning, match='"town".*1 cell: "new"'):

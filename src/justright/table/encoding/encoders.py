@@ -25,10 +25,11 @@ from justright.table.parsing.formats import (
     refuse_many_unparsed,
     type_columns,
 )
-from justright.table.parsing.spelling import Format
+from justright.table.parsing.spelling import UNPARSED_SHARE, Format
 
 PERIODS = {"year": YEAR, "week": 7 * DAY, "day": DAY}
 _TRUTH = {"true": "1", "false": "0"}
+_FEW_UNSEEN = 5  # cells
 
 
 def _read(name: str, column: Column, spelling: Format) -> Column:
@@ -248,7 +249,11 @@ class CategoryEncoder:
             f'Column "{self.column}" has labels unseen in training in {describe_unparsed(unseen)}.'
         )
         # Halfway from the usual share to all, plus three standard errors. One row proves little.
-        if n_unseen > max(1, n_rows * (1 + usual) / 2 + 3 * np.sqrt(n_rows * usual * (1 - usual))):
+        most = max(1, n_rows * (1 + usual) / 2 + 3 * np.sqrt(n_rows * usual * (1 - usual)))
+        if self.reference is not None and np.count_nonzero(counts) - len(new) == 1:
+            # One of two labels was respelled, and may be taken for the other.
+            most = min(most, max(_FEW_UNSEEN, n_rows * UNPARSED_SHARE))
+        if n_unseen > most:
             raise InputError(
                 f"{fault} The model knows {listing(self._known)}. Spell them so, or empty those "
                 'cells. To accept new labels, use PrepareColumns(handle_unknown="ignore").'
