@@ -108,10 +108,13 @@ def find_leakage(setup: Setup, tested: Tested, is_own_model: bool) -> Leakage | 
     read = [leak for leak in setup.leaks(candidate) if leak.is_certain]
     # Our own selection takes a row number for an identifier, and leaves it out as such.
     is_verdict = any(is_own_model or not leak.is_row_number for leak in read)
-    unread = []
-    if "features" in candidate.columns:  # a remedy may add the others
+    others = []  # with the columns that a remedy may add
+    if "features" in candidate.columns:
         others = offered_columns(data.memory.table, {"ignore": data.columns.get("ignore")})
-        unread = [leak for leak in setup.find_leaks(tuple(others)) if leak.is_certain]
+    elif not data.is_sparse and setup.evaluator.can_prepare(candidate.columns):
+        learned = setup.evaluator.prepared(candidate.columns).learned
+        others = learned.unused and learned.inputs + learned.unused
+    unread = [leak for leak in setup.find_leaks(tuple(others)) if leak.is_certain] if others else []
     known = {name for leak in read for name in leak.columns}
     leaks = read + [leak for leak in unread if leak.rows is None and not known >= set(leak.columns)]
     return Leakage(data, leaks, tested, is_verdict) if leaks else None

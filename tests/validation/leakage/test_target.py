@@ -26,6 +26,7 @@ NOISE, OTHER_NOISE, UNIFORM = *random.normal(size=(2, N)), random.random(N)
 SHOP = pd.Series(random.integers(150, size=N)).map("s{}".format)
 PRICE = (20 + A + 2 * NOISE).rename("price")
 WON = (A + 4 * NOISE > 6).rename("won")
+REMARK = pd.Series(range(N)).map("called {} again".format)
 INVOICE = pd.Series(np.exp(OTHER_NOISE))
 
 
@@ -68,6 +69,7 @@ LEAKS = {
     "zero for a class": (WON, {"x": INVOICE.where(np.where(WON, 0.97, 0.02) > UNIFORM, 0)}),
     "zero for all but most of a class": (WON, {"x": INVOICE.where(WON & (UNIFORM < 0.7), 0)}),
     "a word for a blank": (WON, {"x": np.where(WON & (UNIFORM < 0.7), "card", "None")}),
+    "a remark": (WON, {"x": REMARK + np.where(WON, " and signed", "")}),
     "a median": (PRICE, {"x": PRICE.groupby(SHOP).transform("median")}),
     "a rounded share of the rarer class": (WON, {"x": shop_mean(WON).round(2)}),
     "that share in the other rows": (WON, {"x": mean_of_other_rows(WON), "shop": SHOP}),
@@ -97,6 +99,14 @@ HONEST = {
     "a list price that is often paid": (
         FRAME.assign(x=20 + EFFECT),
         20 + EFFECT + (UNIFORM < 0.4) * (A - 5 + NOISE),
+    ),
+    "a word that tells much": (
+        FRAME.assign(x=REMARK + np.where(WON ^ (UNIFORM < 0.05), " ok", "")),
+        WON,
+    ),
+    "a word that is the cause": (
+        FRAME.assign(x=REMARK + np.where(NOISE > 0, " ok", "")),
+        NOISE > 0,
     ),
     "a strong flag": (FRAME.assign(x=WON ^ (UNIFORM < 0.05)), WON),
     "powers of one column": (np.c_[A, A**2, A**3], 2 * A + 0.01 * NOISE),
@@ -210,6 +220,14 @@ def test_positions_mean_the_same_columns_once_a_leak_is_gone(model, honest):
     without = make_candidate(evaluator, leakage.hidden_from(model, setup.evaluator, evaluator))
     expected = honest.fit(X[:, 1:], y).predict(X[:, 1:])
     np.testing.assert_allclose(without.model.fit(X, y).predict(X), expected)
+
+
+def test_no_remedy_adds_file_names_that_hold_the_class():
+    files = [f"{won}_{row}.jpg" for row, won in enumerate(WON)]
+    setup = set_up(FRAME.assign(file=files), WON, {"n_jobs": 1, "cv": 2}, ["linear"])
+    result = setup.evaluator.evaluate(make_candidate(setup.evaluator, "linear"))
+    leakage = find_leakage(setup, fit_and_test(setup.evaluator, result), is_own_model=True)
+    assert (leakage.columns, leakage.is_verdict) == (["file"], False)
 
 
 def test_a_trusted_column_is_read():

@@ -13,6 +13,7 @@ from justright.validation.leakage.target.interpolation import find_interpolated_
 from justright.validation.leakage.target.missingness import find_telling_missingness
 from justright.validation.leakage.target.proxies import find_target_proxies
 from justright.validation.leakage.target.row_numbers import find_sorted_counter
+from justright.validation.leakage.target.words import find_telling_words
 
 # In order. Each reads the columns that those before it have not found.
 COLUMN_CHECKS = [
@@ -20,6 +21,7 @@ COLUMN_CHECKS = [
     find_telling_missingness,
     find_target_proxies,
     find_target_means,
+    find_telling_words,
 ]
 ROW_CHECKS = [find_interpolated_rows]
 

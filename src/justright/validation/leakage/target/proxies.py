@@ -43,7 +43,7 @@ def find_target_proxies(whole: Sample) -> Leak | None:
 
     tests = {name: _unexplained(sample, name, tolerance) for name in sample.inputs}
     suspects = {name: residuals for name, residuals in tests.items() if residuals is not None}
-    others = _predictors(sample, besides=list(suspects)) if suspects else np.zeros(0)
+    others = other_predictors(sample, besides=list(suspects)) if suspects else np.zeros(0)
     certain = [
         name
         for name, residuals in suspects.items()
@@ -65,7 +65,7 @@ def _find_formula(sample: Sample) -> Leak | None:
     if not terms:
         return None
     sentence = "{columns} give{s} the target away, as a sum, difference, product or ratio."
-    return Leak(sentence, terms, is_certain=len(_predictors(sample, besides=terms)) > 0)
+    return Leak(sentence, terms, is_certain=len(other_predictors(sample, besides=terms)) > 0)
 
 
 def _unexplained(sample: Sample, name: str, tolerance: float) -> np.ndarray | None:
@@ -132,7 +132,7 @@ def _is_restated(sample: Sample, name: str) -> bool:
     return bool(sample.codes[name].max() < sample.n_classes)
 
 
-def _predictors(sample: Sample, besides: list[str]) -> np.ndarray:
+def other_predictors(sample: Sample, besides: list[str]) -> np.ndarray:
     """(k, n): the other columns that go with the target, without being a function of it."""
     y, found = sample.y, []
     bands = y if sample.n_classes else (10 * sample.signals[0] / len(y)).astype(int)
