@@ -58,6 +58,7 @@ class ErrorAnalysis:
         notes, found = [NOT_REFITTED] if self.base.candidate.is_frozen else [], self.mismatch
         if found and found.remedy and found.avoidable is None:
             notes.append(f"{found.sentence} They may only be noisier: no clear part is avoidable.")
+            notes += [f"In those rows, {each.description}." for each in found.drift[:1]]
         return notes
 
 

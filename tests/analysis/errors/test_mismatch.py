@@ -65,6 +65,12 @@ def test_noisier_labels_are_no_mismatch(table):
     assert found.decomposition.mismatch is None
 
 
+def test_a_column_that_goes_missing_is_named(table):
+    X, y = table
+    found = diagnose(X[["b"]].assign(a=X.a.mask(LATE & (X.index % 4 > 0))), y)
+    assert '"a" is missing in 75% of rows, up from 0%' in " ".join([found.summary, *found.notes])
+
+
 def test_a_reversed_relation_is_not_taken_for_no_signal(table):
     X, y = table
     assert diagnose(X, (y > 0) ^ LATE, metric="roc_auc").verdict == "data_mismatch"

@@ -90,7 +90,8 @@ def find_shift(old: Side, new: Side) -> Shift:
                 words = f"{quoted} seems to be in other units, about {factor:,g} times the old"
                 drift = Drift(name, "units", words, distance)
             elif distance > 0.5 or size >= change.explained.get(name, 0):
-                drift = Drift(name, "moved", f"{quoted} has moved to other values", distance)
+                how = _how_moved(before[name], after[name], distance)
+                drift = Drift(name, "moved", f"{quoted} {how}", distance)
             moved[drift] = size
         if change.explained.get(name, 0) > LEAST_CHANGE * new.error:
             changed[drift] = change.explained[name]
@@ -115,6 +116,16 @@ def _distance(before: Column, after: Column) -> tuple[float, float]:
     shares = counts / counts.sum(axis=1, keepdims=True)
     statistic = np.sum((counts - expected) ** 2 / expected)
     return float(np.abs(shares[0] - shares[1]).sum() / 2), float(chdtrc(len(kinds) - 1, statistic))
+
+
+def _how_moved(before: Column, after: Column, distance: float) -> str:
+    old, new = (
+        np.mean(each.values < 0 if each.kind == "label" else np.isnan(each.values))
+        for each in (before, after)
+    )
+    if new - old > distance / 2:
+        return f"is missing in {new:.0%} of rows, up from {old:.0%}"
+    return "has moved to other values"
 
 
 def _wasserstein(first: np.ndarray, second: np.ndarray) -> float:
