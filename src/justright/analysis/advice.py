@@ -28,14 +28,17 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy], keep_model: bool = Fals
     if verdict is Verdict.data_mismatch:
         best = next((each for each in helpful if each.kind == RemedyKind.matching_rows), best)
     at_hand = _aside("With the rows at hand", change) if change is not best else ""
+    # `best_model` takes this chance where no change is sure to help.
+    promising = promising_change(remedies) if verdict.is_fault else None
+    worth_a_try = _aside("Worth a try, though not clear of noise", promising)
     largest, sure_gain = next(iter(remedies), None), best.gain.value if best else 0.0
     if largest and not largest.helps and largest.gain.value >= max(PROMISING, 2 * sure_gain):
         hope = _aside("The most promising, though not clear of noise", largest)
         if change is None and largest.code is None:
-            at_hand = _hope_at_hand(remedies)
+            at_hand = worth_a_try
         return (opening + hope + _aside("The surest", best) + at_hand).lstrip()
     if best is None:
-        return _without_remedy(verdict, keep_model)
+        return _without_remedy(verdict, keep_model) + worth_a_try
     gain = best.gain
     between = f" ({_percent(gain.low)} to {_percent(gain.high)})" if gain.low <= 0.999 else ""
     between += f": {best.score}" if best.score else ""
@@ -50,7 +53,7 @@ def advise(verdict: Verdict, remedies: Sequence[Remedy], keep_model: bool = Fals
     elif best.kind == RemedyKind.more_rows and verdict is Verdict.high_bias:
         advice += " Rows seldom cure bias, but this learning curve is still falling."
     if change is None:
-        return advice + (_hope_at_hand(remedies) or " No change to the model clearly helps.")
+        return advice + (worth_a_try or " No change to the model clearly helps.")
     return advice + at_hand + _scaling(helpful, change) + _passed_over(remedies, change)
 
 
@@ -59,11 +62,6 @@ def _passed_over(remedies: Sequence[Remedy], change: Remedy) -> str:
     first = next(each for each in remedies if each.helps and each.code is not None)
     is_ahead = first.gain.value > NEARLY * change.gain.value
     return _aside("A larger change gains more", first) if is_ahead else ""
-
-
-def _hope_at_hand(remedies: Sequence[Remedy]) -> str:
-    """For whoever cannot collect rows, where no change is sure to help."""
-    return _aside("Worth a try, though not clear of noise", promising_change(remedies))
 
 
 def _scaling(helpful: Sequence[Remedy], named: Remedy | None) -> str:

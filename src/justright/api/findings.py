@@ -21,7 +21,7 @@ from justright.analysis.validation_curves import (
     along_parameters,
     along_polynomial,
 )
-from justright.analysis.verdict import Evidence, Judgement
+from justright.analysis.verdict import Evidence, Judgement, judge
 from justright.api.curves import as_validation_curve, diagnosed_curve
 from justright.api.diagnosed import Diagnosed
 from justright.api.diagnosis import Decomposition, Diagnosis
@@ -75,8 +75,7 @@ def gather_evidence(found: Findings, keep_model: bool) -> Evidence:
     others = [each.result for each in found.scored if each.helps]
     others += found.references.ensemble.results if found.references else []
     counts = np.bincount(data.y[data.memory.rows]) if data.n_classes else None
-    has_signal, test_loss = shows_signal(base, others), found.diagnosed.tested.test_loss
-    step = advised_step(found.advisable, keep_model, may_hope=has_signal)
+    test_loss = found.diagnosed.tested.test_loss
     on_all_rows = found.parts.loss.value * (point.base.loss / base.loss if base.loss else 1)
     evidence = Evidence(
         cv_loss=base.loss,
@@ -85,15 +84,17 @@ def gather_evidence(found: Findings, keep_model: bool) -> Evidence:
         n_units=int(np.count_nonzero(base.result.units.scored)),
         n_minority=None if counts is None else int(counts.sum() - counts.max()),
         units=LossUnits.of(found.evaluator.metric.name, base.loss),
-        has_signal=has_signal,
+        has_signal=shows_signal(base, others),
         is_perfect=base.is_perfect,
         floor_is_given=floor is not None and floor.is_given,
         floor_limit=None if floor is None else floor.limit,
         unused_columns=unread_columns(found.evaluator, base),
         test_contradiction=against_validation(point.base, on_all_rows, test_loss),
-        advice_contradiction=against_advice(point.evaluator, step, test_loss),
     )
-    return found.errors.evidence(evidence)
+    evidence = found.errors.evidence(evidence)
+    is_fault = judge(found.parts, found.ranked(found.scored), evidence).verdict.is_fault
+    step = advised_step(found.advisable, keep_model, may_hope=is_fault)
+    return replace(evidence, advice_contradiction=against_advice(point.evaluator, step, test_loss))
 
 
 def as_diagnosis(

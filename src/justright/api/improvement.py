@@ -58,7 +58,7 @@ def further_steps(
     first: ScoredProposal,
     keep_model: bool,
 ) -> list[ScoredProposal]:
-    """`first`, and each change that then helps."""
+    """`first`, and each change that then helps or is promising."""
     steps = [first]
     while len(steps) < MOST_STEPS:
         previous, candidate = base, steps[-1].proposal.candidate
@@ -73,7 +73,7 @@ def further_steps(
             references = fit_references(evaluator, base)
         curve = fit_learning_curve(evaluator, evaluate_subsets(evaluator, base).growing)
         tried = try_remedies(evaluator, base, references, NetworkGrid.around(candidate))
-        if not (step := advised_step(measure_gains(tried, base, curve), keep_model)):
+        if not (step := advised_step(measure_gains(tried, base, curve), keep_model, may_hope=True)):
             break
         steps.append(step)
     return steps

@@ -15,8 +15,9 @@ AS_GOOD = 1.04
 MOST_OF_THE_GAIN = 0.9
 # A smaller change in the loss, either way, is not worth anyone's time.
 LEAST_GAIN = 0.005
-# A gain that is not clear of noise is still worth a try from this size on.
-PROMISING = 0.07
+# A gain that is not clear of noise is worth a try on a faulty model from the first size on, and
+# worth a mention for any model from the second.
+WORTH_A_TRY, PROMISING = 0.03, 0.07
 
 
 class RemedyKind(StrEnum):
@@ -113,9 +114,9 @@ def advised_change(remedies: Sequence[Remedy]) -> Remedy | None:
 
 
 def promising_change(remedies: Sequence[Remedy]) -> Remedy | None:
-    """The best change whose gain is large, if not clear of noise. `remedies` are ranked."""
+    """The best change whose gain is fair, if not clear of noise. `remedies` are ranked."""
     changes = (each for each in remedies if each.code is not None)
-    return next((each for each in changes if each.gain.value >= PROMISING), None)
+    return next((each for each in changes if each.gain.value >= WORTH_A_TRY), None)
 
 
 def may_advise(kind: RemedyKind, keep_model: bool) -> bool:
