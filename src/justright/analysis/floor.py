@@ -37,7 +37,9 @@ def given_floor(baseline: float, base: Incumbent) -> Floor:
     return Floor(float(baseline), base.result.loss.error, "your baseline", is_given=True)
 
 
-def fit_floor(evaluator: Evaluator, references: References | None, base: Incumbent) -> Floor | None:
+def fit_floor(
+    evaluator: Evaluator, references: References | None, base: Incumbent, harder_by: float = 0.0
+) -> Floor | None:
     """The loss of the references' ensemble, less its own variance. None if they have no result."""
     if references is None or base.compare(references.ensemble.result) is None:
         return None
@@ -47,7 +49,7 @@ def fit_floor(evaluator: Evaluator, references: References | None, base: Incumbe
     loss = base.loss - lead
     # A polynomial's halves can explode, so its variance is read off its gap.
     polynomial, weight = ensemble.members[0], ensemble.weights[0]
-    share, limit = weight * gap_share(polynomial.result), np.inf
+    share, limit = weight * gap_share(polynomial.result, harder_by), np.inf
     others = [(own, member) for own, member in ensemble.chosen if member is not polynomial]
     if others and (variance := _fit_variance(evaluator.sample, others)):
         rows = np.average([m.result.n_train for _, m in others], weights=[w for w, _ in others])

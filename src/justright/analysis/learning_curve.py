@@ -33,7 +33,9 @@ def evaluate_curve(evaluator: Evaluator, candidate: Candidate) -> list[CVResult]
     return evaluator.evaluate_subsets([candidate], plan, len(CURVE_SPANS))[0]
 
 
-def fit_learning_curve(evaluator: Evaluator, results: Sequence[CVResult]) -> Curve:
+def fit_learning_curve(
+    evaluator: Evaluator, results: Sequence[CVResult], harder_by: float = 0.0
+) -> Curve:
     """From results of growing size. Sizes that failed, or that repeat another, are left out."""
     *smaller, largest = results
     complete = [each for each in smaller if each.is_usable] + [largest]
@@ -44,7 +46,7 @@ def fit_learning_curve(evaluator: Evaluator, results: Sequence[CVResult]) -> Cur
         np.array(sorted(by_size)),
         np.array([each.units.losses[units.scored] for each in kept]),
         units.weights[units.scored] / units.weights.sum(),
-        np.array([each.mean_train_loss for each in kept]),
+        np.array([each.mean_train_loss + harder_by for each in kept]),
         # Under cross-fitting too, the training loss says nothing of how far the curve may fall.
         memorizes=candidate.family.memorizes or evaluator.is_cross_fitted(candidate),
         seed=evaluator.splits.seed,

@@ -111,7 +111,7 @@ def spread(scorer: Scorer, rows: np.ndarray, first: np.ndarray, second: np.ndarr
     )
 
 
-def gap_share(result: CVResult) -> float:
+def gap_share(result: CVResult, harder_by: float = 0.0) -> float:
     """p / m for least squares, which loses σ²(1 − p/m) in training and σ²/(1 − p/m) outside."""
-    loss = result.loss.value
-    return 1 - float(np.sqrt(np.clip(result.mean_train_loss / loss, 0, 1))) if loss > 0 else 0.0
+    loss, train = result.loss.value, result.mean_train_loss + harder_by
+    return 1 - float(np.sqrt(np.clip(train / loss, 0, 1))) if loss > 0 else 0.0

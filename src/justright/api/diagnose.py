@@ -131,10 +131,13 @@ def _measure(evaluator: Evaluator, diagnosed: Diagnosed, baseline: float | None)
 
     # How other models do, and where they do better.
     references = fit_references(evaluator, base)
-    floor = (
-        fit_floor(evaluator, references, base) if baseline is None else given_floor(baseline, base)
-    )
     errors = analyse_errors(evaluator, base, tested.model, subsets, latest_curve, references)
+    if errors.harder_by:
+        curve = latest_curve = fit_learning_curve(evaluator, subsets.growing, errors.harder_by)
+    if baseline is None:
+        floor = fit_floor(evaluator, references, base, errors.harder_by)
+    else:
+        floor = given_floor(baseline, base)
 
     # What each change gains.
     tried = try_remedies(evaluator, base, references, diagnosed.network)

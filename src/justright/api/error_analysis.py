@@ -32,6 +32,14 @@ class ErrorAnalysis:
     mismatch: Mismatch | None
     fields: dict[str, Any]  # of the `Diagnosis`
 
+    @property
+    def harder_by(self) -> float:
+        """The part of the gap from training to validation loss that comes of noisier rows."""
+        found = self.mismatch
+        if not (found and found.remedy) or found.avoidable or found.rows != "validation":
+            return 0.0
+        return found.loss.value - found.train_dev_loss.value
+
     def remedies(self, ranked: list[Remedy]) -> list[Remedy]:
         if self.base.candidate.is_frozen:
             ranked = [each for each in ranked if each.kind != RemedyKind.more_rows]

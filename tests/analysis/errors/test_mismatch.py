@@ -56,6 +56,8 @@ def test_noisier_rows_are_no_mismatch_even_for_a_biased_model(table):
     found = diagnose(X, y + X.a**2 + 2 * NOISE * LATE)
     assert found.mismatch.loss.low > found.mismatch.train_dev_loss.high
     assert (found.verdict, found.decomposition.mismatch) == ("high_bias", None)
+    assert found.floor.value == pytest.approx(5, rel=0.2)
+    assert not any(each.helps for each in found.remedies if each.kind == "more_rows")
 
 
 def test_noisier_labels_are_no_mismatch(table):
