@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import justright as jr
 from justright.analysis.advice import advise
-from justright.remedies.remedy import advised_change
+from justright.remedies.remedy import advised_change, promising_change
 
 KINDS = ("more_rows", "other_model", "smaller_model", "more_features")
 
@@ -28,6 +28,8 @@ def test_the_advice_names_the_change_whose_code_is_shown(verdict, outcomes):
     change = advised_change(remedies)
     assert (change is not None) == any(remedy.helps and remedy.code for remedy in remedies)
     assert change is None or change.kind in advise(verdict, remedies)
+    if change is None and verdict.is_fault and (promising := promising_change(remedies)):
+        assert promising.kind in advise(verdict, remedies)
 
 
 def test_the_best_model_starts_with_the_advised_change():

@@ -22,7 +22,8 @@ def against_validation(base: Incumbent, on_all_rows: float, test: Estimate | Non
         return ""
     cv, least = base.result.loss, NEGLIGIBLE * abs(base.constant.loss.value) + base.tolerance
     cv_error, test_error = (each.error / (each.value + least) for each in (cv, test))
-    expected = cv.value
+    # Where no test row is flagged, F1 is 0 with no spread at all.
+    expected, test_error = cv.value, max(test_error, cv_error)
     if test.value < cv.value:
         # Test rows that happen to lack the hard cases also show too little spread.
         expected, test_error = max(on_all_rows, test.value), max(test_error, 2 * cv_error)
@@ -52,7 +53,8 @@ def against_advice(
     if after is None or after.value <= (1 - least_gain) * test.value:
         return ""
     write = LossUnits.of(evaluator.metric.name, test).write
+    doubt = "bear out little of" if after.value < test.value else "do not bear out"
     return (
-        f"The test rows do not bear out the advice: after it the model loses {write(after)} on "
-        f"them, against {write(test)} before."
+        f"The test rows {doubt} the advice: after it the model loses {write(after)} on them, "
+        f"against {write(test)} before."
     )
