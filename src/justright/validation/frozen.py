@@ -12,7 +12,6 @@ from justright.table.keys import check_same_order
 from justright.table.names import counted, find_columns, listing
 from justright.table.rows import as_table, column_names, columns_at, take_columns
 from justright.validation.dataset import Dataset
-from justright.validation.leakage.association import standardized
 from justright.validation.splitting.given import part_names
 
 # Probabilities that were rounded when saved may add up to this much more or less than one.
@@ -112,7 +111,8 @@ def _check_meaning(values: np.ndarray, data: Dataset, trained: np.ndarray) -> No
             "and not as logarithms or scaled."
         )
     if data.classes is not None and len(data.classes) == 2:
-        z = standardized(values[:, 1]) @ standardized(1.0 * y) * np.sqrt(len(y))
+        varies = np.ptp(values[:, 1]) and np.ptp(y)
+        z = np.corrcoef(values[:, 1], y)[0, 1] * np.sqrt(len(y)) if varies else 0.0
         if z < -REVERSED_ERRORS:
             first, second = (listing([label_text(each)]) for each in data.classes.tolist())
             raise InputError(
