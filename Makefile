@@ -6,8 +6,10 @@ BIN := .venv/bin
 demo: .venv/.base
 	$(BIN)/justright demo
 
+# Many tests start a process, so the source is compiled once. Each worker keeps to one thread.
 test: .venv/.test
-	$(BIN)/pytest -q -n 2
+	$(BIN)/python -m compileall -q src
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -62,6 +62,7 @@ CASES = [
     case("overconfidence", "high_variance", bias=0.15, variance=0.15, gains=STIFFER),
     case("only a column to drop", "just_right", bias=0.1, gains={"fewer_features": 0.05}),
     case("nothing beats a constant", "no_signal", has_signal=False),
+    case("no time to look", "inconclusive", has_signal=False, was_hurried=True),
     case("a given floor shows a signal", "just_right", has_signal=False, floor_is_given=True),
     case("few rows", "inconclusive", bias=0.2, gains={"larger_model": 0.2}, n_rows=30),
     case("mismatch leads", "data_mismatch", bias=0.2, gains=RICHER, mismatch=0.4),

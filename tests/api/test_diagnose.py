@@ -221,6 +221,8 @@ def test_without_time_there_is_still_a_verdict_and_a_note(curved):
     d = jr.diagnose(*curved(), model=LinearRegression(), time_budget=1e-6, **QUICKLY)
     assert d.verdict == "high_bias"
     assert any("time_budget" in note for note in d.notes)
+    X, _ = curved()
+    assert jr.diagnose(X, np.sin(40 * X[:, 0]), time_budget=1e-6).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize("seed", range(10))

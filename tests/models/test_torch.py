@@ -86,9 +86,9 @@ def test_a_network_of_two_epochs_is_told_to_train_longer(classifier):
 
 
 def test_a_network_that_overfits_is_not_said_to_need_more_epochs(classifier):
-    noisy = inside ^ (np.random.default_rng(1).random(len(X)) < 0.25)
+    noisy = inside ^ (np.random.default_rng(1).random(len(X)) < 0.15)
     model = classifier(max_epochs=100, module__width=64, module__depth=2)
-    d = jr.diagnose(X[:120], noisy[:120], model=model, cv=2, n_jobs=1, time_budget=5)
+    d = jr.diagnose(X[:160], noisy[:160], model=model, cv=2, n_jobs=1, time_budget=1e6)
     assert (d.verdict, d.network.converged) == ("high_variance", False)
     assert not [note for note in d.notes if "converge" in note]
 

@@ -44,6 +44,7 @@ class References:
     ensemble: Ensemble
     dropped: list[Member]  # found hopeless on the first folds
     notes: list[str]
+    were_all_tried: bool  # or else time ran short
 
     def proposals(self, own: Candidate) -> Iterator[Proposal]:
         """The average, if it clearly beats its best member, or else that member.
@@ -122,7 +123,8 @@ def fit_references(evaluator: Evaluator, base: Incumbent) -> References | None:
     notes = [
         f"Skipped {m.name}, which failed: {m.result.failure}" for m in first if m.result.failure
     ]
-    return References(ensemble, dropped, notes)
+    were_all_tried = all(each.result.folds or each.result.failure for each in first)
+    return References(ensemble, dropped, notes, were_all_tried)
 
 
 def _best_polynomial(evaluator: Evaluator, base: Incumbent) -> Member:

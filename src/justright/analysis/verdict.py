@@ -49,6 +49,7 @@ class Evidence:
     n_minority: int | None = None  # rows outside the commonest class; None for a regression
     units: LossUnits = field(default_factory=LossUnits)
     has_signal: bool = True  # something that was tried beats a constant
+    was_hurried: bool = False  # there was no time for some reference models
     is_perfect: bool = False  # all that the model loses is rounding error
     floor_is_given: bool = False
     floor_limit: float | None = None  # where the references are heading, with ever more rows
@@ -145,6 +146,10 @@ def _judge_by_validation(
         return Judgement(Verdict.inconclusive, f"{few}: {shares}, but either could be far off.")
     floor_shows_signal = evidence.floor_is_given and parts.noise.value < constant.low
     if not (evidence.has_signal or floor_shows_signal or few):
+        if evidence.was_hurried:
+            summary = "Time ran short before anything was found that beats a constant."
+            advice = "Allow more seconds with time_budget (--time-budget), and ask again."
+            return Judgement(Verdict.inconclusive, summary, advice=advice)
         summary = (
             "Nothing that was tried predicts the target clearly better than a constant: the model "
             f"loses {evidence.units.write(evidence.cv_loss)} on unseen rows, and a constant "

@@ -85,6 +85,7 @@ def gather_evidence(found: Findings, keep_model: bool) -> Evidence:
         n_minority=None if counts is None else int(counts.sum() - counts.max()),
         units=LossUnits.of(found.evaluator.metric.name, base.loss),
         has_signal=shows_signal(base, others),
+        was_hurried=found.references is not None and not found.references.were_all_tried,
         is_perfect=base.is_perfect,
         floor_is_given=floor is not None and floor.is_given,
         floor_limit=None if floor is None else floor.limit,

@@ -111,8 +111,7 @@ def _check_meaning(values: np.ndarray, data: Dataset, trained: np.ndarray) -> No
             "and not as logarithms or scaled."
         )
     if data.classes is not None and len(data.classes) == 2:
-        varies = np.ptp(values[:, 1]) and np.ptp(y)
-        z = np.corrcoef(values[:, 1], y)[0, 1] * np.sqrt(len(y)) if varies else 0.0
+        z = np.corrcoef(values[:, 1], y)[0, 1] * np.sqrt(len(y)) if np.ptp(values[:, 1]) else 0.0
         if z < -REVERSED_ERRORS:
             first, second = (listing([label_text(each)]) for each in data.classes.tolist())
             raise InputError(
