@@ -88,7 +88,15 @@ def diagnose(
         model = GivenPredictions()
     models = [] if model is None else [model]
     setup = set_up(
-        X, y, options, models, test_size=test_size, n_fits=100, budget=budget, given=predictions
+        X,
+        y,
+        options,
+        models,
+        test_size=test_size,
+        n_fits=100,
+        budget=budget,
+        given=predictions,
+        judges=True,
     )
     flattered = diagnosed = fit_diagnosed(setup, model, grid, rule)
     leakage = find_leakage(setup, diagnosed.tested, bool(models))

@@ -27,7 +27,12 @@ from justright.validation.input_checks import make_dataset
 from justright.validation.leakage.dependence.checks import find_dependence
 from justright.validation.leakage.dependence.context import Dependence, SplitContext
 from justright.validation.leakage.sample import Leak, Sample
-from justright.validation.leakage.target.checks import find_leaks
+from justright.validation.leakage.target.checks import (
+    COLUMN_CHECKS,
+    ROW_CHECKS,
+    find_copies,
+    find_leaks,
+)
 from justright.validation.splitting.options import make_splits, request_splits
 
 Analysis = TypeVar("Analysis", bound=Callable[..., Any])
@@ -107,10 +112,12 @@ def set_up(
     n_fits: int = 0,
     budget: Budget | None = None,
     given: Any = None,
+    judges: bool = False,
 ) -> Setup:
     """The user's `models` settle the task and the metric, and get about `n_fits` fits in all.
 
-    A frozen model's predictions are `given`.
+    A frozen model's predictions are `given`. What `judges` no model, on the user's own folds, gets
+    only a quick check for leaks.
     """
     if unknown := sorted(set(options) - set(Options.__annotations__)):
         known = ", ".join(Options.__annotations__)
@@ -127,9 +134,10 @@ def set_up(
         data = with_predictions(data, given)
         models = [stand_in(data.predictions)]
     request = request_splits(data, options, test_size)
-    sample, dependence, trust = Sample.of(data), None, options.get("trust")
+    sample = Sample.of(data) if judges or request.is_plain else None
+    dependence, trust = None, options.get("trust")
     trusted = find_columns(column_names(data.X), trust) if trust is not None else []
-    if request.is_plain:
+    if sample is not None and request.is_plain:
         prepares = all(isinstance(m, str) or is_built_in(unwrapped(m)[0]) for m in models)
         context = SplitContext(
             data, sample, trusted, request.cv, request.seed, bool(models), prepares
@@ -148,7 +156,14 @@ def set_up(
     compares_rows = (
         options.get("detect_copies", True) and data.parts is None and request.validates is None
     )
-    leaks = cache(lambda read: find_leaks(data, sample.reading(read), trusted, compares_rows))
+    checks = COLUMN_CHECKS + ROW_CHECKS if compares_rows else COLUMN_CHECKS
+
+    @cache
+    def leaks(read: tuple[str, ...]) -> list[Leak]:
+        if sample is None:
+            return find_copies(data, read, trusted)
+        return find_leaks(data, sample.reading(read), trusted, checks)
+
     return Setup(evaluator, dependence, notes + split_notes, leaks)
 
 

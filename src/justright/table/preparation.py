@@ -200,6 +200,8 @@ class Preparation:
 
     def holds_codes(self, X: np.ndarray) -> bool:
         """Whether a finite array holds a code for missing. Each column's ends tell."""
+        if max(-float(X.min()), float(X.max())) < SMALLEST_UNMISTAKABLE:  # the quickest test
+            return False
         ends = zip(self.encoders or (), X.min(axis=0).tolist(), X.max(axis=0).tolist(), strict=True)
         return any(
             is_code(np.array([least, greatest]), [], encoder.limits).any()

@@ -9,6 +9,7 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
@@ -258,3 +259,12 @@ def test_the_number_of_a_row_is_not_read_where_classes_came_in_turn():
     X, y = FRAME.assign(entry=np.arange(N)), np.arange(N) // 100 % 2
     found = jr.diagnose(X, y, degrees=3)
     assert (found.verdict, found.leaks) == ("no_signal", ["entry"])
+
+
+def test_with_own_folds_a_selection_notes_a_copy_and_a_diagnosis_makes_every_check():
+    rng = np.random.default_rng(0)
+    X, folds = pd.DataFrame({"a": rng.normal(size=300)}), KFold(2, shuffle=True, random_state=0)
+    y = X.a.to_numpy() + rng.normal(size=300)
+    assert any('"z"' in note for note in jr.select(X.assign(z=2 * y), y, cv=folds).notes)
+    mean = pd.Series(y).groupby(np.arange(300) % 100).transform("mean")
+    assert jr.diagnose(X.assign(z=mean), y, cv=folds, degrees=1, n_jobs=1).leaks == ["z"]

@@ -70,3 +70,7 @@ def standardized(values: np.ndarray) -> np.ndarray:
     centred = values - values.mean(axis=-1, keepdims=True)
     length = np.linalg.norm(centred, axis=-1, keepdims=True)
     return centred / np.where(length > 0, length, 1)
+
+
+def correlation(a: np.ndarray, b: np.ndarray) -> float:
+    return float(standardized(a) @ standardized(b))

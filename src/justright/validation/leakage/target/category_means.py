@@ -7,7 +7,12 @@ error. Such a column does not: it fits too well, and the lack-of-fit F ratio is 
 import numpy as np
 from scipy.special import fdtr
 
-from justright.validation.leakage.association import group_means, standardized, within_groups
+from justright.validation.leakage.association import (
+    correlation,
+    group_means,
+    standardized,
+    within_groups,
+)
 from justright.validation.leakage.sample import Leak, Sample
 
 FEWEST_LEVELS, FEWEST_IN_OTHER_UNITS = 6, 25
@@ -44,12 +49,12 @@ def _is_target_mean(sample: Sample, name: str, targets: np.ndarray, keys: list[s
             groupings.insert(0, codes)
             continue
         # A mean that leaves the row out falls by 1 / (n − 1) of its target, within the category.
-        between = _correlation(x - x_within, y - y_within)
-        within = _correlation(x_within * (np.bincount(codes)[codes] - 1), y_within)
+        between = correlation(x - x_within, y - y_within)
+        within = correlation(x_within * (np.bincount(codes)[codes] - 1), y_within)
         sign = np.sign(between) if is_binary else 1  # it may be the share of either class
         if sign * within < -0.98 and sign * between > 0.5 and np.mean(x_within != 0) > 0.3:
             return True
-    return _fits_too_well(x, 1 - y if is_binary and _correlation(x, y) < 0 else y, groupings[0])
+    return _fits_too_well(x, 1 - y if is_binary and correlation(x, y) < 0 else y, groupings[0])
 
 
 def _is_target_median(sample: Sample, name: str) -> bool:
@@ -63,10 +68,6 @@ def _is_target_median(sample: Sample, name: str) -> bool:
     misses = np.abs(sample.numbers[name][order[starts]] - (low + high) / 2)
     is_halfway = (misses < 0.01 * (high - low))[high > low]
     return bool(len(is_halfway) >= FEWEST_LEVELS and is_halfway.mean() > 0.8)
-
-
-def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    return float(standardized(a) @ standardized(b))
 
 
 def _fits_too_well(x: np.ndarray, y: np.ndarray, codes: np.ndarray) -> bool:

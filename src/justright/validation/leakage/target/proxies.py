@@ -10,6 +10,7 @@ import numpy as np
 from justright.table.encoding.identifiers import name_words
 from justright.table.sampling import thinned
 from justright.validation.leakage.association import (
+    correlation,
     is_sorted,
     ranks,
     standardized,
@@ -24,6 +25,7 @@ TARGET_LEAKAGE_ROWS, FEWEST_ROWS = 5000, 20
 # real tables leaves 0.07 of a quantity, and the odour of a mushroom 0.06 of its class.
 EXACT, NOISY_COPY, NOISY_LABEL = 1.5e-4, 0.015, 0.05
 TOO_CLOSE_FOR_A_CAUSE = 3e-3
+FAINT = 0.5  # a correlation that no copy has both in its values and in their order
 PREDICTS_BY_CHANCE = 1e-3
 FEWEST_FILLED, LEAST_FILLED = 50, 0.3  # cells of a column, and their share
 
@@ -85,11 +87,14 @@ def _unexplained(sample: Sample, name: str, tolerance: float) -> np.ndarray | No
         return nothing if is_class or _is_cut(x, y) else None
     if np.mean(x == y) > 0.95:
         return nothing
-    if codes.max() < min(FEWEST_FILLED, len(np.unique(y)) - 1):
+    if codes.max() < FEWEST_FILLED and codes.max() < len(np.unique(y)) - 1:
         return None
     # A copy with blanks, or with zeros for them, still gives the other rows away.
     filled = ~sample.is_missing(name) & (x != 0)
     is_partial = max(FEWEST_FILLED, LEAST_FILLED * len(y)) <= filled.sum() < len(y)
+    strength = max(abs(correlation(x, y)), abs(correlation(codes, sample.signals[0])))
+    if not is_partial and strength < FAINT:
+        return None
     for rows in [slice(None), filled][: 1 + is_partial]:
         # In other units, or after any function that keeps the order.
         for pair in ([x[rows], y[rows]], [ranks(x[rows]), ranks(y[rows])]):
