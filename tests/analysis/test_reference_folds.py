@@ -18,9 +18,7 @@ def share_predicted(X, y, model, **options):
     """The share of the model's validation rows that the references predicted too."""
     evaluator = set_up(X, y, {"n_jobs": 1, "cv": 3, **options}, [model]).evaluator
     own = evaluator.evaluate(make_candidate(evaluator, model))
-    references = fit_references(
-        evaluator, Incumbent.of(evaluator, own, evaluator.scorer.constant())
-    )
+    references = fit_references(evaluator, Incumbent.of(evaluator, own, evaluator.scorer.constant))
     return len(references.ensemble.result.predictions.ids) / len(own.predictions.ids)
 
 

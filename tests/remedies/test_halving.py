@@ -27,7 +27,7 @@ def race(monkeypatch, model, other, fit_seconds=0, **options):
     evaluator = set_up(X, Y, {"n_jobs": 1} | (options or {"cv": FOLDS}), [model]).evaluator
     evaluator.budget.fit_seconds = fit_seconds
     result = evaluator.evaluate(make_candidate(evaluator, model))
-    base = Incumbent.of(evaluator, result, evaluator.scorer.constant())
+    base = Incumbent.of(evaluator, result, evaluator.scorer.constant)
     proposal = Proposal("larger_model", "", result.candidate.but(other))
     found = successive_halving(evaluator, [proposal], base)[proposal]
     return len(found.folds), np.exp(base.compare(found).value)

@@ -87,7 +87,7 @@ class OperatingPoint:
             return self.evaluator, self.base
         judge = self.evaluator.with_metric(AfterAdjusting.of(self.evaluator.metric, self.ignored))
         result = judge.evaluate(self.base.candidate)
-        return judge, Incumbent.of(judge, result, judge.scorer.constant())
+        return judge, Incumbent.of(judge, result, judge.scorer.constant)
 
     def notes(self, judged: Incumbent) -> list[str]:
         name = self.evaluator.metric.name

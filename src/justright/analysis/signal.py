@@ -19,7 +19,7 @@ LEAST_LEAD = 1e-6
 def shows_signal(base: Incumbent, others: Iterable[CVResult]) -> bool:
     """Whether the model, or else one of `others`, beats a constant."""
     squared = replace(base.scorer, metric=METRICS["brier" if base.scorer.data.n_classes else "mse"])
-    mean = squared.constant().predictions
+    mean = squared.constant.predictions
     # Of the metrics that ignore calibration, AUC shows a signal with the fewest rows.
     own = replace(squared, metric=RocAuc("auc")) if base.scorer.metric.is_ordinal else base.scorer
     return any(

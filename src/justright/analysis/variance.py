@@ -85,7 +85,7 @@ def variance_between(
     error = np.hypot(mean_and_error(influence, loss.weights)[1], PAIR_ERROR / np.sqrt(n_pairs))
     value = variance.mean.value
     if scorer.metric.is_ordinal:
-        value = _disattenuated(value, scorer.constant().loss.value - loss.mean.value)
+        value = _disattenuated(value, scorer.constant.loss.value - loss.mean.value)
     return Variance(value / loss.mean.value, half_rows, kept, float(error))
 
 

@@ -55,7 +55,7 @@ def decompose(
     notes = model_notes(setup, result) + weight_notes(evaluator, {result.candidate: "The model"})
     with single_threaded_blas():
         point = OperatingPoint.of(
-            evaluator, Incumbent.of(evaluator, result, evaluator.scorer.constant())
+            evaluator, Incumbent.of(evaluator, result, evaluator.scorer.constant)
         )
         evaluator, base = point.judged()
         notes += point.notes(base) + outlier_notes(base)

@@ -21,6 +21,8 @@ from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
 from justright.validation.leakage.sample import Leak
 
+# A model that draws on a copy of the target loses less than this share of a constant's loss.
+WITH_A_COPY = 0.2
 MOST_WARNINGS = 3
 NOT_CONVERGED = "The model stopped before it converged in some folds."
 
@@ -67,7 +69,8 @@ def model_notes(
     data, splits = evaluator.data, evaluator.splits
     if candidate.takes_matrix:
         notes += evaluator.prepared(candidate.columns).preparation.notes
-    notes += [f"{leak.cause} {how_to_remove(leak)}" for leak in setup.leaks(candidate)]
+    if setup.is_thorough or result.loss.value < WITH_A_COPY * evaluator.scorer.constant.loss.value:
+        notes += [f"{leak.cause} {how_to_remove(leak)}" for leak in setup.leaks(candidate)]
     if setup.dependence is not None:
         shuffled = evaluator.with_splits(splits.plainly_shuffled())
         # It would also have read the column that names the subjects.

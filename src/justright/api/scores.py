@@ -49,7 +49,7 @@ class Tested:
 
 def fit_and_test(evaluator: Evaluator, result: CVResult) -> Tested:
     announce("Fitting the model")
-    candidate, constant = result.candidate, evaluator.scorer.constant()
+    candidate, constant = result.candidate, evaluator.scorer.constant
     # Timed after the folds, since a first fit also pays for loading its library.
     timed = evaluator.budget.timing_a_fit(evaluator.threads_for(candidate))
     with nullcontext() if candidate.is_polynomial else timed:

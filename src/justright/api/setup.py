@@ -91,6 +91,7 @@ class Setup:
     dependence: Dependence | None  # between rows, which the splits respect
     notes: list[str]
     find_leaks: Callable[[tuple[str, ...]], list[Leak]]  # among these columns
+    is_thorough: bool  # or it finds only copies of the target
 
     def leaks(self, candidate: Candidate) -> list[Leak]:
         """The target leakage in what this model reads."""
@@ -164,7 +165,7 @@ def set_up(
             return find_copies(data, read, trusted)
         return find_leaks(data, sample.reading(read), trusted, checks)
 
-    return Setup(evaluator, dependence, notes + split_notes, leaks)
+    return Setup(evaluator, dependence, notes + split_notes, leaks, sample is not None)
 
 
 def _runner(device: str, n_jobs: int) -> Runner:

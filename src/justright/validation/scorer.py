@@ -73,7 +73,7 @@ class Scorer:
         return UnitLosses(per_weight(sums, weights), weights * self.unit_scale)
 
     def check_metric(self) -> None:
-        if not isinstance(self.metric, RowLoss) and not self.constant().is_usable:
+        if not isinstance(self.metric, RowLoss) and not self.constant.is_usable:
             raise InputError(
                 f"No fold's validation rows define {self.metric.name}, as happens when each has "
                 "only one class. Use fewer folds, or another metric."
@@ -99,6 +99,7 @@ class Scorer:
         data = self.data
         return self.metric.best_constant(data.y[rows], data.weights(rows), data.n_classes)
 
+    @cached_property
     def constant(self) -> CVResult:
         """Always predicting the same. On a long table, learned and scored on the rows in memory."""
         rows, units, predicted = self.data.memory.rows, [], []
