@@ -31,7 +31,7 @@ def gram_times(objective: Objective, fits: np.ndarray, vectors: np.ndarray) -> n
 class ConjugateSolver(PrimalSolver):
     def paths(self, fits: Fits) -> Iterator[Path]:
         objective = Objective(self, fits.degree, fits.train)
-        moments, constant, lambdas = objective.moments, objective.constant, fits.lambdas
+        moments, constant, lambdas = objective.moments, objective.constant(), fits.lambdas
         inverse = moments.inverse_scale
         loss, gradient = objective.unpenalized(np.arange(len(constant)), constant)
         right = np.ascontiguousarray(-gradient[:, 0] * inverse)

@@ -53,7 +53,7 @@ def _first_iterates(
 ) -> Iterates:
     count = len(objective.train)
     fits = np.arange(count)
-    coef = objective.constant if guess is None else np.tile(guess, (count, 1, 1))
+    coef = objective.constant() if guess is None else np.tile(guess, (count, 1, 1))
     loss, gradient = objective.unpenalized(fits, coef)
     groups = np.full(count, 0 if shares.any() else -1)
     first = [] if hessians is None else hessians.measure(fits, coef, groups)
