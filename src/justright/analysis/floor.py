@@ -40,7 +40,10 @@ def given_floor(baseline: float, base: Incumbent) -> Floor:
 def fit_floor(
     evaluator: Evaluator, references: References | None, base: Incumbent, harder_by: float = 0.0
 ) -> Floor | None:
-    """The loss of the references' ensemble, less its own variance. None if they have no result."""
+    """The loss of the references' ensemble, less its own variance. None if they have no result.
+
+    `harder_by` is what noisier validation rows add to a gap, and so is no variance.
+    """
     if references is None or base.compare(references.ensemble.result) is None:
         return None
     ensemble = references.ensemble
@@ -53,9 +56,10 @@ def fit_floor(
     others = [(own, member) for own, member in ensemble.chosen if member is not polynomial]
     if others and (variance := _fit_variance(evaluator.sample, others)):
         rows = np.average([m.result.n_train for _, m in others], weights=[w for w, _ in others])
-        share += (1 - weight) * variance.share_at(rows)
+        their_share = variance.share_at(rows)
+        share += (1 - weight) * their_share
         growing = sum(own for own, member in others if member.result.candidate.is_nonparametric)
-        fall = DOUBLINGS * growing * variance.share_at(rows)
+        fall = DOUBLINGS * growing * their_share
         limit = loss * max(float(np.exp(-fall)), LEAST_LIMIT)
     own_variance = loss * min(share, MOST_OWN_VARIANCE)
     error = float(np.hypot(error, own_variance / 2))

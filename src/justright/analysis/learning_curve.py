@@ -36,7 +36,10 @@ def evaluate_curve(evaluator: Evaluator, candidate: Candidate) -> list[CVResult]
 def fit_learning_curve(
     evaluator: Evaluator, results: Sequence[CVResult], harder_by: float = 0.0
 ) -> Curve:
-    """From results of growing size. Sizes that failed, or that repeat another, are left out."""
+    """From results of growing size. Sizes that failed, or that repeat another, are left out.
+
+    `harder_by` is what noisier validation rows add to the gap, which no rows would close.
+    """
     *smaller, largest = results
     complete = [each for each in smaller if each.is_usable] + [largest]
     by_size = {round(each.n_train): each for each in complete if each.folds}

@@ -19,7 +19,7 @@ SCORED_TRAINING_ROWS = 2000
 ENOUGH_UNITS = 250
 # A gain of this many standard errors on two folds is not measured on more, if the model is slow
 # or those folds hold this many rows.
-SETTLED_ERRORS, SETTLING_ROWS = 5, 1500
+SETTLED_ERRORS, ROWS_FOR_SETTLED = 5, 1500
 # Nor is any gain whose standard error is below this share of the loss.
 PRECISE = 0.005
 
@@ -58,7 +58,7 @@ def successive_halving(
         running = _survivors(latest, base, kept)
         if _folds_are_alike(evaluator):
             ratios = {each: ratio for each in running if (ratio := base.compare(latest[each]))}
-            has_rows = len(evaluator.splits.last_folds(SETTLING_ROWS)) <= len(folds)
+            has_rows = len(evaluator.splits.last_folds(ROWS_FOR_SETTLED)) <= len(folds)
             running = _still_open(ratios, kept > 1, budget.is_slow or has_rows)
     return {each: results[each] for each in proposals}
 

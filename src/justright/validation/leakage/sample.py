@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from justright.table.column import Column
-from justright.table.encoding.missing_codes import find_codes
+from justright.table.encoding.missing_codes import find_codes, is_code
 from justright.table.names import listing
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.formats import attached_formats, type_columns
@@ -92,7 +92,9 @@ def _without_codes(column: Column) -> Column:
         return column
     values = column.floats()
     codes = find_codes(np.sort(values[np.isfinite(values)]))
-    return Column("number", np.where(np.isin(values, codes), np.nan, values)) if codes else column
+    return (
+        Column("number", np.where(is_code(values, codes, []), np.nan, values)) if codes else column
+    )
 
 
 def _filled(values: np.ndarray) -> np.ndarray:
