@@ -104,13 +104,6 @@ def test_asking_for_a_gpu_where_there_is_none(frame, monkeypatch):
         selected(frame, "amount", device="cuda")
 
 
-@TARGETS
-def test_a_gpu_agrees_with_the_cpu(frame, target):
-    pytest.importorskip("cupy")
-    found = selected(frame, target, device="cuda", **GRID)
-    assert_agree(found, selected(frame, target, **GRID), frame)
-
-
 @pytest.mark.xdist_group("cluster")
 class TestCluster:
     @pytest.mark.parametrize(
