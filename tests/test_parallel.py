@@ -3,13 +3,15 @@
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 import pytest
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 
 import justright as jr
-from justright.parallel import Workers
+from justright.workers import Workers
 
 
 def test_one_worker_is_the_calling_thread():
@@ -58,3 +60,25 @@ def test_a_models_warning_becomes_a_note_and_other_threads_keep_theirs(curved, n
         warned.set()
         assert "The model warned: from the model" in selection.result().notes
     assert [str(each.message) for each in shown] == ["from elsewhere"]
+
+
+def test_tasks_begun_earlier_wait_for_later_ones_and_are_dropped_on_an_error():
+    workers, order, gate = Workers(2), [], threading.Event()
+    # One thread is held, so the other takes the tasks one by one.
+    held, release = threading.Barrier(3), threading.Event()
+
+    def hold(until):
+        held.wait(60)
+        until.wait(60)
+
+    earlier = [partial(hold, release), partial(hold, gate), *[partial(order.append, "earlier")] * 2]
+    with workers.started(earlier):
+        held.wait(60)
+        with suppress(ZeroDivisionError), workers.started([partial(order.append, "dropped")]):
+            raise ZeroDivisionError
+        with workers.started([partial(order.append, "later")] * 2) as later:
+            gate.set()
+            assert len(list(later)) == 2
+        release.set()
+    assert order[:2] == ["later", "later"]
+    assert "dropped" not in order

@@ -1,23 +1,19 @@
 """Work side by side, with the numerical libraries' own threads held back so that none compete."""
 
 import os
-import pickle
-import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from numbers import Integral
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
 from justright.errors import InputError
-from justright.thread_warnings import routed_warnings
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -43,12 +39,6 @@ def _blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401 - SciPy's own BLAS must be loaded to be found
 
     return ThreadpoolController().select(user_api="blas")
-
-
-@lru_cache(maxsize=1)
-def _openmp(modules_loaded: int) -> ThreadpoolController:
-    """Finding the libraries takes milliseconds, and only an import can bring a new one."""
-    return ThreadpoolController().select(user_api="openmp")
 
 
 _blas_lock = threading.Lock()
@@ -101,47 +91,3 @@ def thread_map(
     finally:
         for future in running:
             future.cancel()
-
-
-@dataclass
-class Workers:
-    """The joblib pool of one analysis."""
-
-    n_jobs: int
-    backend: Literal["threading", "loky", "dask"] = "threading"
-
-    def run(self, tasks: Sequence[Callable[[], Outcome]]) -> Iterator[Outcome]:
-        """The outcome of each task, in order."""
-        done = 0
-        try:
-            for outcome in self._run(tasks):
-                done += 1
-                yield outcome
-        except (pickle.PicklingError, BrokenExecutor):
-            # A model that cannot reach another process is fitted in this one.
-            self.backend = "threading"
-            yield from self._run(tasks[done:])
-
-    def _run(self, tasks: Sequence[Callable[[], Outcome]]) -> Iterator[Outcome]:
-        from sklearn import get_config
-
-        if not tasks:
-            return
-        n_jobs = -1 if self.backend == "dask" else self.n_jobs
-        with joblib.parallel_config(self.backend):
-            parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)
-        config = get_config()
-        with single_threaded_blas(), routed_warnings():
-            yield from parallel(joblib.delayed(_on_one_core)(task, config) for task in tasks)
-
-
-def _on_one_core(task: Callable[[], Outcome], config: dict[str, Any]) -> Outcome:
-    from sklearn import config_context
-
-    # OpenMP's limit and scikit-learn's configuration are kept for each thread.
-    with (
-        _openmp(len(sys.modules)).limit(limits=1),
-        single_threaded_blas(),
-        config_context(**config),
-    ):
-        return task()

@@ -96,3 +96,21 @@ def test_a_network_that_overfits_is_not_said_to_need_more_epochs(classifier):
 def test_a_network_that_cannot_read_its_table_says_what_it_takes(classifier):
     with pytest.raises(jr.InputError, match="array of float32"):
         jr.diagnose(X.astype(float), inside, model=classifier(), n_jobs=1)
+
+
+def test_a_curve_over_epochs_trains_once_a_fold_and_equals_separate_runs(torch, classifier):
+    made = []
+
+    def module():
+        made.append(1)
+        return torch.nn.Sequential(
+            torch.nn.Linear(2, 8), torch.nn.Dropout(0.3), torch.nn.ReLU(), torch.nn.Linear(8, 2)
+        )
+
+    def losses(*values):
+        options = {"param": "max_epochs", "values": values, "cv": 2, "n_jobs": 1}
+        return jr.validation_curve(X, inside, model=classifier(module), **options).cv_losses
+
+    together = losses(2, 9, 5)
+    assert len(made) == 2
+    np.testing.assert_allclose(together, np.concatenate([losses(2), losses(9), losses(5)]))

@@ -49,7 +49,7 @@ def witnessed(analysis, rows=240, **options):
 def test_no_fit_sees_a_validation_or_a_test_row():
     split = np.resize(["train", "train", "cv", "test"], 240)
     _, seen = witnessed(jr.diagnose, split=split)
-    assert len(seen) > 50
+    assert len(seen) > 20
     assert {part for train, _ in seen for part in split[train]} == {"train"}
 
 

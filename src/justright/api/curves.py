@@ -26,7 +26,7 @@ from justright.validation.candidate import Candidate
 from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
 from justright.validation.paths.search import Grid
-from justright.validation.refit import cannot_fit
+from justright.validation.refits.messages import cannot_fit
 from justright.validation.splitting.fold_assignment import SLICES
 from justright.validation.splitting.splits import Splits
 from justright.validation.user_model import make_candidate

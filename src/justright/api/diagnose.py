@@ -25,6 +25,8 @@ from justright.api.settings import settings_of
 from justright.api.setup import Options, set_up, with_shared_options
 from justright.errors import InputError
 from justright.parallel import single_threaded_blas
+from justright.remedies.halving import first_round_meanwhile
+from justright.remedies.proposers import propose
 from justright.validation.budget import Budget
 from justright.validation.evaluator import Evaluator
 from justright.validation.frozen import GivenPredictions
@@ -131,24 +133,28 @@ def _measure(evaluator: Evaluator, diagnosed: Diagnosed, baseline: float | None)
             "Use a metric that is 0 for a perfect prediction, and larger for a worse one."
         )
 
-    # How it does on fewer rows.
-    subsets = evaluate_subsets(evaluator, base)
-    curve = fit_learning_curve(evaluator, subsets.growing)
-    latest_curve = fit_latest_curve(evaluator, base.candidate) or curve
-    variance = estimate_variance(subsets, base.scorer, evaluator.is_cross_fitted(base.candidate))
+    proposals = propose(evaluator, base)
+    with first_round_meanwhile(evaluator, proposals, base):
+        # How it does on fewer rows.
+        subsets = evaluate_subsets(evaluator, base)
+        curve = fit_learning_curve(evaluator, subsets.growing)
+        latest_curve = fit_latest_curve(evaluator, base.candidate) or curve
+        variance = estimate_variance(
+            subsets, base.scorer, evaluator.is_cross_fitted(base.candidate)
+        )
 
-    # How other models do, and where they do better.
-    references = fit_references(evaluator, base)
-    errors = analyse_errors(evaluator, base, tested.model, subsets, latest_curve, references)
-    if errors.harder_by:
-        curve = latest_curve = fit_learning_curve(evaluator, subsets.growing, errors.harder_by)
-    if baseline is None:
-        floor = fit_floor(evaluator, references, base, errors.harder_by)
-    else:
-        floor = given_floor(baseline, base)
+        # How other models do, and where they do better.
+        references = fit_references(evaluator, base)
+        errors = analyse_errors(evaluator, base, tested.model, subsets, latest_curve, references)
+        if errors.harder_by:
+            curve = latest_curve = fit_learning_curve(evaluator, subsets.growing, errors.harder_by)
+        if baseline is None:
+            floor = fit_floor(evaluator, references, base, errors.harder_by)
+        else:
+            floor = given_floor(baseline, base)
 
     # What each change gains.
-    tried = try_remedies(evaluator, base, references, diagnosed.network)
+    tried = try_remedies(evaluator, base, proposals, references, diagnosed.network)
     scored = measure_gains(tried, base, curve)
     advisable = point.as_used(scored, curve)
 

@@ -43,11 +43,13 @@ MOST_SLOWDOWN = 4
 def try_remedies(
     evaluator: Evaluator,
     base: Incumbent,
+    proposals: list[Proposal],
     references: References | None,
     network: NetworkGrid | None,
 ) -> dict[Proposal, CVResult]:
     others = [] if references is None else references.proposals(base.candidate)
-    tried = successive_halving(evaluator, [*others, *propose(evaluator, base, network)], base)
+    resized = [] if network is None else network.proposals(evaluator)
+    tried = successive_halving(evaluator, [*others, *proposals, *resized], base)
     return tried | successive_halving(evaluator, list(joint_changes(base, tried)), base)
 
 
@@ -72,7 +74,8 @@ def further_steps(
         if candidate.columns != previous.candidate.columns:
             references = fit_references(evaluator, base)
         curve = fit_learning_curve(evaluator, evaluate_subsets(evaluator, base).growing)
-        tried = try_remedies(evaluator, base, references, NetworkGrid.around(candidate))
+        network = NetworkGrid.around(candidate)
+        tried = try_remedies(evaluator, base, propose(evaluator, base), references, network)
         if not (step := advised_step(measure_gains(tried, base, curve), keep_model, may_hope=True)):
             break
         steps.append(step)

@@ -15,7 +15,7 @@ from justright.models.families.registry import predicting_family, releases_gil
 from justright.models.fitting import is_built_in, unwrapped
 from justright.models.polynomial.terms.cluster import ClusterRunner, active_client
 from justright.models.polynomial.terms.loop import LocalRunner, Runner
-from justright.parallel import Workers, thread_count
+from justright.parallel import thread_count
 from justright.table.names import find_columns
 from justright.table.rows import column_names
 from justright.table.transformer import offered_columns
@@ -34,6 +34,7 @@ from justright.validation.leakage.target.checks import (
     find_leaks,
 )
 from justright.validation.splitting.options import make_splits, request_splits
+from justright.workers import Workers
 
 Analysis = TypeVar("Analysis", bound=Callable[..., Any])
 # Worker processes take seconds to start, which pays from about this many fits × rows.

@@ -74,6 +74,13 @@ def seeded(model: Any, seed: int) -> Iterator[None]:
 
 
 @contextmanager
+def as_in_validation(model: Any, seed: int) -> Iterator[None]:
+    """The context of each fit and prediction."""
+    with seeded(model, seed), unseen_labels_allowed():
+        yield
+
+
+@contextmanager
 def in_threads(model: Any, count: int) -> Iterator[None]:
     """Lend threads to a forest or a booster that has not been told how many to use."""
     last = innermost(model)
@@ -86,7 +93,7 @@ def in_threads(model: Any, count: int) -> Iterator[None]:
     last.set_params(n_jobs=None)
 
 
-def _with_short_indices(X: Any) -> Any:
+def with_short_indices(X: Any) -> Any:
     """Trees and SVMs refuse the 64-bit indices that a sparse array keeps from its maker."""
     is_compressed = is_sparse(X) and X.format in ("csr", "csc")
     if not is_compressed or X.indices.dtype == np.int32 or X.nnz > np.iinfo(np.int32).max:
@@ -109,10 +116,10 @@ def fit(
     seed: int = 0,
 ) -> Any:
     """The fitted model: the one given, a copy, or an `Adapter` if it could not take the labels."""
-    X = _with_short_indices(X)
+    X = with_short_indices(X)
     if not stops_early(model) and any(map(stops_early, parts(model))):
         model = with_parts(model, _adapted)  # inside searches, ensembles and the like
-    with seeded(model, seed), unseen_labels_allowed():
+    with as_in_validation(model, seed):
         if stops_early(model) or labels_to_number(model, y) is not None:
             adapter = Adapter(model).fit(X, y, weight, groups)
             return adapter.estimator_ if adapter.labels_ is None else adapter
@@ -139,8 +146,8 @@ def predict(
     A class that was not among the `n_fitted` training rows gets a small share. `as_decided`
     shifts the probabilities until each row's largest is the model's own `predict`.
     """
-    with seeded(estimator, 0), unseen_labels_allowed():
-        X = _with_short_indices(X)
+    with as_in_validation(estimator, 0):
+        X = with_short_indices(X)
         found = _predictions(estimator, X, classes, n_fitted)
         if classes is None or not as_decided:
             return found

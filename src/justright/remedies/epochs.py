@@ -20,7 +20,7 @@ from justright.table.sampling import thinned
 from justright.thread_warnings import caught_warnings
 from justright.validation.candidate import Candidate
 from justright.validation.evaluator import Evaluator
-from justright.validation.refit import FitData
+from justright.validation.refits.fit_data import FitData
 
 FEWEST_EPOCHS, MOST_EPOCHS = 100, 500
 SCORED_ROWS = 1000

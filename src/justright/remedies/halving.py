@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from justright.metrics.comparison import LogRatio
 from justright.remedies.proposal import Proposal
 from justright.validation.budget import REMEDIES_END
+from justright.validation.candidate import Candidate
 from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
@@ -22,10 +24,38 @@ ENOUGH_UNITS = 250
 SETTLED_ERRORS, ROWS_FOR_SETTLED = 5, 1500
 # Nor is any gain whose standard error is below this share of the loss.
 PRECISE = 0.005
+_STAGE = "Trying remedies"
 
 
 def needs_two_folds(evaluator: Evaluator) -> bool:
     return evaluator.splits.n_learning < FEW_FOR_ONE_FOLD and not evaluator.budget.is_slow
+
+
+def _rounds(evaluator: Evaluator, base: Incumbent) -> list[tuple[int, list[int]]]:
+    """How many proposals of a kind go on from each round, and its folds."""
+    numbers = base.result.folds
+    # Each round covers a fifth of the folds, however many there are.
+    step = max(len(numbers) // 5, 1)
+    rounds = [(2, numbers[:step]), (1, numbers[: 2 * step]), (0, numbers)]
+    if base.is_cheap and not base.candidate.is_polynomial:
+        # A parameter's curve needs every fold. A polynomial's comes from its search instead.
+        return rounds[2:]
+    return rounds[1:] if needs_two_folds(evaluator) else rounds
+
+
+def _to_fit(proposals: Sequence[Proposal]) -> list[Candidate]:
+    return [each.measured_by or each.candidate for each in proposals if each.result is None]
+
+
+def first_round_meanwhile(
+    evaluator: Evaluator, proposals: Sequence[Proposal], base: Incumbent
+) -> AbstractContextManager[None]:
+    """Begin `successive_halving` on the workers that the block leaves idle."""
+    (_, folds), *_ = _rounds(evaluator, base)
+    deadline = evaluator.budget.deadline(REMEDIES_END)
+    return evaluator.meanwhile(
+        _to_fit(proposals), _STAGE, folds, deadline, SCORED_TRAINING_ROWS, fewer_trees=True
+    )
 
 
 def successive_halving(
@@ -33,23 +63,12 @@ def successive_halving(
 ) -> dict[Proposal, CVResult]:
     """Each proposal on as many folds as it deserves, of those that the model itself could fit."""
     numbers, budget = base.result.folds, evaluator.budget
-    # Each round covers a fifth of the folds, however many there are.
-    step = max(len(numbers) // 5, 1)
-    # How many proposals of a kind go on from a round, and its folds.
-    rounds = [(2, numbers[:step]), (1, numbers[: 2 * step]), (0, numbers)]
-    if base.is_cheap and not base.candidate.is_polynomial:
-        # A parameter's curve needs every fold. A polynomial's comes from its search instead.
-        rounds = rounds[2:]
-    elif needs_two_folds(evaluator):
-        rounds = rounds[1:]
-
     results = {each: each.result for each in proposals if each.result is not None}
     running = [each for each in proposals if each.result is None]
-    for kept, folds in rounds:
-        candidates = [each.measured_by or each.candidate for each in running]
+    for kept, folds in _rounds(evaluator, base):
         deadline = budget.deadline(REMEDIES_END)
         found = evaluator.evaluate_all(
-            candidates, "Trying remedies", folds, deadline, SCORED_TRAINING_ROWS
+            _to_fit(running), _STAGE, folds, deadline, SCORED_TRAINING_ROWS, fewer_trees=True
         )
         latest = dict(zip(running, found, strict=True))
         results |= latest

@@ -15,7 +15,7 @@ from justright.models.introspection import layers, search_grids
 from justright.remedies.edits import Edit, with_params
 from justright.remedies.epochs import best_epoch, epoch_losses
 from justright.remedies.halving import needs_two_folds
-from justright.remedies.proposal import Context, Proposal
+from justright.remedies.proposal import Proposal
 from justright.remedies.remedy import RemedyKind
 from justright.table.names import counted
 from justright.validation.budget import REMEDIES_END, SIZING_ENDS
@@ -134,8 +134,8 @@ class NetworkGrid:
         best = self.candidates[min(self.candidates, key=lambda key: losses.get(key, np.inf))]
         return replace(self, own=best, network=network_of(best) or self.network)
 
-    def proposals(self, context: Context) -> Iterator[Proposal]:
-        evaluator, (size, lam) = context.evaluator, self._setting
+    def proposals(self, evaluator: Evaluator) -> Iterator[Proposal]:
+        size, lam = self._setting
         if not self.network.stops_itself:
             yield from self._other_epochs(evaluator)
         if needs_two_folds(evaluator):

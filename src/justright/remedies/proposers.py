@@ -8,7 +8,6 @@ from justright.remedies import (
     readings,
     target,
 )
-from justright.remedies.networks import NetworkGrid
 from justright.remedies.proposal import Context, Proposal, Proposer
 from justright.remedies.step_inputs import StepInputs
 from justright.validation.evaluator import Evaluator
@@ -31,7 +30,7 @@ PROPOSERS: list[Proposer] = [
 ]
 
 
-def propose(evaluator: Evaluator, base: Incumbent, network: NetworkGrid | None) -> list[Proposal]:
+def propose(evaluator: Evaluator, base: Incumbent) -> list[Proposal]:
     candidate = base.candidate
     if candidate.is_frozen:
         return []
@@ -42,5 +41,5 @@ def propose(evaluator: Evaluator, base: Incumbent, network: NetworkGrid | None) 
     proposals = [proposal for proposer in PROPOSERS for proposal in proposer(context)]
     if candidate.is_polynomial and evaluator.prepared(candidate.columns).lacks_encoding:
         # A change that is tried on the sample would get the credit for the sample's encoding.
-        proposals = [each for each in proposals if not each.candidate.on_sample]
-    return proposals + ([] if network is None else [*network.proposals(context)])
+        return [each for each in proposals if not each.candidate.on_sample]
+    return proposals

@@ -1,6 +1,7 @@
 """The one thing that fits models: polynomials by the path solvers, and all others by refits."""
 
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
@@ -14,12 +15,13 @@ from justright.metrics.estimate import Estimate
 from justright.metrics.losses import RowLoss
 from justright.metrics.metric import Metric
 from justright.metrics.registry import METRICS
+from justright.metrics.shifts import AfterAdjusting
 from justright.models.families.registry import has_threshold
+from justright.models.fewer_trees import FewerTrees
 from justright.models.fitting import fresh, in_threads
-from justright.models.introspection import preparing_step
+from justright.models.introspection import preparing_step, transformers
 from justright.models.polynomial.solvers.path import FOR_SCORING, SolverOptions
 from justright.models.polynomial.terms.loop import Runner
-from justright.parallel import Workers
 from justright.table.sampling import SAMPLE_ROWS, thinned
 from justright.table.target_encoding import TargetEncoding
 from justright.thread_warnings import caught_warnings
@@ -30,10 +32,18 @@ from justright.validation.dataset import Dataset
 from justright.validation.paths.evaluator import PathEvaluator
 from justright.validation.paths.search import Grid, Search
 from justright.validation.prepared import PreparedTable
-from justright.validation.refit import FitData, Refits, cannot_fit, failure_of, run_refits
+from justright.validation.refits.fit_data import FitData
+from justright.validation.refits.messages import cannot_fit, failure_of
+from justright.validation.refits.refits import Refits
+from justright.validation.refits.schedule import refits_meanwhile, run_refits
+from justright.validation.refits.shared_steps import SharedSteps
 from justright.validation.scorer import Scorer
 from justright.validation.splitting.folds import Folds
 from justright.validation.splitting.splits import Splits
+from justright.workers import Workers
+
+# With fewer rows a fold's loss is too rough to extrapolate, and a whole forest is soon grown.
+ROWS_FOR_FEWER_TREES = 1000
 
 
 @dataclass(eq=False)
@@ -48,7 +58,10 @@ class Evaluator:
     budget: Budget
     parent: "Evaluator | None" = None  # whose column preparation this one shares
     _paths: dict[str, PathEvaluator] = field(default_factory=dict, init=False)
-    _refits: dict[Candidate, Refits] = field(default_factory=dict, init=False)
+    _refits: dict[tuple[Candidate, FewerTrees | None], Refits] = field(
+        default_factory=dict, init=False
+    )
+    _shared: SharedSteps | None = field(default=None, init=False)  # of the first pipeline
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -171,29 +184,77 @@ class Evaluator:
         folds: Collection[int] | None = None,
         deadline: float = inf,
         n_scored: int = MAX_ROWS,
+        fewer_trees: bool = False,
     ) -> list[CVResult]:
         """Each on these folds and any that it has met before. A failure is recorded, not raised.
 
         No fit begins after the `deadline`. A training loss is read off up to `n_scored` rows.
+        With `fewer_trees`, a forest's losses are extrapolated, and its predictions are rougher.
         """
-        for candidate in candidates:
-            if not candidate.is_polynomial and candidate not in self._refits:
-                self._refits[candidate] = self.serving(candidate)._plan_refits(candidate, None)
-        refits = [self._refits[each] for each in candidates if not each.is_polynomial]
-        run_refits(self.workers, refits, stage, folds, deadline, n_scored)
-        return [self._result(candidate) for candidate in candidates]
+        refits = self._refits_of(candidates, fewer_trees)
+        run_refits(self.workers, list(refits.values()), stage, folds, deadline, n_scored)
+        return [
+            self._polynomial(each) if each.is_polynomial else refits[each].result()
+            for each in candidates
+        ]
 
-    def _result(self, candidate: Candidate) -> CVResult:
-        if not candidate.is_polynomial:
-            return self._refits[candidate].result()
+    def meanwhile(
+        self,
+        candidates: Sequence[Candidate],
+        stage: str,
+        folds: Collection[int],
+        deadline: float,
+        n_scored: int,
+        fewer_trees: bool = False,
+    ) -> AbstractContextManager[None]:
+        """Let threads that the block leaves idle make the fits of a later `evaluate_all`.
+
+        Not if the user has limited the time, which then goes to each stage in turn.
+        """
+        if not self.workers.are_threads or self.budget.seconds is not None:
+            return nullcontext()
+        refits = list(self._refits_of(candidates, fewer_trees).values())
+        return refits_meanwhile(self.workers, refits, stage, folds, deadline, n_scored)
+
+    def _refits_of(
+        self, candidates: Sequence[Candidate], fewer_trees: bool
+    ) -> dict[Candidate, Refits]:
+        found = {}
+        for candidate in (each for each in candidates if not each.is_polynomial):
+            own = self.serving(candidate)
+            fewer = own._fewer_trees(candidate) if fewer_trees else None
+            if (candidate, fewer) not in self._refits:
+                refits = own._plan_refits(candidate, own.splits.plan, fewer, [0])
+                self._refits[candidate, fewer] = own._sharing_steps(refits)
+            found[candidate] = self._refits[candidate, fewer]
+        return found
+
+    def _polynomial(self, candidate: Candidate) -> CVResult:
         own = self.serving(candidate)
         return own._paths_for(candidate.columns).evaluate(candidate, own.sample_rows)
 
-    def _plan_refits(self, candidate: Candidate, plan: list[Folds] | None) -> Refits:
+    def _plan_refits(
+        self, candidate: Candidate, plan: list[Folds], fewer: FewerTrees | None, slots: list[int]
+    ) -> Refits:
         estimator, data = self.fit_data(candidate)
         estimator = fresh(estimator, self.splits.seed, one_thread=True)
-        plan = self.splits.plan if plan is None else plan
-        return Refits(candidate, estimator, data, plan, self.scorer, self.encoding(candidate))
+        refits = Refits(candidate, estimator, data, plan, self.scorer, self.encoding(candidate))
+        return replace(refits, fewer_trees=dict.fromkeys(slots, fewer)) if fewer else refits
+
+    def _fewer_trees(self, candidate: Candidate) -> FewerTrees | None:
+        # A threshold or a calibration is learned from the predictions, which must then be exact.
+        is_adjusted = self.metric.reads == "labels" or isinstance(self.metric, AfterAdjusting)
+        if is_adjusted or self.splits.n_learning < ROWS_FOR_FEWER_TREES:
+            return None
+        return FewerTrees.of(candidate.estimator)
+
+    def _sharing_steps(self, refits: Refits) -> Refits:
+        if refits.candidate.takes_matrix:
+            return refits
+        if self._shared is None and transformers(refits.candidate.estimator):
+            self._shared = SharedSteps.of(refits.estimator)
+        rest = self._shared.rest_of(refits.estimator) if self._shared else None
+        return refits if rest is None else replace(refits, estimator=rest, shared=self._shared)
 
     def evaluate_subsets(
         self,
@@ -209,9 +270,15 @@ class Evaluator:
     ) -> list[list[CVResult]]:
         """For each candidate, a result for each slot of a plan that trains on parts of the folds.
 
-        A polynomial keeps predictions only for the `predicted_slots`.
+        A polynomial keeps predictions only for the `predicted_slots`. If those are given, a forest
+        grows fewer trees in the others.
         """
-        refits = {c: self._plan_refits(c, plan) for c in candidates if not c.is_polynomial}
+        rough = [slot for slot in range(n_slots) if predicted_slots and slot not in predicted_slots]
+        refits = {
+            each: self._plan_refits(each, plan, self._fewer_trees(each), rough)
+            for each in candidates
+            if not each.is_polynomial
+        }
         run_refits(self.workers, list(refits.values()), stage, None, deadline, n_scored)
         rows = [self.sample_rows if slot in predicted_slots else None for slot in range(n_slots)]
         return [

@@ -12,7 +12,7 @@ from justright.table.transformer import offered_columns
 from justright.thread_warnings import caught_warnings
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
-from justright.validation.refit import FitData
+from justright.validation.refits.fit_data import FitData
 
 # Each column is shuffled on up to this many rows, and on fewer where the columns are many.
 MOST_SHUFFLED_ROWS, FEWEST_SHUFFLED_ROWS, SHUFFLED_IN_ALL = 1000, 150, 10_000

@@ -24,6 +24,8 @@ _KNOBS = (
 
 
 class CatBoost(Library):
+    """It has no `truncations`: the iterations decide its default rate, and other defaults."""
+
     module = "catboost"
     families = (Family(("CatBoost",), _KNOBS),)
     synonyms = (

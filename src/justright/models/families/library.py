@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from justright.models.families.knob import Knob
+from justright.models.families.truncation import Truncation
 
 Size = tuple[int, ...]  # the widths of a network's hidden layers
 # How a parameter speaks of columns: a sign for each, a list of categorical ones, lists that
@@ -114,6 +115,10 @@ class Library:
     def releases_gil(self, estimator: Any) -> bool:
         """Whether its fits run in compiled code, so that threads do as well as processes."""
         return False
+
+    def truncations(self, estimator: Any) -> Sequence[Truncation]:
+        """The parameters at whose stiffer values it need not be fitted again."""
+        return ()
 
     def seeded(self, seed: int) -> AbstractContextManager[Any]:
         """The context of a fit or a prediction, for a library with one global generator."""

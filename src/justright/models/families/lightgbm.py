@@ -1,6 +1,6 @@
 """LightGBM's scikit-learn estimators."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from inspect import signature
 from typing import Any
@@ -16,6 +16,7 @@ from justright.models.families.knob import (
     limits_depth,
 )
 from justright.models.families.library import Family, Form, Library, Objective, Run
+from justright.models.families.truncation import Truncation
 
 _KNOBS = (
     Knob("num_leaves", "capacity", LEAVES),
@@ -39,6 +40,11 @@ def _names_by_precedence() -> dict[str, list[str]]:
         ranked = sorted(names, key=lambda n: (n != main, n == "n_estimators", len(n), n))
         found |= dict.fromkeys(names, ranked)
     return found
+
+
+def _stop_at(fitted: Any, rounds: int) -> None:
+    """`predict` ignores the rounds after the best iteration."""
+    fitted.booster_.best_iteration = rounds
 
 
 class LightGBM(Library):
@@ -69,6 +75,11 @@ class LightGBM(Library):
 
     def releases_gil(self, estimator: Any) -> bool:
         return True
+
+    def truncations(self, estimator: Any) -> Sequence[Truncation]:
+        if self.value(estimator, "boosting") == "dart":  # Later rounds rescale the earlier trees.
+            return ()
+        return [Truncation(self.name_in_effect(estimator, "n_estimators") or "", _stop_at)]
 
     def stops_early(self, estimator: Any) -> bool:
         return (self.value(estimator, "early_stopping_round") or 0) > 0

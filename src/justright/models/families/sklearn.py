@@ -34,6 +34,8 @@ from justright.models.families.knob import (
     spread_of_y,
 )
 from justright.models.families.library import Family, Form, Library, Network, Objective, Run
+from justright.models.families.sklearn_truncations import truncations
+from justright.models.families.truncation import Truncation
 
 THRESHOLDED = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
@@ -182,6 +184,11 @@ _FAMILIES = [
 ]
 
 
+def is_forest(estimator: Any) -> bool:
+    kind = type(estimator)
+    return kind.__name__ in _FORESTS and kind.__module__.startswith("sklearn.")
+
+
 class ScikitLearn(Library):
     module = "sklearn"
     families = _FAMILIES
@@ -206,7 +213,10 @@ class ScikitLearn(Library):
         return changes
 
     def releases_gil(self, estimator: Any) -> bool:
-        return type(estimator).__name__ in _FORESTS
+        return is_forest(estimator)
+
+    def truncations(self, estimator: Any) -> Sequence[Truncation]:
+        return truncations(estimator)
 
     def refusal(self, estimator: Any) -> str | None:
         if not isinstance(estimator, FrozenEstimator):

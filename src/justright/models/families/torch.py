@@ -10,6 +10,7 @@ from typing import Any
 
 from justright.models.families.knob import NETWORK_SIZES, Knob
 from justright.models.families.library import Family, Form, Library, Network, Run, Size
+from justright.models.families.truncation import Truncation
 
 # A network is still learning if its last fifth of epochs lowered its loss by this share.
 STILL_FALLING = 0.01
@@ -113,6 +114,12 @@ class Skorch(Library):
             rate=self.name_in_effect(estimator, "lr") or "lr",
             one_epoch={"max_epochs": 1},
         )
+
+    def truncations(self, estimator: Any) -> Sequence[Truncation]:
+        from justright.models.families.torch_checkpoints import EPOCHS
+
+        # A callback may stop early, or spread a schedule over the epochs.
+        return [EPOCHS] if hasattr(estimator, "module") and not estimator.callbacks else ()
 
     def settings(self, estimator: Any, run: Run) -> dict[str, Any]:
         return {"verbose": 0} if hasattr(estimator, "module") else {}

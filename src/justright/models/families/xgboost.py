@@ -1,11 +1,12 @@
 """XGBoost's scikit-learn estimators."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from justright.models.families.knob import L2_PENALTIES, RATES, ROUNDS, Knob, limit
 from justright.models.families.library import Family, Form, Library, Objective
+from justright.models.families.truncation import Truncation
 
 
 def _grows_trees(model: Any) -> bool:
@@ -34,6 +35,11 @@ _BOOSTING_KNOBS = (
 )
 # Numeric parameters of XGBoost that its estimators pass on without listing them.
 _UNLISTED = ("rate_drop", "skip_drop", "top_k", "huber_slope", "tweedie_variance_power")
+
+
+def _stop_at(fitted: Any, rounds: int) -> None:
+    """`predict` ignores the rounds after the best iteration, which counts from 0."""
+    fitted.get_booster().best_iteration = int(rounds) - 1
 
 
 class XGBoost(Library):
@@ -73,6 +79,13 @@ class XGBoost(Library):
 
     def releases_gil(self, estimator: Any) -> bool:
         return True
+
+    def truncations(self, estimator: Any) -> Sequence[Truncation]:
+        is_forest = type(estimator).__name__.startswith("XGBRF")  # It has a single round.
+        drops = any(self.value(estimator, name) for name in ("rate_drop", "one_drop"))
+        if is_forest or drops or estimator.booster not in (None, "gbtree") or estimator.callbacks:
+            return ()
+        return [Truncation("n_estimators", _stop_at)]
 
     def stops_early(self, estimator: Any) -> bool:
         from xgboost.callback import EarlyStopping

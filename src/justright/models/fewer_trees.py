@@ -1,0 +1,52 @@
+"""A forest's loss from a third of its trees.
+
+The trees are independent draws, so the expected loss of B of them is about L∞ + V / B. The two
+halves of a small forest give V, and with it the loss of the whole (Richardson extrapolation).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+
+from justright.models.families.sklearn import is_forest
+from justright.models.fitting import innermost
+from justright.models.introspection import layers
+from justright.models.target_transforms import LogTargetRegressor
+
+# With 32 of 100 trees, the loss is off by about as much as another seed would move it.
+FEWEST_TREES, ONE_IN = 32, 3
+Loss = TypeVar("Loss", float, np.ndarray)
+
+
+@dataclass(frozen=True)
+class FewerTrees:
+    n_grown: int
+    n_trees: int  # of the forest that they stand for
+
+    @classmethod
+    def of(cls, model: Any) -> "FewerTrees | None":
+        """None unless it is a forest of enough trees to gain from this."""
+        *wrappers, last = (layer.estimator for layer in layers(model))
+        plain = Pipeline | TransformedTargetRegressor | LogTargetRegressor
+        if not is_forest(last) or not all(isinstance(each, plain) for each in wrappers):
+            return None
+        n_grown = max(FEWEST_TREES, 2 * (last.n_estimators // (2 * ONE_IN)))
+        return cls(n_grown, last.n_estimators) if last.n_estimators >= 2 * n_grown else None
+
+    def extrapolated(self, grown: Loss, first_half: Loss, second_half: Loss) -> Loss:
+        excess = (first_half + second_half) / 2 - grown  # V / n_grown
+        return grown - excess * (1 - self.n_grown / self.n_trees)
+
+
+def halves(fitted: Any) -> Iterator[Any]:
+    """The model as it is with each half of its trees in turn."""
+    forest = innermost(fitted)
+    trees = forest.estimators_
+    for start in (0, 1):
+        forest.estimators_ = trees[start::2]
+        yield fitted
+    forest.estimators_ = trees

@@ -1,0 +1,1 @@
+"""Cross-validate any estimator, by fitting it again on each fold."""
