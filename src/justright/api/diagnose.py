@@ -18,15 +18,13 @@ from justright.api.diagnosed import Diagnosed, fit_diagnosed
 from justright.api.diagnosis import Diagnosis
 from justright.api.error_analysis import analyse_errors
 from justright.api.findings import Findings, as_diagnosis, gather_evidence
-from justright.api.improvement import try_remedies
 from justright.api.leakage import find_leakage
 from justright.api.select import DEFAULT_RULE, check_rule
 from justright.api.settings import settings_of
 from justright.api.setup import Options, set_up, with_shared_options
 from justright.errors import InputError
 from justright.parallel import single_threaded_blas
-from justright.remedies.halving import first_round_meanwhile
-from justright.remedies.proposers import propose
+from justright.remedies.trials import Trials
 from justright.validation.budget import Budget
 from justright.validation.evaluator import Evaluator
 from justright.validation.frozen import GivenPredictions
@@ -133,8 +131,8 @@ def _measure(evaluator: Evaluator, diagnosed: Diagnosed, baseline: float | None)
             "Use a metric that is 0 for a perfect prediction, and larger for a worse one."
         )
 
-    proposals = propose(evaluator, base)
-    with first_round_meanwhile(evaluator, proposals, base):
+    trials = Trials(evaluator, base, diagnosed.network)
+    with trials.meanwhile():
         # How it does on fewer rows.
         subsets = evaluate_subsets(evaluator, base)
         curve = fit_learning_curve(evaluator, subsets.growing)
@@ -154,7 +152,7 @@ def _measure(evaluator: Evaluator, diagnosed: Diagnosed, baseline: float | None)
             floor = given_floor(baseline, base)
 
     # What each change gains.
-    tried = try_remedies(evaluator, base, proposals, references, diagnosed.network)
+    tried = trials.run(references.proposals(base.candidate) if references else ())
     scored = measure_gains(tried, base, curve)
     advisable = point.as_used(scored, curve)
 

@@ -15,10 +15,7 @@ from justright.api.diagnosis import Improvement
 from justright.metrics.estimate import Estimate
 from justright.models.reference import StepwiseClassifier, StepwiseRegressor
 from justright.parallel import single_threaded_blas
-from justright.remedies.halving import successive_halving
 from justright.remedies.networks import NetworkGrid
-from justright.remedies.proposal import Proposal
-from justright.remedies.proposers import propose
 from justright.remedies.remedy import (
     ADJUSTMENTS,
     RemedyKind,
@@ -27,30 +24,16 @@ from justright.remedies.remedy import (
     promising_change,
 )
 from justright.remedies.target import never_negative
-from justright.remedies.tuning import joint_changes
+from justright.remedies.trials import Trials
 from justright.table.transformer import PrepareColumns
 from justright.validation.budget import QUICK_SECONDS, Budget
 from justright.validation.candidate import Candidate
-from justright.validation.cv_result import CVResult
 from justright.validation.evaluator import Evaluator
 from justright.validation.incumbent import Incumbent
 
 MOST_STEPS = 4
 # Each step is a diagnosis, so none follows a change that makes a slow fit this much slower.
 MOST_SLOWDOWN = 4
-
-
-def try_remedies(
-    evaluator: Evaluator,
-    base: Incumbent,
-    proposals: list[Proposal],
-    references: References | None,
-    network: NetworkGrid | None,
-) -> dict[Proposal, CVResult]:
-    others = [] if references is None else references.proposals(base.candidate)
-    resized = [] if network is None else network.proposals(evaluator)
-    tried = successive_halving(evaluator, [*others, *proposals, *resized], base)
-    return tried | successive_halving(evaluator, list(joint_changes(base, tried)), base)
 
 
 def further_steps(
@@ -74,8 +57,8 @@ def further_steps(
         if candidate.columns != previous.candidate.columns:
             references = fit_references(evaluator, base)
         curve = fit_learning_curve(evaluator, evaluate_subsets(evaluator, base).growing)
-        network = NetworkGrid.around(candidate)
-        tried = try_remedies(evaluator, base, propose(evaluator, base), references, network)
+        trials = Trials(evaluator, base, NetworkGrid.around(candidate))
+        tried = trials.run(references.proposals(candidate) if references else ())
         if not (step := advised_step(measure_gains(tried, base, curve), keep_model, may_hope=True)):
             break
         steps.append(step)

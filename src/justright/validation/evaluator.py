@@ -1,7 +1,7 @@
 """The one thing that fits models: polynomials by the path solvers, and all others by refits."""
 
 from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
@@ -207,12 +207,7 @@ class Evaluator:
         n_scored: int,
         fewer_trees: bool = False,
     ) -> AbstractContextManager[None]:
-        """Let threads that the block leaves idle make the fits of a later `evaluate_all`.
-
-        Not if the user has limited the time, which then goes to each stage in turn.
-        """
-        if not self.workers.are_threads or self.budget.seconds is not None:
-            return nullcontext()
+        """Let threads that the block leaves idle make the fits of a later `evaluate_all`."""
         refits = list(self._refits_of(candidates, fewer_trees).values())
         return refits_meanwhile(self.workers, refits, stage, folds, deadline, n_scored)
 

@@ -1,9 +1,11 @@
 """Extremely randomized trees, shrunk and calibrated on their out-of-bag rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 from justright.models.reference.base import (
@@ -42,7 +44,7 @@ class _ShrunkForest(SelfTuningModel):
         turns = (turns + rng.random(len(weights))) / self.n_trees
         in_bag = turns < min(_BAG_SHARE, _MAX_BAG / len(weights))
         in_bag[:, 0] |= ~in_bag.any(axis=1)
-        grown = [_grow(matrix, targets, weights * rows, rng) for rows in in_bag]
+        grown = _grow(matrix, targets, (weights * rows for rows in in_bag), rng)
         trees = _as_arrays(grown)
         sizes = np.concatenate([tree.weighted_n_node_samples for tree in grown])
         leaves = np.array([tree.apply(matrix) for tree in grown]) + trees.roots[:, None]
@@ -90,18 +92,24 @@ class ShrunkForestClassifier(_ShrunkForest, SelfTuningClassifier):
 
 
 def _grow(
-    matrix: np.ndarray, targets: np.ndarray, weights: np.ndarray, rng: np.random.Generator
-) -> Any:
-    """One tree, as scikit-learn's `tree_`."""
+    matrix: np.ndarray, targets: np.ndarray, bags: Iterable[np.ndarray], rng: np.random.Generator
+) -> list[Any]:
+    """A tree, as scikit-learn's `tree_`, for the weights of each bag."""
     numeric, n_columns = is_numeric(targets), matrix.shape[1]
+    # On a small table, a new generator and checks of the parameters cost as much as a tree does.
+    generator, grown = np.random.RandomState(), []
     tree = (ExtraTreeRegressor if numeric else ExtraTreeClassifier)(
         max_features=min(n_columns, round(np.sqrt(n_columns) * (3 if numeric else 1.5))),
         min_samples_split=3,
-        random_state=rng.integers(2**32),
+        random_state=generator,
     )
     # Rounded, so that a change of units does not break ties between splits another way.
     y = targets[0].astype(np.float32) if numeric else targets.argmax(axis=0)
-    return tree.fit(matrix, y, weights, check_input=False).tree_
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        for weights in bags:
+            generator.seed(rng.integers(2**32))
+            grown.append(tree.fit(matrix, y, weights, check_input=False).tree_)
+    return grown
 
 
 def _as_arrays(grown: list[Any]) -> Trees:
