@@ -215,6 +215,14 @@ def test_prediction_refuses_labels_that_are_mostly_unseen(smokers):
     np.testing.assert_allclose(smokers.predict(later), 0, atol=1e-5)
 
 
+def test_a_full_stop_after_a_word_makes_no_new_label():
+    labels = pd.DataFrame({"colour": ["blue", "red", "1a", "1a."] * 3 + ["Blue."] * 2})
+    preparation = Preparation.learn(labels)
+    assert preparation.names == ["colour=1a", "colour=1a.", "colour=blue", "colour=red"]
+    found = preparation.transform(pd.DataFrame({"colour": ["Blue.", "red."]}))
+    assert found.tolist() == [[0, 0, 1, 0], [0, 0, 0, 1]]
+
+
 def test_prediction_refuses_one_of_two_labels_respelled(smokers):
     with pytest.raises(InputError, match='10 cells: "Y"'):
         smokers.predict(pd.DataFrame({"smoker": ["Y", "no", "no"] * 10, "town": "A"}))

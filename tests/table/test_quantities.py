@@ -134,6 +134,11 @@ def test_a_few_bands_are_numbers_as_a_feature_and_classes_as_the_target(read):
     assert set(model.predict(table[["b"]])) <= set(bands)
 
 
+@pytest.mark.parametrize(("name", "kind"), [("created_at", "M"), ("DOB", "M"), ("valued_at", "i")])
+def test_names_under_which_day_numbers_are_dates(read, name, kind):
+    assert read(f"{name},y\n43831,1\n45000,2\n").table[name].dtype.kind == kind
+
+
 def test_day_numbers_are_dates_under_such_a_name_or_among_dates(read):
     days = pd.to_datetime(["2020-01-01 00:00", "2020-01-31 12:00", "2023-03-15 00:00"]).tolist()
     text = "OrderDate,sales to date,paid\n43831,43831,43831\n43861.5,43861,31/01/2020 12:00\n"

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from justright.errors import InputError
-from justright.table.names import plain_name
+from justright.table.names import plain_label
 
 # "None" is not here: it is a category in many tables. "NA" can be one too, so it is kept among
 # labels, and is missing among numbers and dates.
@@ -91,13 +91,13 @@ class Column:
 
 
 def merge_spellings(column: Column) -> tuple[Column, list[str]]:
-    """Join labels like Yes, yes and YES under the commonest. Also returns those given up."""
+    """Join labels like Yes, YES and "yes." under the commonest. Also returns those given up."""
     families = defaultdict(list)
     for index, level in enumerate(column.levels):
         # In short codes and in mixed case, as in the genotypes Aa and aa, case carries meaning.
         if isinstance(level, str) and (len(level) > 2 or level.lower() == "no"):
             ordinary = level in (level.lower(), level.upper(), level.title(), level.capitalize())
-            families[plain_name(level) if ordinary else level].append(index)
+            families[plain_label(level) if ordinary else level].append(index)
     alike = [family for family in families.values() if len(family) > 1]
     if not alike:
         return column, []

@@ -1,6 +1,7 @@
 """Column names: making them distinct, finding the one that is meant, and listing them."""
 
 import difflib
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -39,6 +40,11 @@ def is_numbered(names: Sequence[str]) -> bool:
 
 def plain_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def plain_label(label: str) -> str:
+    """Without a full stop after a word, either."""
+    return re.sub(r"(?<=[^\W\d]{3})\.$", "", plain_name(label))
 
 
 def find_column(names: Sequence[str], wanted: str | int) -> str:

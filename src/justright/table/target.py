@@ -62,7 +62,8 @@ def read_target(
         column = _read_text(column, name, task, notes)
         column, respelled = merge_spellings(column)
         if respelled:
-            notes.append(f"Joined {listing(respelled)} to the classes that differ only in case.")
+            joined = listing(respelled)
+            notes.append(f"Joined {joined} to the classes that differ only in case or a full stop.")
     if column.kind == "date":
         raise InputError(f'The target "{name}" holds dates. Turn them into numbers, such as days.')
 

@@ -16,7 +16,7 @@ from justright.errors import InputError
 from justright.table.column import DAY, Column, label_text, to_datetimes
 from justright.table.encoding.missing_codes import is_code
 from justright.table.encoding.text import TextEncoder
-from justright.table.names import listing, plain_name
+from justright.table.names import listing, plain_label
 from justright.table.notes import ColumnNotes
 from justright.table.parsing.calendar import YEAR, Zone, numbers_as_dates, offsets_in, utc_and_local
 from justright.table.parsing.formats import (
@@ -160,7 +160,7 @@ def is_weekend(seconds: np.ndarray) -> np.ndarray:
 
 def _loose(text: str) -> str:
     """What is left of a label when another program has typed it: 007 and 7.0, TRUE and 1."""
-    text = plain_name(text)
+    text = plain_label(text)
     if whole := re.fullmatch(r"(-?)0*(\d+)(?:[.,]0*)?", text):
         return whole[1] + whole[2]
     if fraction := re.fullmatch(r"(-?)0*(\d*)[.,](\d*?)0*", text):

@@ -211,9 +211,8 @@ def _learn_categories(labels: Mapping[str, Column], notes: ColumnNotes) -> dict[
         else:
             merged[name], counts[name], frequent[name] = column, tally, common
             if respelled:
-                notes.add(
-                    "Joined labels that differ only in case: {}.", name, listing(respelled, 3)
-                )
+                note = "Joined labels that differ only in case or a full stop: {}."
+                notes.add(note, name, listing(respelled, 3))
     most = _most_levels([len(common) for common in frequent.values()])
     return {
         name: _category_encoder(name, merged[name], counts[name], common, most, notes)

@@ -14,7 +14,8 @@ _FIRST_DAY, _LAST_DAY = 1900_01_01, 2100_12_31
 _SERIAL_OF_1970, _LAST_SERIAL = 25_569, 100_000
 _USUAL_SERIALS = 25_000, 60_000  # 1968 to 2064
 _NAMES_A_DATE = re.compile(
-    r"(?<!to )\b(?:date|datetime|timestamp|datum|fecha)\b|^(?:day|month|time)$"
+    r"(?<!to )\b(?:date|datetime|timestamp|datum|fecha)\b|^(?:day|month|time|dob|birthday)$"
+    r"|\b(?:created|updated|modified|started|ended)(?: at| on)?$"
 )
 SERIAL_NOTE = "Read a spreadsheet's day numbers as dates in {}."
 Zone = str | int  # a name such as Asia/Tokyo, or seconds ahead of UTC
