@@ -1,5 +1,7 @@
 """One fit answers for many candidates, and gives what scikit-learn gets by fitting each of them."""
 
+import gc
+import weakref
 from functools import wraps
 
 import numpy as np
@@ -15,6 +17,7 @@ from sklearn.compose import (
     make_column_selector,
     make_column_transformer,
 )
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import Ridge
 from sklearn.metrics import brier_score_loss, make_scorer
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -91,6 +94,7 @@ def curve(model, X, y, param, values, **options):
         (KNeighborsClassifier(p=1, algorithm="brute"), "n_neighbors", ROUNDS, 3),
         # In these, a smaller value gives another model than the larger one cut short.
         (LGBMRegressor(boosting_type="dart", **QUIET), "n_estimators", ROUNDS, 12),
+        (LGBMRegressor(boosting_type="DART", skip_drop=0, **QUIET), "n_estimators", ROUNDS, 12),
         (XGBRegressor(booster="dart", rate_drop=0.5, random_state=0), "n_estimators", ROUNDS, 12),
         (XGBRFRegressor(random_state=0), "n_estimators", ROUNDS, 12),
         (CatBoostRegressor(verbose=0, allow_writing_files=False), "iterations", [2, 9], 6),
@@ -178,3 +182,36 @@ def test_steps_that_differ_are_not_shared(shops):
     (X, y), model = shops(), shop_pipeline(Ridge(100))
     param, values = "functiontransformer__func", [lambda X: X, lambda X: X * 9]
     assert_as_refitted(curve(model, X, y, param, values), model, X, y, param, values)
+
+
+def test_a_booster_in_a_step_is_adapted_as_in_a_whole_pipeline(curved):
+    X, y = curved(300)
+    model = make_pipeline(SelectFromModel(XGBClassifier(n_estimators=5)), XGBClassifier())
+    param, is_high = "xgbclassifier__max_depth", (y > 1).astype(int)
+    found = curve(model, X, np.array(["no", "yes"])[is_high], param, [1, 2])
+    assert_as_refitted(found, model, X, is_high, param, [1, 2])
+    stopping = SelectFromModel(XGBRegressor(n_estimators=9, early_stopping_rounds=2))
+    found = curve(make_pipeline(stopping, Ridge()), X, y, "ridge__alpha", [1, 10])
+    assert np.isfinite(found.cv_losses).all()
+
+
+def test_a_wrapped_forest_is_fitted_on_the_fold_that_leaves_a_core_idle(curved):
+    X, y = curved(300)
+    model = RFE(ensemble.RandomForestRegressor(3, random_state=0))
+    found = curve(model, X, y, "n_features_to_select", [2], n_jobs=2)
+    assert_as_refitted(found, model, X, y, "n_features_to_select", [2])
+
+
+@pytest.mark.parametrize(
+    ("kind", "param"),
+    [(KNeighborsRegressor, "n_neighbors"), (ensemble.GradientBoostingRegressor, "n_estimators")],
+)
+def test_a_truncated_fit_is_freed_at_once(kind, param, curved, monkeypatch):
+    fitted, fit = weakref.WeakSet(), kind.fit
+    monkeypatch.setattr(kind, "fit", lambda self, X, y: fitted.add(self) or fit(self, X, y))
+    gc.disable()
+    try:
+        assert np.isfinite(curve(kind(), *curved(300), param, ROUNDS, n_jobs=1).cv_losses).all()
+        assert not fitted
+    finally:
+        gc.enable()

@@ -66,12 +66,15 @@ def _on_spans(evaluator: Evaluator, base: Incumbent, splits: Splits) -> dict[Spa
             each.only((each.slot != partner) | np.isin(each.fold, for_variance)) for each in plan
         ]
         plan = only_folds(plan, for_curve)
+    # The variance is read off the predictions of these, and of the others only the loss is used.
+    predicted = [at for at, span in enumerate(spans) if span in (*HALVES, WHOLE)]
     (results,) = evaluator.evaluate_subsets(
         [base.candidate],
         plan,
         len(spans),
         n_scored=SCORED_TRAINING_ROWS,
         options=FOR_CURVES,
-        predicted_slots=[at for at, span in enumerate(spans) if span in (*HALVES, WHOLE)],
+        predicted_slots=predicted,
+        rough_slots=set(range(len(spans))) - set(predicted),
     )
     return {WHOLE: base.result, **dict(zip(spans, results, strict=True))}

@@ -4,7 +4,7 @@ The trees are independent draws, so the expected loss of B of them is about L∞
 halves of a small forest give V, and with it the loss of the whole (Richardson extrapolation).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -17,9 +17,16 @@ from justright.models.fitting import innermost
 from justright.models.introspection import layers
 from justright.models.target_transforms import LogTargetRegressor
 
-# With 32 of 100 trees, the loss is off by about as much as another seed would move it.
+# With 32 of 100 trees, the loss is off by about 1%: see `benchmarks/fewer_trees.py`.
 FEWEST_TREES, ONE_IN = 32, 3
 Loss = TypeVar("Loss", float, np.ndarray)
+
+
+def is_one_forest(model: Any) -> bool:
+    """Whether its fit predicts by a single forest, which `innermost` finds."""
+    *wrappers, last = (layer.estimator for layer in layers(model))
+    plain = Pipeline | TransformedTargetRegressor | LogTargetRegressor
+    return is_forest(last) and all(isinstance(each, plain) for each in wrappers)
 
 
 @dataclass(frozen=True)
@@ -30,23 +37,23 @@ class FewerTrees:
     @classmethod
     def of(cls, model: Any) -> "FewerTrees | None":
         """None unless it is a forest of enough trees to gain from this."""
-        *wrappers, last = (layer.estimator for layer in layers(model))
-        plain = Pipeline | TransformedTargetRegressor | LogTargetRegressor
-        if not is_forest(last) or not all(isinstance(each, plain) for each in wrappers):
+        if not is_one_forest(model):
             return None
-        n_grown = max(FEWEST_TREES, 2 * (last.n_estimators // (2 * ONE_IN)))
-        return cls(n_grown, last.n_estimators) if last.n_estimators >= 2 * n_grown else None
+        n_trees = layers(model)[-1].estimator.n_estimators
+        n_grown = max(FEWEST_TREES, 2 * (n_trees // (2 * ONE_IN)))
+        return cls(n_grown, n_trees) if n_trees >= 2 * n_grown else None
 
     def extrapolated(self, grown: Loss, first_half: Loss, second_half: Loss) -> Loss:
         excess = (first_half + second_half) / 2 - grown  # V / n_grown
         return grown - excess * (1 - self.n_grown / self.n_trees)
 
 
-def halves(fitted: Any) -> Iterator[Any]:
-    """The model as it is with each half of its trees in turn."""
+def by_halves(fitted: Any, predict: Callable[[Any], np.ndarray]) -> list[np.ndarray]:
+    """What the model predicts with each half of its trees."""
     forest = innermost(fitted)
-    trees = forest.estimators_
+    trees, found = forest.estimators_, []
     for start in (0, 1):
         forest.estimators_ = trees[start::2]
-        yield fitted
+        found.append(predict(fitted))
     forest.estimators_ = trees
+    return found

@@ -15,11 +15,9 @@ from justright.metrics.estimate import Estimate
 from justright.metrics.losses import RowLoss
 from justright.metrics.metric import Metric
 from justright.metrics.registry import METRICS
-from justright.metrics.shifts import AfterAdjusting
 from justright.models.families.registry import has_threshold
-from justright.models.fewer_trees import FewerTrees
 from justright.models.fitting import fresh, in_threads
-from justright.models.introspection import preparing_step, transformers
+from justright.models.introspection import preparing_step
 from justright.models.polynomial.solvers.path import FOR_SCORING, SolverOptions
 from justright.models.polynomial.terms.loop import Runner
 from justright.table.sampling import SAMPLE_ROWS, thinned
@@ -34,16 +32,13 @@ from justright.validation.paths.search import Grid, Search
 from justright.validation.prepared import PreparedTable
 from justright.validation.refits.fit_data import FitData
 from justright.validation.refits.messages import cannot_fit, failure_of
+from justright.validation.refits.planner import Inputs, RefitPlanner
 from justright.validation.refits.refits import Refits
 from justright.validation.refits.schedule import refits_meanwhile, run_refits
-from justright.validation.refits.shared_steps import SharedSteps
 from justright.validation.scorer import Scorer
 from justright.validation.splitting.folds import Folds
 from justright.validation.splitting.splits import Splits
 from justright.workers import Workers
-
-# With fewer rows a fold's loss is too rough to extrapolate, and a whole forest is soon grown.
-ROWS_FOR_FEWER_TREES = 1000
 
 
 @dataclass(eq=False)
@@ -58,14 +53,14 @@ class Evaluator:
     budget: Budget
     parent: "Evaluator | None" = None  # whose column preparation this one shares
     _paths: dict[str, PathEvaluator] = field(default_factory=dict, init=False)
-    _refits: dict[tuple[Candidate, FewerTrees | None], Refits] = field(
-        default_factory=dict, init=False
-    )
-    _shared: SharedSteps | None = field(default=None, init=False)  # of the first pipeline
 
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.data, self.splits, self.metric)
+
+    @cached_property
+    def _planner(self) -> RefitPlanner:
+        return RefitPlanner(self.scorer)
 
     def with_splits(self, splits: Splits) -> "Evaluator":
         return replace(self, splits=splits, parent=self)
@@ -214,42 +209,18 @@ class Evaluator:
     def _refits_of(
         self, candidates: Sequence[Candidate], fewer_trees: bool
     ) -> dict[Candidate, Refits]:
-        found = {}
-        for candidate in (each for each in candidates if not each.is_polynomial):
-            own = self.serving(candidate)
-            fewer = own._fewer_trees(candidate) if fewer_trees else None
-            if (candidate, fewer) not in self._refits:
-                refits = own._plan_refits(candidate, own.splits.plan, fewer, [0])
-                self._refits[candidate, fewer] = own._sharing_steps(refits)
-            found[candidate] = self._refits[candidate, fewer]
-        return found
+        served = {each: self.serving(each) for each in candidates if not each.is_polynomial}
+        return {
+            each: own._planner.on_folds(each, own._inputs(each), fewer_trees)
+            for each, own in served.items()
+        }
+
+    def _inputs(self, candidate: Candidate) -> Inputs:
+        return *self.fit_data(candidate), self.encoding(candidate)
 
     def _polynomial(self, candidate: Candidate) -> CVResult:
         own = self.serving(candidate)
         return own._paths_for(candidate.columns).evaluate(candidate, own.sample_rows)
-
-    def _plan_refits(
-        self, candidate: Candidate, plan: list[Folds], fewer: FewerTrees | None, slots: list[int]
-    ) -> Refits:
-        estimator, data = self.fit_data(candidate)
-        estimator = fresh(estimator, self.splits.seed, one_thread=True)
-        refits = Refits(candidate, estimator, data, plan, self.scorer, self.encoding(candidate))
-        return replace(refits, fewer_trees=dict.fromkeys(slots, fewer)) if fewer else refits
-
-    def _fewer_trees(self, candidate: Candidate) -> FewerTrees | None:
-        # A threshold or a calibration is learned from the predictions, which must then be exact.
-        is_adjusted = self.metric.reads == "labels" or isinstance(self.metric, AfterAdjusting)
-        if is_adjusted or self.splits.n_learning < ROWS_FOR_FEWER_TREES:
-            return None
-        return FewerTrees.of(candidate.estimator)
-
-    def _sharing_steps(self, refits: Refits) -> Refits:
-        if refits.candidate.takes_matrix:
-            return refits
-        if self._shared is None and transformers(refits.candidate.estimator):
-            self._shared = SharedSteps.of(refits.estimator)
-        rest = self._shared.rest_of(refits.estimator) if self._shared else None
-        return refits if rest is None else replace(refits, estimator=rest, shared=self._shared)
 
     def evaluate_subsets(
         self,
@@ -262,15 +233,15 @@ class Evaluator:
         n_scored: int = MAX_ROWS,
         options: SolverOptions = FOR_SCORING,
         predicted_slots: Collection[int] = (),
+        rough_slots: Collection[int] = (),
     ) -> list[list[CVResult]]:
         """For each candidate, a result for each slot of a plan that trains on parts of the folds.
 
-        A polynomial keeps predictions only for the `predicted_slots`. If those are given, a forest
-        grows fewer trees in the others.
+        A polynomial keeps predictions only for the `predicted_slots`, and a forest grows fewer
+        trees in the `rough_slots`.
         """
-        rough = [slot for slot in range(n_slots) if predicted_slots and slot not in predicted_slots]
         refits = {
-            each: self._plan_refits(each, plan, self._fewer_trees(each), rough)
+            each: self._planner.on_plan(each, self._inputs(each), plan, rough_slots)
             for each in candidates
             if not each.is_polynomial
         }

@@ -77,7 +77,8 @@ class LightGBM(Library):
         return True
 
     def truncations(self, estimator: Any) -> Sequence[Truncation]:
-        if self.value(estimator, "boosting") == "dart":  # Later rounds rescale the earlier trees.
+        # DART's later rounds rescale the earlier trees.
+        if str(self.value(estimator, "boosting")).lower() == "dart":
             return ()
         return [Truncation(self.name_in_effect(estimator, "n_estimators") or "", _stop_at)]
 

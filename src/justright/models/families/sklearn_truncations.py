@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
 from itertools import islice
 from numbers import Real
@@ -31,8 +32,9 @@ def truncations(estimator: Any) -> list[Truncation]:
 
 
 def _stop_at_stage(booster: Any, rounds: int) -> None:
+    # A copy's methods, since a model that held its own would never be freed without a collection.
     for method in ("predict", "predict_proba"):
-        if staged := getattr(booster, f"staged_{method}", None):
+        if staged := getattr(copy(booster), f"staged_{method}", None):
             setattr(booster, method, partial(_stage, staged, rounds))
 
 
@@ -101,7 +103,7 @@ def _prune_by_cost(fitted: Any, alpha: float) -> None:
 
 def _use_nearest(model: Any, k: int) -> None:
     if not isinstance(model.kneighbors, _OneSearch):
-        model.kneighbors = _OneSearch(model.kneighbors, k)
+        model.kneighbors = _OneSearch(copy(model).kneighbors, k)
     model.n_neighbors = model.kneighbors.k = k
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from justright.models.adapter import unfitted
-from justright.models.fewer_trees import FewerTrees, halves
+from justright.models.fewer_trees import FewerTrees, by_halves
 from justright.models.fitting import innermost, ran_out_of_steps
 from justright.models.introspection import layers
 from justright.models.nesting import Nest
@@ -89,7 +89,7 @@ class Job:
 
     def _read(self, fitted: Any, predict: Callable[[Any], np.ndarray]) -> Outcome | None:
         fold, converged = self.fold, not ran_out_of_steps(fitted)
-        found = [predict(fitted), *(map(predict, halves(fitted)) if self.fewer_trees else ())]
+        found = [predict(fitted), *(by_halves(fitted, predict) if self.fewer_trees else ())]
         if not np.isfinite(found).all():
             raise ValueError("its predictions are not all finite numbers")
         valid = [each[: len(fold.valid)] for each in found]

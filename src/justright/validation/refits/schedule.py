@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
-from justright.models.families.sklearn import is_forest
-from justright.models.introspection import layers
+from justright.models.fewer_trees import is_one_forest
 from justright.models.nesting import Nest, nests
 from justright.progress import announce
 from justright.validation.refits.job import Job, Outcome
@@ -32,13 +31,13 @@ class _Fit:
             first.fold(self.key, n_scored),
             deadline,
             first.fewer_trees.get(self.key[1]),
-            threads if is_forest(layers(first.estimator)[-1].estimator) else 1,
+            threads if is_one_forest(first.estimator) else 1,
         )
 
     def record(self, outcomes: list[Outcome], prepared: PreparedFold | None) -> None:
         for each, outcome in zip(self.members, outcomes, strict=False):
             each.outcomes[self.key] = outcome
-        if shared := self.members[0].shared:
+        if outcomes and (shared := self.members[0].shared):
             shared.folds.setdefault(self.key, prepared)
 
 

@@ -9,9 +9,11 @@ import pandas as pd
 from sklearn import get_config
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from justright.models.adapter import is_pairwise, unfitted
+from justright.models.adapter import is_pairwise, labels_to_number, unfitted
 from justright.models.early_stopping import fit_steps, stops_early
+from justright.models.families.registry import library_of
 from justright.models.fitting import as_in_validation, with_short_indices
+from justright.models.introspection import parts
 from justright.models.nesting import fingerprint
 from justright.table.rows import is_sparse, take_rows
 
@@ -74,13 +76,21 @@ class SharedSteps:
         steps = _steps_of(model)[:-1]
         return cls(steps, fingerprint(steps)) if steps else None
 
-    def rest_of(self, model: Any) -> Any | None:
+    def rest_of(self, model: Any, classes: np.ndarray | None) -> Any | None:
         """What follows these steps in `model`, if it begins with them and can be fitted apart."""
         # Steps may get routed weights, and must not see the rows that a booster stops on.
-        if get_config()["enable_metadata_routing"] or stops_early(model) or is_pairwise(model):
+        if get_config()["enable_metadata_routing"] or any(map(stops_early, parts(model))):
+            return None
+        if is_pairwise(model) or (classes is not None and self._see_class_numbers(model, classes)):
             return None
         steps = _steps_of(model)
         first, rest = steps[: len(self.steps)], steps[len(self.steps) :]
         if not rest or fingerprint(first) != self.identity:
             return None
         return rest[0] if len(rest) == 1 else make_pipeline(*rest)
+
+    def _see_class_numbers(self, model: Any, classes: np.ndarray) -> bool:
+        """An `Adapter` numbers the classes for a whole pipeline, and anew if a fold lacks one."""
+        inside = (part for step in self.steps for part in parts(step))
+        needs_numbers = any(library_of(part).needs_class_numbers for part in inside)
+        return needs_numbers or labels_to_number(model, classes) is not None
