@@ -139,7 +139,9 @@ _FAMILIES = [
     Family(
         _FORESTS,
         (
-            _LEAF_ROWS,
+            # Averaging already smooths a forest, so its best leaves are smaller than a tree's.
+            # Leaves of 2 rows gain too little to be told from noise on a fold or two.
+            Knob("min_samples_leaf", "capacity", (50, 20, 10, 5, 1), resolve=rows_in_leaf),
             Knob("max_features", "capacity", (0.1, 0.3, 0.6, 1.0), resolve=share_of_columns),
             Knob("max_depth", "capacity", (8, None), limit, applies=limits_depth),
             _TREE_LEAVES,
