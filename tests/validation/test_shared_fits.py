@@ -27,7 +27,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor, XGBRFRegressor
 
 import justright as jr
+from justright.api import setup
 from justright.validation.refits import refits
+from justright.workers import Workers
 
 FOLDS = model_selection.KFold(3)
 ROUNDS = [3, 20, 1, 8]
@@ -215,3 +217,11 @@ def test_a_truncated_fit_is_freed_at_once(kind, param, curved, monkeypatch):
         assert not fitted
     finally:
         gc.enable()
+
+
+def test_prepared_folds_and_truncations_reach_worker_processes(shops, monkeypatch):
+    monkeypatch.setattr(setup, "_workers", lambda *_: Workers(2, "loky"))
+    (X, y), model = shops(), shop_pipeline(KNeighborsRegressor())
+    for name, values in (("n_neighbors", ROUNDS), ("p", [1, 2])):
+        param = f"kneighborsregressor__{name}"
+        assert_as_refitted(curve(model, X, y, param, values), model, X, y, param, values)

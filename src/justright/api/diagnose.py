@@ -131,15 +131,15 @@ def _measure(evaluator: Evaluator, diagnosed: Diagnosed, baseline: float | None)
             "Use a metric that is 0 for a perfect prediction, and larger for a worse one."
         )
 
+    # The first remedies are fitted by whatever threads the next stages leave idle.
     trials = Trials(evaluator, base, diagnosed.network)
     with trials.meanwhile():
         # How it does on fewer rows.
         subsets = evaluate_subsets(evaluator, base)
         curve = fit_learning_curve(evaluator, subsets.growing)
         latest_curve = fit_latest_curve(evaluator, base.candidate) or curve
-        variance = estimate_variance(
-            subsets, base.scorer, evaluator.is_cross_fitted(base.candidate)
-        )
+        is_cross_fitted = evaluator.is_cross_fitted(base.candidate)
+        variance = estimate_variance(subsets, base.scorer, is_cross_fitted)
 
         # How other models do, and where they do better.
         references = fit_references(evaluator, base)

@@ -62,7 +62,9 @@ class Refits:
                 folds, at = self.fits[key]
                 rows = folds.rows(folds.valid[at])
                 if key not in self._units:
-                    self._units[key] = self._score(rows, outcome.predictions, outcome, slot)
+                    self._units[key] = self._score(
+                        rows, outcome.predictions, outcome.by_halves, slot
+                    )
                 fitted[key] = outcome
                 predicted.append((self.scorer.data.row_ids(rows), outcome.predictions))
                 sizes.append(folds.sizes[at])
@@ -79,10 +81,14 @@ class Refits:
         )
 
     def _score(
-        self, rows: np.ndarray, predictions: np.ndarray, outcome: Outcome, slot: int
+        self,
+        rows: np.ndarray,
+        predictions: np.ndarray,
+        by_halves: tuple[np.ndarray, ...],
+        slot: int,
     ) -> UnitLosses:
         units = self.scorer.score_fit(rows, predictions)
-        if not outcome.by_halves:
+        if not by_halves:
             return units
-        halves = (self.scorer.score_fit(rows, each).losses for each in outcome.by_halves)
+        halves = (self.scorer.score_fit(rows, each).losses for each in by_halves)
         return replace(units, losses=self.fewer_trees[slot].extrapolated(units.losses, *halves))
