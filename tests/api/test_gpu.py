@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 
 import justright as jr
 from justright.table.reading import read_table
@@ -20,6 +19,10 @@ def table(rows, columns, n_classes):
     X = rng.normal(size=(rows, columns))
     y = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=rows)
     return X, pd.qcut(y, n_classes, labels=False) if n_classes else y
+
+
+def task_of(n_classes):
+    return "classification" if n_classes else "regression"
 
 
 def on_both(analysis, *arguments, **options):
@@ -52,7 +55,7 @@ def assert_agree(gpu, cpu, X):
 )
 def test_selection(shape, options, n_classes):
     X, y = table(*shape, n_classes)
-    assert_agree(*on_both(jr.select, X, y, **options), X)
+    assert_agree(*on_both(jr.select, X, y, task=task_of(n_classes), **options), X)
 
 
 @pytest.mark.parametrize(
@@ -64,25 +67,18 @@ def test_other_metrics(metric, n_classes):
 
 
 @CLASSES
-def test_a_sparse_matrix(n_classes):
-    X, y = table(1500, 300, n_classes)
-    X = sparse.csr_array(np.where(np.abs(X) > 1.5, X, 0))
-    assert_agree(*on_both(jr.select, X, y, lambdas=[1, 100]), X)
-
-
-@CLASSES
 def test_a_stream(n_classes, tmp_path, monkeypatch):
     monkeypatch.setattr(input_checks, "MEMORY_ROWS", 2000)
     X, y = table(*TALL, n_classes)
     frame = pd.DataFrame(X, columns=list("abcd")).assign(y=y)
     frame.to_parquet(tmp_path / "table.parquet")
     stream = read_table(tmp_path / "table.parquet", stream=True).table
-    assert_agree(*on_both(jr.select, stream, "y", degrees=[1, 2]), frame)
+    assert_agree(*on_both(jr.select, stream, "y", degrees=[1, 2], task=task_of(n_classes)), frame)
 
 
 @CLASSES
 def test_a_diagnosis(n_classes):
-    gpu, cpu = on_both(jr.diagnose, *table(*TALL, n_classes), degrees=1)
+    gpu, cpu = on_both(jr.diagnose, *table(*TALL, n_classes), degrees=1, task=task_of(n_classes))
     assert gpu.verdict == cpu.verdict == "high_bias"
     np.testing.assert_allclose(gpu.curve.cv_losses, cpu.curve.cv_losses, rtol=1e-4)
     assert gpu.next_step.description == cpu.next_step.description

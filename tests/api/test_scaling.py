@@ -9,6 +9,7 @@ import array_api_strict
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.linear_model import Ridge
 
 import justright as jr
@@ -96,6 +97,16 @@ def test_the_block_functions_keep_to_the_array_api(frame, target, metric, monkey
     expected = selected(frame, target, **options)
     monkeypatch.setattr(setup, "device_namespace", lambda device: array_api_strict)
     assert_agree(selected(frame, target, device="cuda", **options), expected, frame)
+
+
+def test_a_sparse_matrix_stays_on_the_cpu(curved, monkeypatch):
+    X, y = curved()
+    X = sparse.csr_array(X * (X > 1))
+    expected = jr.select(X, y, degrees=1)
+    monkeypatch.setattr(setup, "device_namespace", lambda device: array_api_strict)
+    found = jr.select(X, y, degrees=1, device="cuda")
+    assert found.cv_loss == expected.cv_loss
+    assert any("GPU was not used" in note for note in found.notes)
 
 
 def test_asking_for_a_gpu_where_there_is_none(frame, monkeypatch):

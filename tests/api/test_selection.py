@@ -312,6 +312,16 @@ def test_bad_options_are_named(options, message):
         jr.select(*table(), **options)
 
 
+@pytest.mark.parametrize(
+    ("metric", "task"),
+    [(None, "regression"), ("accuracy", "classification"), ("log_loss", "classification")],
+)
+def test_a_metric_of_classes_makes_ratings_classes(metric, task, curved):
+    X, y = curved(400)
+    ratings = np.digitize(y, np.quantile(y, [0.1, 0.3, 0.7, 0.9])) + 1
+    assert jr.select(X, ratings, degrees=1, metric=metric).task == task
+
+
 @pytest.mark.parametrize("classes", [0, 2])
 def test_the_tested_fit_sees_the_validation_rows_of_a_single_fold(classes):
     X, y = table(classes=classes)

@@ -127,11 +127,13 @@ def set_up(
     for model in models:
         check_model(model)
     n_jobs = thread_count(options.get("n_jobs"))
-    runner = _runner(options.get("device", "cpu"), n_jobs)
+    xp = device_namespace(options.get("device", "cpu"))
 
     task = agreed_task(options.get("task"), models)
     can_stream = all(is_built_in(unwrapped(model)[0]) for model in models)
     data, notes = make_dataset(X, y, options, task, can_stream)
+    if data.is_sparse and xp is not np:
+        xp, notes = np, [*notes, "A sparse matrix is fitted on the CPU, so the GPU was not used."]
     if given is not None:
         data = with_predictions(data, given)
         models = [stand_in(data.predictions)]
@@ -152,7 +154,7 @@ def set_up(
     targets, is_weighted = data.y[data.used], data.weight is not None
     metric = choose_metric(options.get("metric"), targets, data.classes, models, is_weighted)
     workers = _workers(n_jobs, models, n_fits, splits.n_rows)
-    evaluator = Evaluator(data, splits, metric, workers, runner, budget or Budget())
+    evaluator = Evaluator(data, splits, metric, workers, _runner(xp, n_jobs), budget or Budget())
     evaluator.scorer.check_metric()
     # The user's own split may well keep made-up rows out of validation.
     compares_rows = (
@@ -169,8 +171,7 @@ def set_up(
     return Setup(evaluator, dependence, notes + split_notes, leaks, sample is not None)
 
 
-def _runner(device: str, n_jobs: int) -> Runner:
-    xp = device_namespace(device)
+def _runner(xp: Any, n_jobs: int) -> Runner:
     client = active_client() if xp is np else None
     return LocalRunner(n_jobs, xp) if client is None else ClusterRunner(client)
 

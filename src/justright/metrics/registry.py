@@ -55,6 +55,12 @@ def _of_classes(positive: int | None) -> list[Metric]:
     ]
 
 
+def scores_classes(metric: Any) -> bool:
+    """Whether the user's option names one of our metrics for classification."""
+    of_classes = [*(m for m in METRICS.values() if m.task == "classification"), *_of_classes(1)]
+    return any(metric == each.name for each in of_classes)
+
+
 def positive_class(y: np.ndarray, classes: np.ndarray) -> int | None:
     """Of two classes, the position of the label 1, as in scikit-learn, or else of the rarer."""
     if len(classes) != 2:

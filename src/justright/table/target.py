@@ -47,10 +47,12 @@ def read_target(
     X: Any = None,
     columns: Mapping[str, Any] | None = None,
     trusted: bool = False,
+    scores_classes: bool = False,
 ) -> Target:
     """Without a `task`, the table `X` and its column choices help to guess it.
 
-    Of a `trusted` target, no number is taken for a code or a mistake.
+    Of a `trusted` target, no number is taken for a code or a mistake. If the metric
+    `scores_classes`, whole numbers that recur are classes.
     """
     if task is not None and task not in TASKS:
         raise InputError(f'The task must be "regression" or "classification", not {task!r}.')
@@ -84,9 +86,10 @@ def read_target(
             "or value there is nothing to predict."
         )
 
+    guess = partial(_guess, column.values, known, prepare, name, notes, scores_classes)
     if column.kind == "label":
         values, classes = _label_classes(column, name)
-    elif (task or _guess(column.values, known, prepare, name, notes)) == "classification":
+    elif (task or guess()) == "classification":
         classes = _distinct(column.values, MAX_CLASSES)
         _refuse_many_classes(len(classes), name)
         values = _positions(column.values, classes)
@@ -135,13 +138,22 @@ def _may_be_classes(distinct: np.ndarray, n_values: int, most: int) -> bool:
     return len(distinct) <= min(most, n_values / _MUCH_REPEATED) and not (distinct % 1).any()
 
 
-def _guess(y: np.ndarray, known: np.ndarray, prepare: Prepare, name: str, notes: list[str]) -> str:
+def _guess(
+    y: np.ndarray,
+    known: np.ndarray,
+    prepare: Prepare,
+    name: str,
+    notes: list[str],
+    scores_classes: bool,
+) -> str:
     """The task for the numbers `y`, which belong to the `known` rows of X."""
     distinct = _distinct(y, MAX_CLASSES)
     if len(distinct) == 2:
         return "classification"
     if not _may_be_classes(distinct, len(y), MAX_CLASSES):
         return "regression"
+    if scores_classes:
+        return "classification"
     chosen = thinned(len(y), _INSPECTED_ROWS)
     rows = chosen if len(y) == len(known) else np.flatnonzero(known)[chosen]
     guess = guess_task(y[chosen], prepare(rows))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from justright.errors import InputError
+from justright.metrics.registry import scores_classes
 from justright.table.keys import check_same_order, read_groups, read_times
 from justright.table.names import counted, find_column, find_columns
 from justright.table.parsing.formats import with_formats
@@ -36,7 +37,13 @@ def make_dataset(
     trust = options.get("trust")
     trusted = trust is not None and target_column in find_columns(column_names(table), trust)
     target = read_target(
-        given["y"], task, name=target_column, X=table, columns=columns, trusted=trusted
+        given["y"],
+        task,
+        name=target_column,
+        X=table,
+        columns=columns,
+        trusted=trusted,
+        scores_classes=scores_classes(options.get("metric")),
     )
     used = np.ones(count, dtype=bool) if target.present is None else target.present
     _check_length("y", target.values if target.present is None else used, count)
