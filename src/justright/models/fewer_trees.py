@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from justright.models.families.sklearn import is_forest
 from justright.models.fitting import innermost
-from justright.models.introspection import layers
+from justright.models.introspection import is_wrapped_only_in, layers
 from justright.models.target_transforms import LogTargetRegressor
 
 # With 32 of 100 trees, the loss is off by about 1%: see `benchmarks/fewer_trees.py`.
@@ -24,9 +24,8 @@ Loss = TypeVar("Loss", float, np.ndarray)
 
 def is_one_forest(model: Any) -> bool:
     """Whether its fit predicts by a single forest, which `innermost` finds."""
-    *wrappers, last = (layer.estimator for layer in layers(model))
-    plain = Pipeline | TransformedTargetRegressor | LogTargetRegressor
-    return is_forest(last) and all(isinstance(each, plain) for each in wrappers)
+    is_plain = is_wrapped_only_in(model, Pipeline, TransformedTargetRegressor, LogTargetRegressor)
+    return is_plain and is_forest(layers(model)[-1].estimator)
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,11 @@ def layers(model: Any) -> list[Layer]:
         found.append(inner)
 
 
+def is_wrapped_only_in(model: Any, *kinds: type) -> bool:
+    """Whether all that lies around the estimator that predicts is of these kinds."""
+    return all(isinstance(layer.estimator, kinds) for layer in layers(model)[:-1])
+
+
 def transformers(model: Any) -> list[Any]:
     """The steps that X goes through on its way to the estimator that predicts."""
     pipelines = [each.estimator for each in layers(model) if isinstance(each.estimator, Pipeline)]

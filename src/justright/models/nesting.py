@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from justright.models.adapter import unfitted
 from justright.models.families.registry import library_of
 from justright.models.families.truncation import Truncation
-from justright.models.introspection import layers
+from justright.models.introspection import is_wrapped_only_in, layers
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,11 @@ class Nest:
 
 def nests(models: Sequence[Any]) -> list[Nest]:
     """Each unfitted model is in just one."""
+    if len(models) == 1:
+        return [Nest([0])]
     alike: dict[tuple[str, Hashable], dict[int, Any]] = defaultdict(dict)
     truncations = {}
-    for position, model in enumerate(models if len(models) > 1 else ()):
+    for position, model in enumerate(models):
         last = layers(model)[-1].estimator
         for truncation in _truncations(model):
             value = library_of(last).value(last, truncation.param)
@@ -52,9 +54,9 @@ def nests(models: Sequence[Any]) -> list[Nest]:
 
 def _truncations(model: Any) -> Sequence[Truncation]:
     """None inside a wrapper that learns from the fit, or for a subclass, which may change it."""
-    *wrappers, last = (layer.estimator for layer in layers(model))
+    last = layers(model)[-1].estimator
     library = library_of(last)
-    is_plain = all(isinstance(each, Pipeline | TransformedTargetRegressor) for each in wrappers)
+    is_plain = is_wrapped_only_in(model, Pipeline, TransformedTargetRegressor)
     is_own = type(last).__module__.partition(".")[0] == library.module
     if not is_plain or not is_own or library.stops_early(last):
         return ()

@@ -86,10 +86,11 @@ def read_target(
             "or value there is nothing to predict."
         )
 
-    guess = partial(_guess, column.values, known, prepare, name, notes, scores_classes)
+    if task is None and column.kind != "label":
+        task = _guess(column.values, known, prepare, name, notes, scores_classes)
     if column.kind == "label":
         values, classes = _label_classes(column, name)
-    elif (task or guess()) == "classification":
+    elif task == "classification":
         classes = _distinct(column.values, MAX_CLASSES)
         _refuse_many_classes(len(classes), name)
         values = _positions(column.values, classes)

@@ -43,9 +43,8 @@ class Fold:
         data, train = self.data, self.train
         predicted = np.concatenate([self.valid, self._scored(train)])
         if self.steps is None:
-            return data.fit(model, train), partial(
-                data.predict, rows=predicted, n_fitted=len(train)
-            )
+            predict = partial(data.predict, rows=predicted, n_fitted=len(train))
+            return data.fit(model, train), predict
         tables = self._through_steps(self.steps, train, predicted)
         predict = partial(data.predict_table, X=tables.predicted, n_fitted=len(train))
         return data.fit(model, train, tables.training), predict

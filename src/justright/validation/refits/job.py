@@ -88,15 +88,15 @@ class Job:
         return fitted, predict
 
     def _read(self, fitted: Any, predict: Callable[[Any], np.ndarray]) -> Outcome | None:
-        fold, converged = self.fold, not ran_out_of_steps(fitted)
+        fold, rows, converged = self.fold, self.fold.valid, not ran_out_of_steps(fitted)
         found = [predict(fitted), *(by_halves(fitted, predict) if self.fewer_trees else ())]
         if not np.isfinite(found).all():
             raise ValueError("its predictions are not all finite numbers")
-        valid = [each[: len(fold.valid)] for each in found]
-        train_losses = [fold.train_loss(each[len(fold.valid) :]) for each in found]
+        valid = [each[: len(rows)] for each in found]
+        train_losses = [fold.train_loss(each[len(rows) :]) for each in found]
         if self.fewer_trees is None:
             return Outcome(valid[0], train_losses[0], converged)
-        losses = [fold.data.loss(fold.valid, each) for each in valid]
+        losses = [fold.data.loss(rows, each) for each in valid]
         change = abs(self.fewer_trees.extrapolated(*losses) - losses[0])
         if not change <= MOST_EXTRAPOLATED * losses[0]:
             return None

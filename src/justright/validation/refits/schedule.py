@@ -80,7 +80,7 @@ def _in_turns(fits: list[_Fit]) -> list[list[_Fit]]:
         now.append(fit)
         if shared is not None and fit.key not in shared.folds:
             begun.add((shared, fit.key))
-    return [now, later]
+    return [turn for turn in (now, later) if turn]
 
 
 def run_refits(
